@@ -1,0 +1,145 @@
+#include "decode/decoder.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "decode/lock.h"
+
+/* Windows up to this size never wait: the number of decoders already bounds them. */
+#define FREE_WINDOW ((uint64_t)16 << 20)
+
+/* Fewer trailing bytes than this cannot hold a row: the smallest gzip member has 20. */
+#define HARMLESS_TRAILER 20
+
+struct PfsWindowGate {
+    uint64_t budget;
+    void (*reclaim)(void *data);
+    void *data;
+    pthread_mutex_t lock; /* guards reserved */
+    pthread_cond_t released;
+    /* Counted per depth, as a decoder would otherwise wait forever for the one that reads from it. */
+    uint64_t reserved[PFS_DEPTH_MAX];
+};
+
+PfsWindowGate *
+pfs_window_gate_new(uint64_t budget, void (*reclaim)(void *data), void *data)
+{
+    PfsWindowGate *self = g_new(PfsWindowGate, 1);
+    *self = (PfsWindowGate){budget, reclaim, data, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {0}};
+    return self;
+}
+
+void
+pfs_window_gate_free(PfsWindowGate *self)
+{
+    g_free(self);
+}
+
+static void
+release_window(PfsDecoder *self)
+{
+    if (self->window == 0)
+        return;
+    PfsWindowGate *gate = self->options->gate;
+    PFS_LOCKED(&gate->lock);
+    gate->reserved[self->depth] -= self->window;
+    self->window = 0;
+    pthread_cond_broadcast(&gate->released);
+}
+
+static bool
+take_window(PfsDecoder *self, uint64_t size, gint64 patience)
+{
+    PfsWindowGate *gate = self->options->gate;
+    uint64_t *reserved = &gate->reserved[self->depth];
+    PFS_LOCKED(&gate->lock);
+    if (*reserved > 0 && *reserved + size > gate->budget) {
+        pfs_wait_at_most(&gate->released, &gate->lock, patience);
+        return false;
+    }
+    *reserved += size;
+    self->window = size;
+    return true;
+}
+
+bool
+pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error)
+{
+    const PfsDecodeOptions *options = self->options;
+    if (size > options->max_window)
+        return pfs_damage(error, PFS_DAMAGE_LIMIT,
+                          "a decoder window of %" PRIu64 " bytes exceeds max_window=%" PRIu64, size,
+                          options->max_window);
+    if (options->gate == NULL || size <= MAX(self->window, FREE_WINDOW))
+        return true;
+    release_window(self);
+    for (gint64 patience = 0; !take_window(self, size, patience); patience = 20000)
+        options->gate->reclaim(options->gate->data);
+    return true;
+}
+
+void *
+pfs_decoder_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup)
+{
+    PfsDecoder *self = g_malloc0(size);
+    self->ops = ops;
+    self->options = setup->options;
+    self->points = setup->points;
+    self->depth = setup->depth;
+    self->output = setup->from != NULL ? setup->from->output : 0;
+    pfs_input_init(&self->input, setup->input, setup->from != NULL ? setup->from->input_bit / 8 : 0);
+    return self;
+}
+
+void
+pfs_decoder_free(PfsDecoder *self)
+{
+    if (self->ops->clear != NULL)
+        self->ops->clear(self);
+    release_window(self);
+    pfs_input_clear(&self->input);
+    g_free(self);
+}
+
+bool
+pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count, GError **error)
+{
+    bool sound = true;
+    for (*count = 0; sound && *count < length && !self->ended;) {
+        size_t step = 0;
+        sound = self->ops->decode(self, (uint8_t *)buffer + *count, length - *count, &step, error);
+        *count += step;
+        self->output += step;
+    }
+    return sound;
+}
+
+static bool
+skip_zeros(PfsInput *input, GError **error)
+{
+    for (size_t zeros = 1; zeros > 0; pfs_input_skip(input, zeros)) {
+        if (!pfs_input_fill(input, 1, error))
+            return false;
+        for (zeros = 0; zeros < input->available && input->next[zeros] == 0;)
+            zeros++;
+    }
+    return true;
+}
+
+bool
+pfs_decoder_next_stream(PfsDecoder *self, const char *name, const void *magic, size_t magic_size,
+                        GError **error)
+{
+    PfsInput *input = &self->input;
+    uint64_t end = input->offset;
+    if (!skip_zeros(input, error) || !pfs_input_fill(input, magic_size, error))
+        return false;
+    if (input->available > 0 && memcmp(input->next, magic, MIN(magic_size, input->available)) == 0)
+        return true;
+    if (input->available > 0 && input->source->size - end >= HARMLESS_TRAILER)
+        return pfs_damage(error, PFS_DAMAGE_TRAILING_DATA,
+                          "%" PRIu64 " bytes that are not %s follow byte %" PRIu64, input->source->size - end,
+                          name, end);
+    self->ended = true;
+    return true;
+}

@@ -1,0 +1,79 @@
+/* A forward decoder: what a format implements to turn its input into a stream of bytes. */
+#pragma once
+#include "decode/input.h"
+#include "decode/member.h"
+#include "decode/points.h"
+
+/* Shares out the memory for large decoder windows. */
+typedef struct PfsWindowGate PfsWindowGate;
+
+/* While a decoder waits, `reclaim` is called to free decoders that stand idle. */
+PfsWindowGate *pfs_window_gate_new(uint64_t budget, void (*reclaim)(void *data), void *data);
+void pfs_window_gate_free(PfsWindowGate *self);
+
+#define PFS_DEPTH_MAX 64
+
+/* The same for every decoder of a mount or command, and outlives them. */
+typedef struct {
+    unsigned threads;
+    uint64_t max_window;
+    const char *password; /* or NULL */
+    const char *charset;  /* of file contents, or NULL */
+    PfsWindowGate *gate;  /* or NULL */
+} PfsDecodeOptions;
+
+typedef struct {
+    PfsSource *input;
+    const PfsDecodeOptions *options;
+    unsigned depth;     /* how many decoders lie below this one; under PFS_DEPTH_MAX */
+    GBytes *parameters; /* PfsMember.parameters, or NULL */
+
+    /* Where to resume, valid only while the decoder opens; NULL to start at the beginning. A resumed
+     * decoder may skip the format's checksums, because the index has one for each chunk. */
+    const PfsSeekPoint *from;
+
+    /* Set during a scan alone. A scan reads to the end, so it may decode ahead on several threads. */
+    PfsPoints *points;
+    PfsMemberSink *members; /* for a format that holds members; may be NULL */
+} PfsDecoderSetup;
+
+typedef struct PfsDecoder PfsDecoder;
+
+typedef struct {
+    /* Decodes up to `length` bytes and sets *count, which starts at 0, even if it then fails. It sets
+     * `ended` once the input is used up and verified. A call may yield nothing if it makes progress. */
+    bool (*decode)(PfsDecoder *self, uint8_t *buffer, size_t length, size_t *count, GError **error);
+    /* Releases what the format added to the struct. May be NULL. */
+    void (*clear)(PfsDecoder *self);
+} PfsDecoderOps;
+
+/* Embed as the first member of each decoder. One thread at a time may use it. */
+struct PfsDecoder {
+    const PfsDecoderOps *ops;
+    const PfsDecodeOptions *options;
+    PfsPoints *points;
+    PfsInput input;
+    uint64_t output; /* decoded bytes before the current call */
+    uint64_t window; /* bytes reserved */
+    unsigned depth;
+    bool ended;
+    bool secret; /* set by a decoder that decrypts: its output must stay off the disk */
+};
+
+/* Allocates a zeroed decoder of `size` bytes, whose input stands at the byte that holds setup->from. */
+void *pfs_decoder_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup);
+void pfs_decoder_free(PfsDecoder *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDecoder, pfs_decoder_free)
+
+/* Fills the buffer unless the stream ends. On failure, *count bytes precede the damage or fault, and the
+ * decoder can only be freed. */
+bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count, GError **error);
+
+/* Call before allocating a window. One over the limit is `limit` damage; a large one waits for its turn. */
+bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
+
+/* For formats whose streams can be concatenated: call after each stream. Sets `ended` if only padding
+ * remains, leaves the input at the next stream if `magic` (or a part of it, cut off) follows, and
+ * otherwise reports `trailing-data`. */
+bool pfs_decoder_next_stream(PfsDecoder *self, const char *name, const void *magic, size_t magic_size,
+                             GError **error);

@@ -1,0 +1,63 @@
+#include "decode/format.h"
+
+#include <string.h>
+
+/* Tar comes first, because a member's name could pass for another format's magic number. */
+const PfsFormat *const pfs_formats[] = {
+    &pfs_format_tar,
+    &pfs_format_gzip,
+    &pfs_format_charset,
+    NULL,
+};
+
+const PfsFormat *
+pfs_format_by_name(const char *name)
+{
+    const PfsFormat *const *format = pfs_formats;
+    while (*format != NULL && strcmp((*format)->name, name) != 0)
+        format++;
+    return *format;
+}
+
+const PfsFormat *
+pfs_format_by_head(const uint8_t *head, size_t size)
+{
+    const PfsFormat *const *format = pfs_formats;
+    while (*format != NULL && ((*format)->recognises == NULL || !(*format)->recognises(head, size)))
+        format++;
+    return *format;
+}
+
+bool
+pfs_has_suffix(const char *name, size_t length, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return length > size && name[length - size - 1] == '.' &&
+           g_ascii_strncasecmp(name + length - size, suffix, size) == 0;
+}
+
+/* The length of the listed suffix that ends the name, with its dot, or 0. */
+static size_t
+match(const char *const *suffixes, const char *name, size_t length)
+{
+    for (; suffixes != NULL && *suffixes != NULL; suffixes++) {
+        if (pfs_has_suffix(name, length, *suffixes))
+            return strlen(*suffixes) + 1;
+    }
+    return 0;
+}
+
+bool
+pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix)
+{
+    for (const PfsFormat *const *format = pfs_formats; *format != NULL; format++) {
+        size_t archive = match((*format)->archive_suffixes, name, length);
+        size_t file = match((*format)->file_suffixes, name, length);
+        size_t tar = file > 0 ? match(pfs_format_tar.archive_suffixes, name, length - file) : 0;
+        if (archive > 0 || file > 0) {
+            *suffix = (PfsSuffix){*format, archive + file + tar, archive > 0 || tar > 0};
+            return true;
+        }
+    }
+    return false;
+}

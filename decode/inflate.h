@@ -1,0 +1,37 @@
+/* Raw deflate with seek points, on ISA-L or on zlib. Either resumes from the other's points.
+ *
+ * A point's state is the window. Its context is one more than the bit position of its block's header,
+ * which leaves 0 for the container's own points. */
+#pragma once
+#include "decode/decoder.h"
+
+#define PFS_DEFLATE_WINDOW ((size_t)32 << 10)
+
+typedef struct PfsInflater PfsInflater;
+
+/* "ISA-L" or "zlib". */
+extern const char pfs_inflater_name[];
+
+/* It reads from the owner's input and offers points to the owner's scan. */
+PfsInflater *pfs_inflater_new(PfsDecoder *owner);
+void pfs_inflater_free(PfsInflater *self);
+
+/* Begins a stream where the input stands. */
+bool pfs_inflater_start(PfsInflater *self, GError **error);
+bool pfs_inflater_resume(PfsInflater *self, const PfsSeekPoint *point, GError **error);
+
+/* One step, with the contract of PfsDecoderOps.decode; call it once in each of those. When it sets
+ * *finished, the input stands at the first byte after the stream. */
+bool pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, bool *finished,
+                       GError **error);
+
+/* The CRC-32 of gzip and zip. Start from 0. */
+uint32_t pfs_crc32(uint32_t crc, const void *data, size_t length);
+
+/* The damage that both inflaters report. */
+#define pfs_inflate_truncated(input, error)                                                                  \
+    pfs_damage(error, PFS_DAMAGE_TRUNCATED,                                                                  \
+               "deflate data ends at byte %" G_GUINT64_FORMAT ", inside a block", (input)->source->size)
+#define pfs_inflate_invalid(input, error)                                                                    \
+    pfs_damage(error, PFS_DAMAGE_FORMAT, "invalid deflate data before byte %" G_GUINT64_FORMAT,              \
+               (input)->offset)
