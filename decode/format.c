@@ -61,3 +61,12 @@ pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix)
     }
     return false;
 }
+
+const PfsFormat *
+pfs_format_for_also(const char *suffix)
+{
+    /* Leading bytes do not show an ISO image, nor a jar that begins with a launcher script. */
+    g_autofree char *name = g_ascii_strdown(suffix, -1);
+    const PfsFormat *format = pfs_format_by_name(strcmp(name, "jar") == 0 ? "zip" : name);
+    return format != NULL && format->archive_suffixes != NULL ? format : &pfs_format_tar;
+}

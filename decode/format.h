@@ -60,3 +60,7 @@ bool pfs_has_suffix(const char *name, size_t length, const char *suffix);
 
 /* Finds the suffix that ends the first `length` bytes of name. */
 bool pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix);
+
+/* The format to try first for a suffix that the user names, without its dot. The leading bytes may still
+ * choose another. Never NULL. */
+const PfsFormat *pfs_format_for_also(const char *suffix);
