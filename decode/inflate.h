@@ -7,6 +7,10 @@
 
 #define PFS_DEFLATE_WINDOW ((size_t)32 << 10)
 
+/* Only a block with this much output gets points inside it: ISA-L decodes up to two windows when it
+ * replays a header, and must not reach the block's end. */
+#define PFS_DEFLATE_LONG_BLOCK ((uint64_t)384 << 10)
+
 typedef struct PfsInflater PfsInflater;
 
 /* "ISA-L" or "zlib". */

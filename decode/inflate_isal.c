@@ -11,8 +11,6 @@
 #include <isa-l/igzip_lib.h>
 #include <string.h>
 
-/* Replaying a header decodes up to two windows, so a block must be longer before it gets inner points. */
-#define LONG_BLOCK ((uint64_t)384 << 10)
 #define UNKNOWN UINT64_MAX
 
 const char pfs_inflater_name[] = "ISA-L";
@@ -100,9 +98,39 @@ pfs_inflater_start(PfsInflater *self, GError **error)
 {
     PfsDecoder *owner = self->owner;
     self->window_size = 0;
-    bool hold =
-        owner->points != NULL && !self->short_blocks && pfs_input_remaining(&owner->input) > LONG_BLOCK;
+    bool hold = owner->points != NULL && !self->short_blocks &&
+                pfs_input_remaining(&owner->input) > PFS_DEFLATE_LONG_BLOCK;
     return enter_block(self, owner->input.offset * 8, owner->output, hold, error);
+}
+
+/* The literal at `place` in an entry of the lookup table, or -1. Bits 26 and 27 count the entry's symbols,
+ * bit 25 marks a long code, and every symbol but the last is a literal of eight bits. */
+static int
+literal_in(uint32_t entry, unsigned place)
+{
+    unsigned count = (entry >> 25 & 1) != 0 ? 0 : entry >> 26 & 3;
+    unsigned symbol = (entry & 0x1ffffff) >> 8 * place;
+    return place + 1 < count || (place < count && symbol <= UINT8_MAX) ? (int)(symbol & UINT8_MAX) : -1;
+}
+
+/* ISA-L decodes up to three symbols at once, and drops them all if the input ends in the last. A literal
+ * was complete if it is the same whether zeros or ones follow the input. */
+static void
+recover_last_literals(struct inflate_state *state)
+{
+    const uint32_t *table = state->lit_huff_code.short_code_lookup;
+    unsigned all = (1u << ISAL_DECODE_LONG_BITS) - 1;
+    unsigned known = (1u << MIN(state->read_in_length, ISAL_DECODE_LONG_BITS)) - 1;
+    uint32_t with_zeros = table[state->read_in & known];
+    uint32_t with_ones = table[(state->read_in | ~known) & all];
+    for (unsigned place = 0; place < 2; place++) {
+        int literal = literal_in(with_zeros, place);
+        if (literal < 0 || literal != literal_in(with_ones, place))
+            break;
+        state->tmp_out_buffer[state->tmp_out_valid++] = literal;
+    }
+    state->read_in = 0;
+    state->read_in_length = 0;
 }
 
 static bool
@@ -131,6 +159,8 @@ run(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, GError **e
     }
     bool stuck = *count == 0 && pending(self) == was_pending && state->block_state < ISAL_BLOCK_INPUT_DONE;
     if (starved && stuck) {
+        if (pending(self) == 0 && state->block_state == ISAL_BLOCK_CODED)
+            recover_last_literals(state);
         /* Let the last held byte out before giving up. */
         if (pending(self) == 0)
             return pfs_inflate_truncated(input, error);
@@ -184,8 +214,9 @@ step_held(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, GErr
         return false;
 
     uint64_t delivered = self->owner->output + *count;
-    bool inside = state->block_state == ISAL_BLOCK_CODED || state->block_state == ISAL_BLOCK_TYPE0;
-    bool is_long = delivered - self->held_output >= LONG_BLOCK;
+    bool inside =
+        self->held && (state->block_state == ISAL_BLOCK_CODED || state->block_state == ISAL_BLOCK_TYPE0);
+    bool is_long = delivered - self->held_output >= PFS_DEFLATE_LONG_BLOCK;
     if (inside && pending(self) > 0 && !state->bfinal) {
         state->bfinal = true;
         self->forced = true;

@@ -16,6 +16,8 @@ const char pfs_inflater_name[] = "zlib";
 
 struct PfsInflater {
     PfsDecoder *owner;
+    uint64_t header_bit; /* where the current block starts; kept during a scan */
+    uint64_t header_output;
     z_stream stream;
 };
 
@@ -41,7 +43,7 @@ PfsInflater *
 pfs_inflater_new(PfsDecoder *owner)
 {
     PfsInflater *self = g_new(PfsInflater, 1);
-    *self = (PfsInflater){owner, {.zalloc = allocate, .zfree = release}};
+    *self = (PfsInflater){.owner = owner, .stream = {.zalloc = allocate, .zfree = release}};
     if (inflateInit2(&self->stream, -MAX_WBITS) != Z_OK)
         g_error("zlib %s does not match its header", zlibVersion());
     return self;
@@ -58,6 +60,8 @@ bool
 pfs_inflater_start(PfsInflater *self, G_GNUC_UNUSED GError **error)
 {
     inflateReset(&self->stream);
+    self->header_bit = self->owner->input.offset * 8;
+    self->header_output = self->owner->output;
     return true;
 }
 
@@ -115,23 +119,43 @@ pfs_inflater_resume(PfsInflater *self, const PfsSeekPoint *point, GError **error
     return move_to_bit(self, point->input_bit, error);
 }
 
+static void
+offer_point(PfsInflater *self, uint64_t output, uint64_t bit)
+{
+    PfsPoints *points = self->owner->points;
+    if (!pfs_points_wanted(points, output, bit / 8, true))
+        return;
+    uint8_t window[PFS_DEFLATE_WINDOW];
+    unsigned size = 0;
+    inflateGetDictionary(&self->stream, window, &size);
+    pfs_points_offer(points, &(PfsSeekPoint){output, bit, self->header_bit + 1, window, size});
+}
+
+static void
+look_for_point(PfsInflater *self, uint64_t output)
+{
+    int flags = self->stream.data_type;
+    uint64_t bit = self->owner->input.offset * 8 - (flags & UNUSED_BITS);
+    if ((flags & (AT_BLOCK_START | IN_FINAL_BLOCK)) == AT_BLOCK_START) {
+        self->header_bit = bit;
+        self->header_output = output;
+        offer_point(self, output, bit);
+    } else if (output - self->header_output >= PFS_DEFLATE_LONG_BLOCK) {
+        /* How many bits back the current code began, and below that how many of its bytes are out. */
+        long mark = inflateMark(&self->stream);
+        if (mark >= 0 && (mark & 0xffff) == 0)
+            offer_point(self, output, bit - (mark >> 16));
+    }
+}
+
 bool
 pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, bool *finished,
                   GError **error)
 {
     PfsDecoder *owner = self->owner;
-    z_stream *stream = &self->stream;
     bool sound = run(self, buffer, length, owner->points != NULL ? Z_BLOCK : Z_NO_FLUSH, finished, error);
-    *count = stream->next_out - buffer;
-
-    uint64_t output = owner->output + *count;
-    if (sound && (stream->data_type & (AT_BLOCK_START | IN_FINAL_BLOCK)) == AT_BLOCK_START &&
-        pfs_points_wanted(owner->points, output, owner->input.offset, true)) {
-        uint8_t window[PFS_DEFLATE_WINDOW];
-        unsigned size = 0;
-        inflateGetDictionary(stream, window, &size);
-        uint64_t bit = owner->input.offset * 8 - (stream->data_type & UNUSED_BITS);
-        pfs_points_offer(owner->points, &(PfsSeekPoint){output, bit, bit + 1, window, size});
-    }
+    *count = self->stream.next_out - buffer;
+    if (sound && owner->points != NULL)
+        look_for_point(self, owner->output + *count);
     return sound;
 }
