@@ -23,3 +23,4 @@ add_project_link_arguments('-Wl,-z,relro', '-Wl,-z,now', language: 'c')
 top = include_directories('.')
 
 subdir('decode')
+subdir('tests')

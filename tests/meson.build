@@ -1,0 +1,6 @@
+scanned_sources = files('unit/scanned.c')
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('unit')
+endif
