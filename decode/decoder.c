@@ -4,9 +4,13 @@
 #include <string.h>
 
 #include "decode/lock.h"
+#include "decode/parallel.h"
 
 /* Windows up to this size never wait: the number of decoders already bounds them. */
 #define FREE_WINDOW ((uint64_t)16 << 20)
+
+/* What one decoder may borrow where no gate shares out memory. */
+#define UNGATED_LOAN ((uint64_t)128 << 20)
 
 /* Fewer trailing bytes than this cannot hold a row: the smallest gzip member has 20. */
 #define HARMLESS_TRAILER 20
@@ -15,17 +19,19 @@ struct PfsWindowGate {
     uint64_t budget;
     void (*reclaim)(void *data);
     void *data;
-    pthread_mutex_t lock; /* guards reserved */
+    pthread_mutex_t lock; /* guards reserved and lent */
     pthread_cond_t released;
     /* Counted per depth, as a decoder would otherwise wait forever for the one that reads from it. */
     uint64_t reserved[PFS_DEPTH_MAX];
+    uint64_t lent; /* for decoding ahead; never above the budget */
 };
 
 PfsWindowGate *
 pfs_window_gate_new(uint64_t budget, void (*reclaim)(void *data), void *data)
 {
     PfsWindowGate *self = g_new(PfsWindowGate, 1);
-    *self = (PfsWindowGate){budget, reclaim, data, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {0}};
+    *self =
+        (PfsWindowGate){budget, reclaim, data, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {0}, 0};
     return self;
 }
 
@@ -78,6 +84,30 @@ pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error)
     return true;
 }
 
+unsigned
+pfs_decoder_borrow(PfsDecoder *self, uint64_t unit, unsigned least, unsigned most)
+{
+    PfsWindowGate *gate = self->options->gate;
+    if (gate == NULL)
+        return UNGATED_LOAN / unit < least ? 0 : MIN(UNGATED_LOAN / unit, most);
+    PFS_LOCKED(&gate->lock);
+    unsigned units = MIN((gate->budget - gate->lent) / unit, most);
+    if (units < least)
+        return 0;
+    gate->lent += units * unit;
+    self->borrowed += units * unit;
+    return units;
+}
+
+static void
+repay(PfsDecoder *self)
+{
+    if (self->borrowed == 0)
+        return;
+    PFS_LOCKED(&self->options->gate->lock);
+    self->options->gate->lent -= self->borrowed;
+}
+
 void *
 pfs_decoder_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup)
 {
@@ -96,9 +126,26 @@ pfs_decoder_free(PfsDecoder *self)
 {
     if (self->ops->clear != NULL)
         self->ops->clear(self);
+    g_clear_pointer(&self->parallel, pfs_parallel_free);
+    repay(self);
     release_window(self);
     pfs_input_clear(&self->input);
     g_free(self);
+}
+
+void
+pfs_decoder_offer_point(PfsDecoder *self, uint64_t context)
+{
+    pfs_points_offer(self->points, &(PfsSeekPoint){self->output, self->input.offset * 8, context, NULL, 0});
+}
+
+static size_t
+take_pending(PfsPending *pending, uint8_t *buffer, size_t length)
+{
+    size_t count = MIN(length, pending->size);
+    memcpy(buffer, pending->data, count);
+    *pending = (PfsPending){pending->data + count, pending->size - count};
+    return count;
 }
 
 bool
@@ -107,7 +154,10 @@ pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count, G
     bool sound = true;
     for (*count = 0; sound && *count < length && !self->ended;) {
         size_t step = 0;
-        sound = self->ops->decode(self, (uint8_t *)buffer + *count, length - *count, &step, error);
+        if (self->pending.size > 0)
+            step = take_pending(&self->pending, (uint8_t *)buffer + *count, length - *count);
+        else
+            sound = self->ops->decode(self, (uint8_t *)buffer + *count, length - *count, &step, error);
         *count += step;
         self->output += step;
     }
@@ -134,7 +184,7 @@ pfs_decoder_next_stream(PfsDecoder *self, const char *name, const void *magic, s
     uint64_t end = input->offset;
     if (!skip_zeros(input, error) || !pfs_input_fill(input, magic_size, error))
         return false;
-    if (input->available > 0 && memcmp(input->next, magic, MIN(magic_size, input->available)) == 0)
+    if (input->available > 0 && pfs_could_start_with(input->next, input->available, magic, magic_size))
         return true;
     if (input->available > 0 && input->source->size - end >= HARMLESS_TRAILER)
         return pfs_damage(error, PFS_DAMAGE_TRAILING_DATA,

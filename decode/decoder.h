@@ -47,14 +47,25 @@ typedef struct {
     void (*clear)(PfsDecoder *self);
 } PfsDecoderOps;
 
+/* Output that a decoder holds in memory of its own. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} PfsPending;
+
 /* Embed as the first member of each decoder. One thread at a time may use it. */
 struct PfsDecoder {
     const PfsDecoderOps *ops;
     const PfsDecodeOptions *options;
     PfsPoints *points;
     PfsInput input;
-    uint64_t output; /* decoded bytes before the current call */
-    uint64_t window; /* bytes reserved */
+    uint64_t output;              /* decoded bytes before the current call */
+    uint64_t window;              /* bytes reserved */
+    uint64_t borrowed;            /* bytes for decoding ahead */
+    struct PfsParallel *parallel; /* or NULL */
+    /* A format that decodes whole blocks sets this instead of filling the buffer. `decode` is not called
+     * again until all of it has been read, so the end and any damage must wait for that next call. */
+    PfsPending pending;
     unsigned depth;
     bool ended;
     bool secret; /* set by a decoder that decrypts: its output must stay off the disk */
@@ -71,6 +82,13 @@ bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *cou
 
 /* Call before allocating a window. One over the limit is `limit` damage; a large one waits for its turn. */
 bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
+
+/* Takes memory for decoding ahead until the decoder is freed, without waiting. Returns how many units of
+ * that size it got: from `least` to `most`, or 0. */
+unsigned pfs_decoder_borrow(PfsDecoder *self, uint64_t unit, unsigned least, unsigned most);
+
+/* Offers a point without state where the input stands. Call it before any output in a call to `decode`. */
+void pfs_decoder_offer_point(PfsDecoder *self, uint64_t context);
 
 /* For formats whose streams can be concatenated: call after each stream. Sets `ended` if only padding
  * remains, leaves the input at the next stream if `magic` (or a part of it, cut off) follows, and

@@ -3,12 +3,29 @@
 #include <string.h>
 
 /* Tar comes first, because a member's name could pass for another format's magic number. */
+// clang-format off
 const PfsFormat *const pfs_formats[] = {
     &pfs_format_tar,
     &pfs_format_gzip,
+    &pfs_format_zstd,
+#ifdef PFS_HAVE_XZ
+    &pfs_format_xz,
+    &pfs_format_lzma,
+#endif
+#ifdef PFS_HAVE_BZIP2
+    &pfs_format_bzip2,
+#endif
+#ifdef PFS_HAVE_LZ4
+    &pfs_format_lz4,
+#endif
+#ifdef PFS_HAVE_SNAPPY
+    &pfs_format_snappy,
+#endif
+    &pfs_format_deflate,
     &pfs_format_charset,
     NULL,
 };
+// clang-format on
 
 const PfsFormat *
 pfs_format_by_name(const char *name)

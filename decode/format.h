@@ -34,6 +34,13 @@ struct PfsFormat {
 
 extern const PfsFormat pfs_format_tar;
 extern const PfsFormat pfs_format_gzip;
+extern const PfsFormat pfs_format_zstd;
+extern const PfsFormat pfs_format_xz;
+extern const PfsFormat pfs_format_lzma;
+extern const PfsFormat pfs_format_bzip2;
+extern const PfsFormat pfs_format_lz4;
+extern const PfsFormat pfs_format_deflate;
+extern const PfsFormat pfs_format_snappy;
 extern const PfsFormat pfs_format_charset;
 
 /* Every format in this build, ending with NULL. */

@@ -4,11 +4,13 @@
 
 #include "decode/format.h"
 #include "decode/inflate.h"
+#include "decode/parallel.h"
 
 static const uint8_t magic[] = {0x1f, 0x8b};
 
 enum {
     HEADER_SIZE = 10,
+    FLAGS_AT = 3,
     TRAILER_SIZE = 8,
     METHOD_DEFLATE = 8,
 };
@@ -22,10 +24,8 @@ enum {
 };
 
 typedef struct {
-    PfsDecoder decoder;
-    PfsInflater *inflater;
-    bool in_member;
-    bool verifying;
+    PfsInflating base;
+    bool after_piece;
     uint32_t crc;
     uint64_t member_output; /* where the member's data starts */
 } Gzip;
@@ -33,7 +33,7 @@ typedef struct {
 static bool
 recognises(const uint8_t *head, size_t size)
 {
-    return size >= sizeof magic && memcmp(head, magic, sizeof magic) == 0;
+    return pfs_starts_with(head, size, magic, sizeof magic);
 }
 
 /* Reads a header, keeping the CRC that its last field may ask for. */
@@ -100,13 +100,10 @@ static bool
 read_header(PfsInput *input, GError **error)
 {
     Header header = {.input = input};
-    if (!pfs_input_fill(input, HEADER_SIZE, error))
+    if (!pfs_input_expect(input, magic, sizeof magic, "gzip header", error) ||
+        !header_need(&header, HEADER_SIZE, error))
         return false;
-    if (memcmp(input->next, magic, MIN(sizeof magic, input->available)) != 0)
-        return pfs_damage(error, PFS_DAMAGE_FORMAT, "no gzip header at byte %" PRIu64, input->offset);
-    if (!header_need(&header, HEADER_SIZE, error))
-        return false;
-    unsigned flags = input->next[3];
+    unsigned flags = input->next[FLAGS_AT];
     if (input->next[2] != METHOD_DEFLATE || (flags & FLAG_RESERVED) != 0)
         return pfs_damage(error, PFS_DAMAGE_FORMAT, "invalid gzip header at byte %" PRIu64, input->offset);
     header.checked = (flags & FLAG_HEADER_CRC) != 0;
@@ -117,32 +114,64 @@ read_header(PfsInput *input, GError **error)
            (!header.checked || check_header_crc(&header, error));
 }
 
+static uint64_t
+find_member(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_t context)
+{
+    const uint8_t start[] = {magic[0], magic[1], METHOD_DEFLATE};
+    for (const uint8_t *at = data + from;
+         (at = memmem(at, data + size - 1 - at, start, sizeof start)) != NULL; at++) {
+        if ((at[FLAGS_AT] & FLAG_RESERVED) == 0)
+            return (at - data) * 8;
+    }
+    return 0;
+}
+
+static PfsDecoder *open_gzip(const PfsDecoderSetup *setup, GError **error);
+
+static const PfsSplitter splitter = {
+    .min_input = 256 << 10,
+    .max_input = 2 << 20,
+    .max_output = 8 << 20,
+    .find_next = find_member,
+    .open = open_gzip,
+};
+
 static bool
 begin_member(Gzip *self, GError **error)
 {
-    PfsDecoder *decoder = &self->decoder;
-    pfs_points_offer(decoder->points,
-                     &(PfsSeekPoint){.output = decoder->output, .input_bit = decoder->input.offset * 8});
-    self->in_member = true;
+    PfsDecoder *decoder = &self->base.decoder;
+    pfs_decoder_offer_point(decoder, 0);
+    if (decoder->output > 0 && pfs_parallel_take(decoder, &splitter, decoder->input.offset * 8, 0)) {
+        self->after_piece = true;
+        return true;
+    }
+    self->base.in_stream = true;
     self->crc = 0;
     self->member_output = decoder->output;
-    return read_header(&decoder->input, error) && pfs_inflater_start(self->inflater, error);
+    return read_header(&decoder->input, error) && pfs_inflater_start(self->base.inflater, error);
+}
+
+static bool
+next_member(Gzip *self, GError **error)
+{
+    self->base.in_stream = self->after_piece = false;
+    return pfs_decoder_next_stream(&self->base.decoder, "gzip", magic, sizeof magic, error);
 }
 
 static bool
 end_member(Gzip *self, uint64_t output, GError **error)
 {
-    PfsInput *input = &self->decoder.input;
+    PfsInput *input = &self->base.decoder.input;
+    bool verifying = self->base.verifying;
     if (!pfs_input_need(input, TRAILER_SIZE, "gzip trailer", error))
         return false;
-    if (self->verifying && pfs_little_endian(input->next, 4) != self->crc)
+    if (verifying && pfs_little_endian(input->next, 4) != self->crc)
         return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong gzip CRC at byte %" PRIu64, input->offset);
-    if (self->verifying && pfs_little_endian(input->next + 4, 4) != (uint32_t)(output - self->member_output))
+    if (verifying && pfs_little_endian(input->next + 4, 4) != (uint32_t)(output - self->member_output))
         return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong gzip length at byte %" PRIu64,
                           input->offset + 4);
     pfs_input_skip(input, TRAILER_SIZE);
-    self->in_member = false;
-    return pfs_decoder_next_stream(&self->decoder, "gzip", magic, sizeof magic, error);
+    return next_member(self, error);
 }
 
 static bool
@@ -150,33 +179,20 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
 {
     Gzip *self = (Gzip *)decoder;
     bool finished = false;
-    if (!self->in_member && !begin_member(self, error))
+    if (!self->base.in_stream)
+        return (self->after_piece ? next_member : begin_member)(self, error);
+    if (!pfs_inflater_step(self->base.inflater, buffer, length, count, &finished, error))
         return false;
-    if (!pfs_inflater_step(self->inflater, buffer, length, count, &finished, error))
-        return false;
-    if (self->verifying)
+    if (self->base.verifying)
         self->crc = pfs_crc32(self->crc, buffer, *count);
     return !finished || end_member(self, decoder->output + *count, error);
-}
-
-static void
-clear(PfsDecoder *decoder)
-{
-    pfs_inflater_free(((Gzip *)decoder)->inflater);
 }
 
 static PfsDecoder *
 open_gzip(const PfsDecoderSetup *setup, GError **error)
 {
-    static const PfsDecoderOps ops = {decode, clear};
-    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Gzip), &ops, setup);
-    Gzip *self = (Gzip *)decoder;
-    self->inflater = pfs_inflater_new(decoder);
-    self->verifying = setup->from == NULL;
-    self->in_member = setup->from != NULL && setup->from->context != 0;
-    if (self->in_member && !pfs_inflater_resume(self->inflater, setup->from, error))
-        return NULL;
-    return g_steal_pointer(&decoder);
+    static const PfsDecoderOps ops = {decode, pfs_inflating_clear};
+    return pfs_inflating_new(sizeof(Gzip), &ops, setup, error);
 }
 
 const PfsFormat pfs_format_gzip = {

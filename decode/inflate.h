@@ -32,6 +32,22 @@ bool pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t
 /* The CRC-32 of gzip and zip. Start from 0. */
 uint32_t pfs_crc32(uint32_t crc, const void *data, size_t length);
 
+/* The checksum of zlib streams. Start from 1. */
+uint32_t pfs_adler32(uint32_t adler, const void *data, size_t length);
+
+/* What decoders of deflate streams begin with, in place of a bare PfsDecoder. */
+typedef struct {
+    PfsDecoder decoder;
+    PfsInflater *inflater;
+    bool in_stream;
+    bool verifying;
+} PfsInflating;
+
+/* Like pfs_decoder_new(), and resumes the inflater if setup->from is one of its points. */
+PfsDecoder *pfs_inflating_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup,
+                              GError **error);
+void pfs_inflating_clear(PfsDecoder *decoder);
+
 /* The damage that both inflaters report. */
 #define pfs_inflate_truncated(input, error)                                                                  \
     pfs_damage(error, PFS_DAMAGE_TRUNCATED,                                                                  \

@@ -34,6 +34,12 @@ pfs_crc32(uint32_t crc, const void *data, size_t length)
     return crc32_gzip_refl(crc, data, length);
 }
 
+uint32_t
+pfs_adler32(uint32_t adler, const void *data, size_t length)
+{
+    return isal_adler32(adler, data, length);
+}
+
 PfsInflater *
 pfs_inflater_new(PfsDecoder *owner)
 {

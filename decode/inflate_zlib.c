@@ -27,6 +27,12 @@ pfs_crc32(uint32_t crc, const void *data, size_t length)
     return crc32_z(crc, data, length);
 }
 
+uint32_t
+pfs_adler32(uint32_t adler, const void *data, size_t length)
+{
+    return adler32_z(adler, data, length);
+}
+
 static void *
 allocate(G_GNUC_UNUSED void *opaque, unsigned count, unsigned size)
 {

@@ -43,6 +43,15 @@ pfs_points_new(uint64_t input_size)
     return self;
 }
 
+PfsPoints *
+pfs_points_new_part(const PfsPoints *whole, uint64_t input_offset)
+{
+    PfsPoints *self = pfs_points_new(0);
+    self->share = whole->share;
+    self->spent = (uint64_t)(whole->share * (double)input_offset);
+    return self;
+}
+
 static void
 offer_free(void *offer)
 {
@@ -88,6 +97,18 @@ pfs_points_offer(PfsPoints *self, const PfsSeekPoint *point)
     self->last_output = point->output;
     PFS_LOCKED(&self->lock);
     g_queue_push_tail(&self->offers, offer);
+}
+
+void
+pfs_points_adopt(PfsPoints *whole, const PfsPoints *part, uint64_t output)
+{
+    for (const GList *link = part->offers.head; link != NULL; link = link->next) {
+        const Offer *offer = link->data;
+        PfsSeekPoint point = {output + offer->record.output, offer->record.input_bit, offer->record.context,
+                              NULL, 0};
+        point.state = g_bytes_get_data(offer->state, &point.state_size);
+        pfs_points_offer(whole, &point);
+    }
 }
 
 /* Appends the packed state to self->states. */

@@ -27,6 +27,11 @@ PfsPoints *pfs_points_new(uint64_t input_size);
 void pfs_points_free(PfsPoints *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsPoints, pfs_points_free)
 
+/* Collects points for a stretch that starts at input_offset and is decoded apart, counting its output
+ * from 0. They are never packed, but offered to `whole` once `output` precedes the stretch. */
+PfsPoints *pfs_points_new_part(const PfsPoints *whole, uint64_t input_offset);
+void pfs_points_adopt(PfsPoints *whole, const PfsPoints *part, uint64_t output);
+
 /* Whether a point here is worth its space. False if self is NULL, as it is outside a scan. */
 bool pfs_points_wanted(PfsPoints *self, uint64_t output, uint64_t input_offset, bool has_state);
 

@@ -1,0 +1,87 @@
+/* Hadoop's .deflate: zlib streams (RFC 1950). A point with context 0 is the start of a stream. */
+#include <inttypes.h>
+
+#include "decode/format.h"
+#include "decode/inflate.h"
+
+/* Deflate with the full window. Only the first stream may name a smaller one. */
+static const uint8_t usual_start[] = {0x78};
+
+enum {
+    HEADER_SIZE = 2,
+    TRAILER_SIZE = 4,
+    METHOD_MASK = 0x8f,
+    METHOD_DEFLATE = 8,
+    FLAG_DICTIONARY = 32,
+};
+
+typedef struct {
+    PfsInflating base;
+    uint32_t adler;
+} Deflate;
+
+static bool
+recognises(const uint8_t *head, size_t size)
+{
+    return size >= HEADER_SIZE && head[0] == usual_start[0] &&
+           (head[1] == 0x01 || head[1] == 0x5e || head[1] == 0x9c || head[1] == 0xda);
+}
+
+static bool
+begin_stream(Deflate *self, GError **error)
+{
+    PfsInput *input = &self->base.decoder.input;
+    pfs_decoder_offer_point(&self->base.decoder, 0);
+    if (!pfs_input_need(input, HEADER_SIZE, "zlib header", error))
+        return false;
+    if ((input->next[0] & METHOD_MASK) != METHOD_DEFLATE || pfs_big_endian(input->next, 2) % 31 != 0)
+        return pfs_damage(error, PFS_DAMAGE_FORMAT, "no zlib header at byte %" PRIu64, input->offset);
+    if ((input->next[1] & FLAG_DICTIONARY) != 0)
+        return pfs_damage(error, PFS_DAMAGE_UNSUPPORTED,
+                          "the zlib stream at byte %" PRIu64 " needs a dictionary", input->offset);
+    pfs_input_skip(input, HEADER_SIZE);
+    self->base.in_stream = true;
+    self->adler = 1;
+    return pfs_inflater_start(self->base.inflater, error);
+}
+
+static bool
+end_stream(Deflate *self, GError **error)
+{
+    PfsInput *input = &self->base.decoder.input;
+    if (!pfs_input_need(input, TRAILER_SIZE, "zlib trailer", error))
+        return false;
+    if (self->base.verifying && pfs_big_endian(input->next, TRAILER_SIZE) != self->adler)
+        return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong Adler-32 at byte %" PRIu64, input->offset);
+    pfs_input_skip(input, TRAILER_SIZE);
+    self->base.in_stream = false;
+    return pfs_decoder_next_stream(&self->base.decoder, "zlib", usual_start, sizeof usual_start, error);
+}
+
+static bool
+decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
+{
+    Deflate *self = (Deflate *)decoder;
+    bool finished = false;
+    if (!self->base.in_stream)
+        return begin_stream(self, error);
+    if (!pfs_inflater_step(self->base.inflater, buffer, length, count, &finished, error))
+        return false;
+    if (self->base.verifying)
+        self->adler = pfs_adler32(self->adler, buffer, *count);
+    return !finished || end_stream(self, error);
+}
+
+static PfsDecoder *
+open_deflate(const PfsDecoderSetup *setup, GError **error)
+{
+    static const PfsDecoderOps ops = {decode, pfs_inflating_clear};
+    return pfs_inflating_new(sizeof(Deflate), &ops, setup, error);
+}
+
+const PfsFormat pfs_format_deflate = {
+    .name = "deflate",
+    .file_suffixes = PFS_SUFFIXES("deflate"),
+    .recognises = recognises,
+    .open = open_deflate,
+};
