@@ -23,4 +23,5 @@ add_project_link_arguments('-Wl,-z,relro', '-Wl,-z,now', language: 'c')
 top = include_directories('.')
 
 subdir('decode')
+subdir('cache')
 subdir('tests')

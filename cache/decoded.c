@@ -1,0 +1,288 @@
+#include "cache/decoded.h"
+
+#include "cache/ahead.h"
+#include "decode/lock.h"
+
+struct PfsDecoded {
+    PfsStream stream;
+    PfsKey key;
+    PfsFile *origin;
+    const PfsFormat *format;
+    uint64_t max_size;
+    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key);
+    const void *catalog_data;
+    bool has_readers;
+    _Atomic bool stale;
+    _Atomic unsigned waiters;
+
+    /* Guarded by the cache's lock. */
+    bool busy;   /* a thread is loading or scanning */
+    bool missed; /* the store had no index when last asked */
+    GSList *replaced;
+};
+
+typedef struct {
+    PfsDecoded *decoded;
+    PfsSource *input;
+    PfsEffort effort;
+    bool keep;
+} Scan;
+
+static PfsIndex *
+load(PfsDecoded *self)
+{
+    PfsCache *cache = self->stream.cache;
+    bool may_be_stored = !cache->options.ignore_stored && !self->stream.secret;
+    g_autoptr(PfsSource) bytes = may_be_stored ? pfs_store_get(cache->store, self->key) : NULL;
+    g_autoptr(PfsIndex) index = bytes != NULL ? pfs_index_open(bytes, NULL) : NULL;
+    if (index == NULL)
+        return NULL;
+    /* The key of a nested input derives from its parent's digest, so only a file can differ. */
+    uint64_t edges = index->header.edges;
+    if (self->stream.input == &self->origin->source && !pfs_index_edges(self->stream.input, &edges, NULL))
+        return NULL;
+    return edges == index->header.edges ? g_steal_pointer(&index) : NULL;
+}
+
+static bool
+observe(void *data, const PfsScanOutput *output, GError **error)
+{
+    Scan *scan = data;
+    PfsStream *stream = &scan->decoded->stream;
+    stream->cache->decoded_bytes += output->size;
+    if (output->secret)
+        stream->secret = true;
+    if (scan->keep)
+        pfs_stream_keep_scanned(stream, output);
+    /* At idle priority a caller could wait for ever. It had better start over, unless the end is near. */
+    if (scan->effort == PFS_EFFORT_BACKGROUND && scan->decoded->waiters > 0 &&
+        pfs_scan_progress(scan->input) < 0.5)
+        return pfs_fault(error, PFS_NOT_READY, "the scan gave way");
+    return pfs_scans_check(stream->cache->scans, error);
+}
+
+static PfsSource *
+run_scan(PfsDecoded *self, PfsEffort effort, bool again, GError **error)
+{
+    PfsCache *cache = self->stream.cache;
+    /* A second scan takes no turn: its caller may be a scan that holds one. */
+    g_autoptr(PfsSource) input =
+        pfs_scans_begin(cache->scans, self->stream.input, self->origin, effort == PFS_EFFORT_WAIT && !again);
+    bool wanted = effort != PFS_EFFORT_BACKGROUND && !cache->options.verdicts_only;
+    Scan scan = {self, input, effort, !again && (wanted || self->has_readers)};
+    PfsScan request = {
+        .setup = pfs_stream_setup(&self->stream),
+        .format = self->format,
+        .catalog = self->new_catalog != NULL ? self->new_catalog(self->catalog_data, self->key) : NULL,
+        .max_size = self->max_size,
+        .observe = observe,
+        .data = &scan,
+    };
+    request.setup.input = input;
+    return pfs_scan(&request, error);
+}
+
+/* `lost` is the index that failed, if there was one. */
+static PfsIndex *
+scan(PfsDecoded *self, PfsEffort effort, const PfsIndex *lost, GError **error)
+{
+    /* From here on, a change to the file changes its stamp. */
+    gint64 delay = pfs_stamp_unsettled_for(&self->origin->stamp);
+    if (delay > 0)
+        g_usleep(delay);
+    g_autoptr(PfsSource) bytes = run_scan(self, effort, lost != NULL, error);
+    if (bytes == NULL)
+        return NULL;
+    if (self->stream.secret || !pfs_file_check(self->origin, NULL))
+        return pfs_index_open(bytes, error);
+    g_autoptr(PfsSource) stored = pfs_store_put(self->stream.cache->store, self->key, bytes, lost != NULL);
+    return pfs_index_open(stored, error);
+}
+
+/* Makes this thread the one that loads or scans, unless the index is no longer `seen` or effort forbids. */
+static bool
+claim(PfsDecoded *self, const PfsIndex *seen, PfsEffort effort, bool *missed)
+{
+    PfsCache *cache = self->stream.cache;
+    PFS_LOCKED(&cache->lock);
+    while (self->busy && effort >= PFS_EFFORT_BACKGROUND) {
+        self->waiters += effort == PFS_EFFORT_WAIT;
+        pthread_cond_wait(&cache->settled, &cache->lock);
+        self->waiters -= effort == PFS_EFFORT_WAIT;
+    }
+    if (self->busy || self->stale || self->stream.index != seen)
+        return false;
+    *missed = self->missed;
+    self->busy = true;
+    return true;
+}
+
+static void
+release(PfsDecoded *self, PfsIndex *index)
+{
+    PfsStream *stream = &self->stream;
+    PFS_LOCKED(&stream->cache->lock);
+    if (index != NULL) {
+        if (stream->index != NULL)
+            self->replaced = g_slist_prepend(self->replaced, stream->index);
+        else
+            stream->source.size = index->header.size;
+        stream->index = index;
+    }
+    self->missed = true;
+    self->busy = false;
+    pthread_cond_broadcast(&stream->cache->settled);
+}
+
+const PfsIndex *
+pfs_decoded_settle(PfsDecoded *self, PfsEffort effort, GError **error)
+{
+    PfsStream *stream = &self->stream;
+    bool missed;
+    if (stream->index == NULL && claim(self, NULL, effort, &missed)) {
+        /* A large input is worth asking for again: another process may have indexed it meanwhile. */
+        PfsIndex *index = !missed || stream->input->size > (1 << 20) ? load(self) : NULL;
+        bool scanning = index == NULL && effort != PFS_EFFORT_PEEK;
+        if (scanning)
+            index = scan(self, effort, NULL, error);
+        bool failed = scanning && index == NULL;
+        if (failed) { /* what it kept was never verified */
+            pfs_stream_drop(stream);
+            stream->owner = pfs_chunks_new_owner(stream->cache->chunks);
+        }
+        release(self, index);
+        if (failed)
+            return NULL;
+    }
+    const PfsIndex *index = stream->index;
+    if (index == NULL)
+        g_set_error_literal(error, PFS_FAULT, PFS_NOT_READY, "not scanned yet");
+    return index;
+}
+
+/* Replaces an index that failed with an equal one, or finds that the input has changed. */
+static bool
+recover(PfsDecoded *self, const PfsIndex *lost, GError **error)
+{
+    bool missed;
+    if (claim(self, lost, PFS_EFFORT_WAIT, &missed)) {
+        g_autoptr(GError) cause = NULL;
+        g_autoptr(PfsIndex) index = NULL;
+        if (pfs_file_check(self->origin, &cause))
+            index = scan(self, PFS_EFFORT_WAIT, lost, &cause);
+        self->stale = index != NULL ? index->header.digest != lost->header.digest : cause->code == ESTALE;
+        pfs_cursors_drop_owner(self->stream.cache->cursors, self->stream.owner);
+        release(self, self->stale ? NULL : g_steal_pointer(&index));
+        if (cause != NULL)
+            return pfs_pass_on(error, &cause);
+    }
+    return !self->stale || pfs_fault(error, ESTALE, "the source has changed since it was scanned");
+}
+
+typedef bool (*Reader)(PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
+                       GError **error);
+
+static bool
+read_or_recover(PfsDecoded *self, Reader reader, void *buffer, size_t length, uint64_t offset, GError **error)
+{
+    for (bool first = true;; first = false) {
+        g_autoptr(GError) cause = NULL;
+        PfsIndex *index = self->stream.index;
+        if (reader(self, index, buffer, length, offset, &cause))
+            return true;
+        if (cause->code != PFS_BAD_INDEX)
+            return pfs_pass_on(error, &cause);
+        if (!first)
+            return pfs_fault(error, EIO, "%s", cause->message);
+        if (!recover(self, index, error))
+            return false;
+    }
+}
+
+static bool
+read_content(PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset, GError **error)
+{
+    PfsStream *stream = &self->stream;
+    if (!pfs_index_is_direct(index)) {
+        pfs_read_ahead(stream, offset, length);
+        return pfs_stream_read(stream, index, buffer, length, offset, error);
+    }
+    /* There are no checksums, so only its stamp can vouch for a file. */
+    return pfs_source_read(stream->input, buffer, length, offset, error) &&
+           (stream->input != &self->origin->source || pfs_file_check(self->origin, error));
+}
+
+static bool
+content_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
+{
+    return read_or_recover((PfsDecoded *)source, read_content, buffer, length, offset, error);
+}
+
+static bool
+read_catalog(G_GNUC_UNUSED PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
+             GError **error)
+{
+    return pfs_index_read_catalog(index, buffer, length, offset, error);
+}
+
+bool
+pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset, GError **error)
+{
+    return read_or_recover(self, read_catalog, buffer, length, offset, error);
+}
+
+static void
+content_destroy(PfsSource *source)
+{
+    PfsDecoded *self = (PfsDecoded *)source;
+    pfs_stream_drop(&self->stream);
+    if (self->stream.index != NULL)
+        pfs_index_unref(self->stream.index);
+    g_slist_free_full(self->replaced, (GDestroyNotify)pfs_index_unref);
+    g_clear_pointer(&self->stream.parameters, g_bytes_unref);
+    pfs_source_unref(self->stream.input);
+    pfs_source_unref(&self->origin->source);
+    g_free(self);
+}
+
+PfsDecoded *
+pfs_decoded_new(PfsCache *cache, const PfsRecipe *recipe)
+{
+    static const PfsSourceOps ops = {content_read, content_destroy};
+    PfsDecoded *self = g_new(PfsDecoded, 1);
+    *self = (PfsDecoded){
+        .stream = {.cache = cache,
+                   .owner = pfs_chunks_new_owner(cache->chunks),
+                   .input = pfs_source_ref(recipe->input),
+                   .parameters = recipe->parameters != NULL ? g_bytes_ref(recipe->parameters) : NULL,
+                   .secret = recipe->secret,
+                   .depth = recipe->depth},
+        .key = recipe->key,
+        .origin = (PfsFile *)pfs_source_ref(&recipe->origin->source),
+        .format = recipe->format,
+        .max_size = recipe->max_size,
+        .new_catalog = recipe->new_catalog,
+        .catalog_data = recipe->catalog_data,
+        .has_readers = recipe->has_readers,
+    };
+    pfs_source_init(&self->stream.source, &ops, 0);
+    return self;
+}
+
+void
+pfs_decoded_unref(PfsDecoded *self)
+{
+    pfs_source_unref(&self->stream.source);
+}
+
+PfsSource *
+pfs_decoded_content(PfsDecoded *self)
+{
+    return &self->stream.source;
+}
+
+bool
+pfs_decoded_is_stale(PfsDecoded *self)
+{
+    return self->stale;
+}

@@ -1,0 +1,49 @@
+/* One input, decoded once: its index comes from the store or from a scan, and its content is a source.
+ * If the index is lost or proves wrong, it scans again. Safe from any thread. */
+#pragma once
+#include "cache/stream.h"
+
+typedef struct {
+    PfsKey key; /* stands for the input's bytes and for every option that affects the scan */
+    PfsSource *input;
+    PfsFile *origin; /* the source file in which the input lies */
+    const PfsFormat *format;
+    GBytes *parameters; /* or NULL */
+    uint64_t max_size;
+    unsigned depth;
+    bool secret;      /* the input was decrypted */
+    bool has_readers; /* another layer will decode the content */
+
+    /* Set if an archive is expected. `catalog_data` outlives the cache. */
+    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key);
+    const void *catalog_data;
+} PfsRecipe;
+
+typedef enum {
+    PFS_EFFORT_PEEK,       /* use a stored index, but neither scan nor wait */
+    PFS_EFFORT_SPECULATE,  /* scan, unless another thread is scanning already */
+    PFS_EFFORT_BACKGROUND, /* scan without keeping the output, and give way if a caller wants it */
+    PFS_EFFORT_WAIT,
+} PfsEffort;
+
+/* The fault of anything that would need more effort than it was allowed. */
+#define PFS_NOT_READY EWOULDBLOCK
+
+typedef struct PfsDecoded PfsDecoded;
+
+/* Takes its own references to what the recipe names. */
+PfsDecoded *pfs_decoded_new(PfsCache *cache, const PfsRecipe *recipe);
+void pfs_decoded_unref(PfsDecoded *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDecoded, pfs_decoded_unref)
+
+/* Gets the index, which lives as long as self. Its header and damage never change. The functions below
+ * need this to have succeeded. */
+const PfsIndex *pfs_decoded_settle(PfsDecoded *self, PfsEffort effort, GError **error);
+
+/* Borrowed. A read gives the bytes that the scan saw, or fails: with ESTALE if the source has changed. */
+PfsSource *pfs_decoded_content(PfsDecoded *self);
+
+bool pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset, GError **error);
+
+/* Whether the input was found to differ from what the index describes. Only a new PfsDecoded can read it. */
+bool pfs_decoded_is_stale(PfsDecoded *self);

@@ -1,0 +1,58 @@
+/* The files of a source tree, read through a bounded pool of descriptors.
+ * Paths are relative to the root, which is "", and no link in them is followed. */
+#pragma once
+#include "cache/stamp.h"
+#include "decode/source.h"
+
+typedef struct PfsFiles PfsFiles;
+
+/* Takes over the descriptor. Call it before starting threads. */
+PfsFiles *pfs_files_new(int root);
+void pfs_files_free(PfsFiles *self);
+
+/* The caller closes the result. */
+int pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error);
+
+/* With `follow`, stamps what a link leads to, wherever that is. */
+bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error);
+
+/* Closes descriptors not used for some seconds, which may be keeping deleted files on disk. */
+void pfs_files_close_idle(PfsFiles *self);
+
+/* One file. As a source it has the stamp's size, and fails with ESTALE if the file is gone or shorter. */
+typedef struct {
+    PfsSource source;
+    PfsStamp stamp;
+    PfsFiles *files;
+    bool follow;
+
+    /* Guarded by the pool's lock. */
+    char *path;
+    int fd;
+    unsigned users;
+    gint64 used;
+    GList idle_link;
+} PfsFile;
+
+PfsFile *pfs_file_new(PfsFiles *files, const char *path, bool follow, const PfsStamp *stamp);
+
+/* The caller frees it. */
+char *pfs_file_path(PfsFile *self);
+void pfs_file_set_path(PfsFile *self, const char *path);
+
+/* Lends a descriptor for reading, also after a rename within the file's folder. Returns -1 on failure. */
+int pfs_file_borrow(PfsFile *self, GError **error);
+void pfs_file_return(PfsFile *self);
+
+/* The file's stamp now, wherever it has moved. */
+bool pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error);
+
+/* Whether its path still leads to the version that was stamped. */
+bool pfs_file_is_current(PfsFile *self);
+
+/* Reads what the file holds now. *count falls short only at its end. */
+bool pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, size_t *count,
+                        GError **error);
+
+/* Fails with ESTALE if the file has changed since it was stamped. */
+bool pfs_file_check(PfsFile *self, GError **error);

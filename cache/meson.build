@@ -1,0 +1,21 @@
+cache_sources = files(
+  'ahead.c',
+  'cache.c',
+  'chunks.c',
+  'cursors.c',
+  'database.c',
+  'decoded.c',
+  'files.c',
+  'pool.c',
+  'scans.c',
+  'spill.c',
+  'stamp.c',
+  'store.c',
+  'stream.c',
+)
+cache_deps = [decode, dependency('sqlite3', version: '>= 3.34')]
+
+cache = declare_dependency(
+  link_with: static_library('cache', cache_sources, dependencies: cache_deps),
+  dependencies: cache_deps,
+)

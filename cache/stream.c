@@ -1,0 +1,209 @@
+#include "cache/stream.h"
+
+/* Decoded at a time: long enough to amortise a decoder's call, and short enough for the CPU's cache. */
+#define BATCH (4 * PFS_CHUNK)
+/* The first bytes of any stream stay in memory, as sparse spill blocks would waste their budget. */
+#define ALWAYS_IN_MEMORY ((uint64_t)1 << 20)
+/* A span is long if its chunks cost more to decode again than to fetch from a disk. */
+#define LONG_SPAN ((uint64_t)8 << 20)
+
+/* What a reader waits for. A prefetch has no buffer. */
+typedef struct {
+    uint8_t *buffer;
+    uint64_t start, end;
+} Want;
+
+PfsDecoderSetup
+pfs_stream_setup(const PfsStream *self)
+{
+    return (PfsDecoderSetup){.input = self->input,
+                             .options = &self->cache->options.decode,
+                             .depth = self->depth,
+                             .parameters = self->parameters};
+}
+
+static bool
+spill(PfsStream *self, const uint8_t *data, size_t size, uint64_t offset, bool keep_own)
+{
+    if (self->secret || offset < ALWAYS_IN_MEMORY)
+        return false;
+    self->spilled = true;
+    return pfs_spill_put(self->cache->spill, self->owner, data, size, offset, keep_own);
+}
+
+void
+pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output)
+{
+    PfsCache *cache = self->cache;
+    const PfsCacheOptions *options = &cache->options;
+    /* Each thread may be scanning, and none should push out what the others keep. */
+    uint64_t share = options->memory / 2 / MAX(options->decode.threads, 2);
+    bool wanted_on_disk = output->format->slow || (!options->verdicts_only && output->offset >= share &&
+                                                   output->offset < cache->quick_spill);
+    if (wanted_on_disk && spill(self, output->data, output->size, output->offset, true))
+        return;
+    if (output->offset < (self->secret || pfs_spill_budget(cache->spill) == 0 ? options->memory / 2 : share))
+        pfs_chunks_put(cache->chunks, self->owner, output->data, output->size, output->offset);
+}
+
+static bool
+is_cached(void *stream, uint64_t offset)
+{
+    PfsStream *self = stream;
+    return pfs_chunks_has(self->cache->chunks, self->owner, offset) ||
+           (self->spilled && pfs_spill_has(self->cache->spill, self->owner, offset));
+}
+
+/* A stream that is read out of order is worth spilling once the detours have cost a good part of a pass. */
+static bool
+is_costly(const PfsStream *self, const PfsIndex *index, const PfsSpan *span)
+{
+    uint64_t size = index->header.size;
+    return index->format->slow || span->end - span->start > LONG_SPAN ||
+           (self->detours > size && size > self->cache->options.memory / 2);
+}
+
+static bool
+decode_batch(PfsStream *self, PfsIndex *index, PfsDecoder *decoder, uint8_t *batch, size_t size,
+             GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    uint64_t offset = decoder->output;
+    size_t count;
+    pfs_decoder_read(decoder, batch, size, &count, &cause);
+    self->cache->decoded_bytes += count;
+    if (cause != NULL && !pfs_is_damage(cause))
+        return pfs_pass_on(error, &cause);
+    /* Damage right after the last byte is the damage that the scan found. */
+    if (count < size || (cause != NULL && offset + size < index->header.size))
+        return pfs_fault(error, PFS_BAD_INDEX, "the source no longer decodes as it did");
+    return offset % PFS_CHUNK != 0 || pfs_index_verify(index, batch, size, offset, error);
+}
+
+static bool
+open_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cursor, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (cursor->decoder == NULL)
+        cursor->decoder = pfs_index_open_span(index, span, pfs_stream_setup(self), &cause);
+    if (pfs_is_damage(cause))
+        return pfs_fault(error, PFS_BAD_INDEX, "the source no longer opens as it did");
+    return cause == NULL || pfs_pass_on(error, &cause);
+}
+
+static void
+deliver(const Want *want, const uint8_t *data, size_t size, uint64_t offset)
+{
+    uint64_t start = MAX(want->start, offset);
+    uint64_t end = MIN(want->end, offset + size);
+    if (want->buffer != NULL && start < end)
+        memcpy(want->buffer + (start - want->start), data + (start - offset), end - start);
+}
+
+static bool
+run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cursor, uint64_t end,
+           const Want *want, GError **error)
+{
+    PfsCache *cache = self->cache;
+    PfsDecoder *decoder = cursor->decoder;
+    g_autofree uint8_t *batch = g_malloc(MIN(BATCH, end - decoder->output));
+    bool costly = is_costly(self, index, span);
+    self->detours += want->start - decoder->output;
+
+    while (decoder->output < end) {
+        /* A seek point lies inside a chunk, whose rest can be neither checked nor kept. */
+        uint64_t offset = decoder->output;
+        bool whole = offset % PFS_CHUNK == 0;
+        size_t size = MIN(whole ? BATCH : PFS_CHUNK - offset % PFS_CHUNK, end - offset);
+        if (!pfs_scans_check(cache->scans, error) || !decode_batch(self, index, decoder, batch, size, error))
+            return false;
+        if (!whole)
+            continue;
+        deliver(want, batch, size, offset);
+        if (costly && !is_cached(self, offset))
+            spill(self, batch, size, offset, false);
+        /* A long detour would only sweep the memory cache clean. */
+        if (offset + cache->options.memory / 4 >= want->start)
+            pfs_chunks_put(cache->chunks, self->owner, batch, size, offset);
+        pfs_cursors_advance(cache->cursors, cursor, offset + size);
+    }
+    return true;
+}
+
+/* Sets *decoded unless the first wanted chunk turned up in the cache instead. */
+static bool
+decode(PfsStream *self, PfsIndex *index, const Want *want, bool *decoded, GError **error)
+{
+    uint64_t start = want->start - want->start % PFS_CHUNK;
+    uint64_t end = MIN((want->end + PFS_CHUNK - 1) / PFS_CHUNK * PFS_CHUNK, index->header.size);
+    PfsSpan span;
+    if (!pfs_index_find_span(index, start, &span, error))
+        return false;
+    PfsCursors *cursors = self->cache->cursors;
+    PfsCursor *cursor =
+        pfs_cursors_take(cursors, &(PfsCursorRequest){self->owner, span.start, start, end, is_cached, self});
+    *decoded = cursor != NULL;
+    if (cursor == NULL)
+        return true;
+    bool sound = open_cursor(self, index, &span, cursor, error) &&
+                 run_cursor(self, index, &span, cursor, end, want, error);
+    pfs_cursors_return(cursors, cursor, sound && end < index->header.size,
+                       end < span.end ? end - span.start : 0);
+    return sound;
+}
+
+static size_t
+read_spilled(PfsStream *self, uint8_t *buffer, size_t length, uint64_t offset)
+{
+    PfsCache *cache = self->cache;
+    size_t within = offset % PFS_CHUNK;
+    if (within == 0 && length >= PFS_CHUNK)
+        return pfs_spill_get(cache->spill, self->owner, buffer, length - length % PFS_CHUNK, offset);
+
+    /* Only whole chunks can be checked. The rest of this one will be wanted soon. */
+    uint8_t chunk[PFS_CHUNK];
+    size_t size = MIN(PFS_CHUNK, self->source.size - (offset - within));
+    if (pfs_spill_get(cache->spill, self->owner, chunk, size, offset - within) == 0)
+        return 0;
+    pfs_chunks_put(cache->chunks, self->owner, chunk, size, offset - within);
+    size_t count = MIN(length, size - within);
+    memcpy(buffer, chunk + within, count);
+    return count;
+}
+
+bool
+pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length, uint64_t offset,
+                GError **error)
+{
+    for (Want want = {buffer, offset, offset + length}; want.start < want.end;) {
+        size_t rest = want.end - want.start;
+        size_t count = pfs_chunks_get(self->cache->chunks, self->owner, want.buffer, rest, want.start);
+        if (count == 0 && self->spilled)
+            count = read_spilled(self, want.buffer, rest, want.start);
+        bool decoded = false;
+        if (count == 0 && !decode(self, index, &want, &decoded, error))
+            return false;
+        if (decoded)
+            break;
+        want.buffer += count;
+        want.start += count;
+    }
+    return true;
+}
+
+void
+pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end)
+{
+    for (bool decoded = false; start < end && !decoded; start += PFS_CHUNK) {
+        if (!is_cached(self, start) && !decode(self, self->index, &(Want){NULL, start, end}, &decoded, NULL))
+            return;
+    }
+}
+
+void
+pfs_stream_drop(PfsStream *self)
+{
+    pfs_cursors_drop_owner(self->cache->cursors, self->owner);
+    if (self->spilled)
+        pfs_spill_drop(self->cache->spill, self->owner);
+}
