@@ -22,6 +22,13 @@ const PfsFormat *const pfs_formats[] = {
     &pfs_format_snappy,
 #endif
     &pfs_format_deflate,
+    &pfs_format_zip,
+    &pfs_format_zip_member,
+    &pfs_format_7z,
+    &pfs_format_rar,
+    &pfs_format_ar,
+    &pfs_format_cpio,
+    &pfs_format_iso,
     &pfs_format_charset,
     NULL,
 };

@@ -41,6 +41,13 @@ extern const PfsFormat pfs_format_bzip2;
 extern const PfsFormat pfs_format_lz4;
 extern const PfsFormat pfs_format_deflate;
 extern const PfsFormat pfs_format_snappy;
+extern const PfsFormat pfs_format_zip;
+extern const PfsFormat pfs_format_zip_member;
+extern const PfsFormat pfs_format_7z;
+extern const PfsFormat pfs_format_rar;
+extern const PfsFormat pfs_format_ar;
+extern const PfsFormat pfs_format_cpio;
+extern const PfsFormat pfs_format_iso;
 extern const PfsFormat pfs_format_charset;
 
 /* Every format in this build, ending with NULL. */

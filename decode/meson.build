@@ -1,4 +1,5 @@
 decode_sources = files(
+  'also.c',
   'charset.c',
   'decoder.c',
   'deflate.c',
@@ -11,12 +12,19 @@ decode_sources = files(
   'index.c',
   'inflate.c',
   'input.c',
+  'libarchive.c',
   'member.c',
   'parallel.c',
   'points.c',
+  'rar.c',
   'scan.c',
+  'sevenzip.c',
   'source.c',
   'tar.c',
+  'unpack.c',
+  'zip.c',
+  'zip_entry.c',
+  'zip_member.c',
   'zstd.c',
 )
 decode_deps = [

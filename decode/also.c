@@ -1,0 +1,73 @@
+/* Archives without a suffix of their own, which open only where the option `also` names one. */
+#include "decode/format.h"
+#include "decode/unpack.h"
+
+static const char *const no_suffixes[] = {NULL};
+
+static bool
+recognises_ar(const uint8_t *head, size_t size)
+{
+    return pfs_starts_with(head, size, "!<arch>\n", 8);
+}
+
+/* libarchive takes a part of a header for the end. */
+static bool
+check_ar_end(PfsInput *input, GError **error)
+{
+    return pfs_input_remaining(input) == 0 || pfs_input_truncated(input, "ar header", error);
+}
+
+static PfsDecoder *
+open_ar(const PfsDecoderSetup *setup, GError **error)
+{
+    static const char *const tables[] = {"/", "//", "/SYM64/", "__.SYMDEF", "__.SYMDEF SORTED", NULL};
+    static const PfsUnpacker unpacker = {
+        .name = "ar", .enable = archive_read_support_format_ar, .check_end = check_ar_end, .hidden = tables};
+    return pfs_unpack_open(&unpacker, setup, error);
+}
+
+const PfsFormat pfs_format_ar = {
+    .name = "ar",
+    .archive_suffixes = no_suffixes,
+    .recognises = recognises_ar,
+    .open = open_ar,
+    .holds_members = true,
+};
+
+/* The binary kind has too short a magic number, and needs the suffix .cpio. */
+static bool
+recognises_cpio(const uint8_t *head, size_t size)
+{
+    return pfs_starts_with(head, size, "070701", 6) || pfs_starts_with(head, size, "070702", 6) ||
+           pfs_starts_with(head, size, "070707", 6);
+}
+
+static PfsDecoder *
+open_cpio(const PfsDecoderSetup *setup, GError **error)
+{
+    static const PfsUnpacker unpacker = {.name = "cpio", .enable = archive_read_support_format_cpio};
+    return pfs_unpack_open(&unpacker, setup, error);
+}
+
+const PfsFormat pfs_format_cpio = {
+    .name = "cpio",
+    .archive_suffixes = no_suffixes,
+    .recognises = recognises_cpio,
+    .open = open_cpio,
+    .holds_members = true,
+};
+
+static PfsDecoder *
+open_iso(const PfsDecoderSetup *setup, GError **error)
+{
+    static const PfsUnpacker unpacker = {
+        .name = "iso", .enable = archive_read_support_format_iso9660, .unicode_names = true};
+    return pfs_unpack_open(&unpacker, setup, error);
+}
+
+const PfsFormat pfs_format_iso = {
+    .name = "iso",
+    .archive_suffixes = no_suffixes,
+    .open = open_iso,
+    .holds_members = true,
+};

@@ -1,0 +1,152 @@
+#include "decode/unpack.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    PfsDecoder decoder;
+    const PfsUnpacker *unpacker;
+    PfsMemberSink *members;
+    PfsLibarchive reader;
+    struct archive_entry *entry; /* NULL between members */
+    uint64_t start;              /* of its data in the output */
+    GError *last_damage;         /* the previous member's */
+    GHashTable *early_links;     /* from a path to a GPtrArray of the paths that link to it */
+} Unpack;
+
+static bool
+add(Unpack *self, const PfsMember *member, GError **error)
+{
+    return self->members->add(self->members, member, error);
+}
+
+/* A cpio stores the data of linked files with the last of their names, so the others are linked anew. */
+static bool
+add_hard_link(Unpack *self, PfsMember member, GError **error)
+{
+    GPtrArray *names = g_hash_table_lookup(self->early_links, member.target);
+    if (names == NULL) {
+        names = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(names, g_strdup(member.target));
+        g_hash_table_insert(self->early_links, names->pdata[0], names);
+    }
+    if (member.size == 0 && member.damage == NULL) {
+        g_ptr_array_add(names, g_strdup(member.path));
+        return add(self, &member, error);
+    }
+    PfsMember link = {.type = PFS_MEMBER_HARD_LINK,
+                      .target = member.path,
+                      .mode = member.mode,
+                      .mtime = member.mtime,
+                      .utf8 = member.utf8};
+    member.type = PFS_MEMBER_FILE;
+    member.target = NULL;
+    bool added = add(self, &member, error);
+    for (size_t i = 0; added && i < names->len; i++) {
+        link.path = names->pdata[i];
+        added = add(self, &link, error);
+    }
+    g_hash_table_remove(self->early_links, names->pdata[0]);
+    return added;
+}
+
+static bool
+end_member(Unpack *self, GError **error)
+{
+    const PfsUnpacker *unpacker = self->unpacker;
+    PfsMember member;
+    pfs_member_from_entry(&member, g_steal_pointer(&self->entry));
+    if (self->members == NULL || (unpacker->hidden != NULL && g_strv_contains(unpacker->hidden, member.path)))
+        return true;
+    member.utf8 = unpacker->unicode_names && g_utf8_validate(member.path, -1, NULL);
+    member.offset = self->start;
+    member.size = self->decoder.output - self->start;
+    member.damage = self->last_damage;
+    return member.type == PFS_MEMBER_HARD_LINK ? add_hard_link(self, member, error)
+                                               : add(self, &member, error);
+}
+
+static bool
+next_header(Unpack *self, GError **error)
+{
+    if (!pfs_libarchive_next(&self->reader, &self->entry, error))
+        return false;
+    if (self->entry != NULL)
+        return true;
+    PfsInput *input = &self->decoder.input;
+    pfs_input_seek(input, archive_filter_bytes(self->reader.archive, 0));
+    self->decoder.ended = self->unpacker->check_end == NULL || self->unpacker->check_end(input, error);
+    return self->decoder.ended;
+}
+
+static bool
+begin_member(Unpack *self, GError **error)
+{
+    g_autoptr(GError) earlier = g_steal_pointer(&self->last_damage);
+    g_autoptr(GError) failure = NULL;
+    /* If a member's damage keeps libarchive from going on, that damage is the better explanation. */
+    if (!next_header(self, &failure))
+        return pfs_pass_on(error, earlier != NULL && pfs_is_damage(failure) ? &earlier : &failure);
+    self->start = self->decoder.output;
+    if (self->entry == NULL)
+        return true;
+    if (archive_entry_filetype(self->entry) == 0) /* as ar writes it */
+        archive_entry_set_filetype(self->entry, AE_IFREG);
+    return archive_entry_filetype(self->entry) == AE_IFREG || end_member(self, error);
+}
+
+static bool
+read_data(Unpack *self, bool *finished, GError **error)
+{
+    const char *name = self->unpacker->name;
+    if (archive_entry_is_data_encrypted(self->entry))
+        return pfs_damage(error, PFS_DAMAGE_ENCRYPTED, "%s encryption cannot be read", name);
+    if (!pfs_libarchive_read(&self->reader, &self->decoder.pending, finished, error))
+        return false;
+    uint64_t size = self->decoder.output - self->start;
+    uint64_t promised = archive_entry_size(self->entry);
+    if (*finished && archive_entry_size_is_set(self->entry) && size != promised)
+        return pfs_damage(error, self->reader.ran_out ? PFS_DAMAGE_TRUNCATED : PFS_DAMAGE_CHECKSUM,
+                          "the %s member has %" PRIu64 " of its %" PRIu64 " bytes", name, size, promised);
+    return true;
+}
+
+static bool
+decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
+       G_GNUC_UNUSED size_t *count, GError **error)
+{
+    Unpack *self = (Unpack *)decoder;
+    bool finished = false;
+    if (self->entry == NULL)
+        return begin_member(self, error);
+    if (read_data(self, &finished, &self->last_damage))
+        return !finished || end_member(self, error);
+    return pfs_is_damage(self->last_damage) ? end_member(self, error)
+                                            : pfs_pass_on(error, &self->last_damage);
+}
+
+static void
+clear(PfsDecoder *decoder)
+{
+    Unpack *self = (Unpack *)decoder;
+    pfs_libarchive_clear(&self->reader);
+    g_clear_error(&self->last_damage);
+    g_hash_table_unref(self->early_links);
+}
+
+PfsDecoder *
+pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GError **error)
+{
+    static const PfsDecoderOps ops = {decode, clear};
+    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Unpack), &ops, setup);
+    Unpack *self = (Unpack *)decoder;
+    self->unpacker = unpacker;
+    self->members = setup->members;
+    self->early_links =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
+    if (unpacker->inspect != NULL && !unpacker->inspect(decoder, error))
+        return NULL;
+    pfs_input_seek(&decoder->input, 0);
+    if (!pfs_libarchive_open(&self->reader, &decoder->input, unpacker->name, unpacker->enable, NULL, error))
+        return NULL;
+    return g_steal_pointer(&decoder);
+}
