@@ -12,9 +12,10 @@ recognises_ar(const uint8_t *head, size_t size)
 
 /* libarchive takes a part of a header for the end. */
 static bool
-check_ar_end(PfsInput *input, GError **error)
+check_ar_end(PfsInspector *inspector, uint64_t offset, GError **error)
 {
-    return pfs_input_remaining(input) == 0 || pfs_input_truncated(input, "ar header", error);
+    return offset >= inspector->input.source->size ||
+           pfs_input_truncated(&inspector->input, "ar header", error);
 }
 
 static PfsDecoder *

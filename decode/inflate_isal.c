@@ -18,6 +18,7 @@ const char pfs_inflater_name[] = "ISA-L";
 struct PfsInflater {
     PfsDecoder *owner;
     bool held;
+    bool failed;          /* invalid data follows the pending bytes */
     bool forced;          /* the held block is not really the final one */
     bool short_blocks;    /* the last held block was not long */
     uint64_t header_bit;  /* of the held block, or UNKNOWN */
@@ -90,6 +91,7 @@ enter_block(PfsInflater *self, uint64_t bit, uint64_t output, bool hold, GError 
     isal_inflate_set_dict(&self->state, self->window, self->window_size);
     if (!move_to_bit(self, bit, error))
         return false;
+    self->failed = false;
     self->held = hold;
     self->held_output = output;
     self->header_bit = hold ? bit : UNKNOWN;
@@ -158,10 +160,9 @@ run(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, GError **e
     pfs_input_seek(input, input->offset + input->available - state->avail_in);
 
     if (status != ISAL_DECOMP_OK) {
-        size_t rest = MIN(pending(self), length - *count);
-        memcpy(buffer + *count, state->tmp_out_buffer + state->tmp_out_processed, rest);
-        *count += rest;
-        return pfs_inflate_invalid(input, error);
+        self->failed = true;
+        self->held = false;
+        return true;
     }
     bool stuck = *count == 0 && pending(self) == was_pending && state->block_state < ISAL_BLOCK_INPUT_DONE;
     if (starved && stuck) {
@@ -194,7 +195,7 @@ pfs_inflater_resume(PfsInflater *self, const PfsSeekPoint *point, GError **error
     if (!pfs_input_fill(&self->owner->input, ISAL_DEF_MAX_HDR_SIZE, error) ||
         !run(self, &nothing, 0, &count, error))
         return false;
-    if (state->block_state != ISAL_BLOCK_CODED)
+    if (self->failed || state->block_state != ISAL_BLOCK_CODED)
         return pfs_inflate_invalid(&self->owner->input, error);
     state->block_state = ISAL_BLOCK_NEW_HDR;
     state->tmp_out_processed = state->tmp_out_valid;
@@ -243,12 +244,24 @@ step_held(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, GErr
     return true;
 }
 
+/* What precedes the damage must come out however small the reads are, as the scan has counted it. */
+static bool
+step_failed(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
+{
+    *count = MIN(pending(self), length);
+    memcpy(buffer, self->state.tmp_out_buffer + self->state.tmp_out_processed, *count);
+    self->state.tmp_out_processed += (int32_t)*count;
+    return *count > 0 || pfs_inflate_invalid(&self->owner->input, error);
+}
+
 bool
 pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, bool *finished,
                   GError **error)
 {
     PfsDecoder *owner = self->owner;
     struct inflate_state *state = &self->state;
+    if (self->failed)
+        return step_failed(self, buffer, length, count, error);
     if (!self->held && !self->forced && state->block_state < ISAL_BLOCK_INPUT_DONE &&
         pfs_input_remaining(&owner->input) > 0 &&
         pfs_points_wanted(owner->points, owner->output, owner->input.offset, true)) {
@@ -257,7 +270,7 @@ pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *cou
     }
     if (!(self->held ? step_held : run)(self, buffer, length, count, error))
         return false;
-    if (state->block_state != ISAL_BLOCK_FINISH)
+    if (self->failed || state->block_state != ISAL_BLOCK_FINISH)
         return true;
 
     uint64_t output = owner->output + *count;

@@ -1,5 +1,5 @@
-/* RAR 4 and 5, through libarchive. It takes a file that was cut inside a header for a whole one, so the
- * chain of blocks is walked here as well. */
+/* RAR 4 and 5, through libarchive. It skips the CRC of stored members and takes a file that was cut inside
+ * a header for a whole one, so the chain of blocks is walked here as well. */
 #include <inttypes.h>
 
 #include "decode/format.h"
@@ -16,26 +16,36 @@ enum {
     RAR4_FILE = 0x74,
     RAR4_END = 0x7b,
     RAR4_HEADER_SIZE = 7,
+    RAR4_CRC_AT = 16,
     RAR4_HIGH_SIZE_AT = 32,
     RAR4_IS_VOLUME = 0x1,
+    RAR4_IS_ENCRYPTED = 0x4,
     RAR4_HIDES_HEADERS = 0x80,
     RAR4_IS_LARGE = 0x100,
     RAR4_HAS_DATA = 0x8000,
+};
 
+enum {
     RAR5_MAIN = 1,
+    RAR5_FILE = 2,
     RAR5_ENCRYPTION = 4,
     RAR5_END = 5,
     RAR5_HAS_EXTRA = 0x1,
     RAR5_HAS_DATA = 0x2,
     RAR5_IS_VOLUME = 0x1,
+    RAR5_HAS_TIME = 0x2,
+    RAR5_HAS_CRC = 0x4,
+    RAR5_ENCRYPTION_RECORD = 1,
 };
 
 typedef struct {
     uint64_t header_end;
     uint64_t data_size;
-    bool last;
-    bool volume;
-    bool encrypted;
+    bool is_file;
+    bool is_last;
+    bool is_volume;
+    bool hides_headers;
+    PfsEntryFacts facts; /* of a file */
 } Block;
 
 static bool
@@ -55,28 +65,61 @@ read_rar4_block(PfsInput *input, Block *block, GError **error)
 {
     if (!pfs_input_need(input, RAR4_HEADER_SIZE, WHAT, error))
         return false;
-    unsigned type = input->next[2];
-    unsigned flags = pfs_little_endian(input->next + 3, 2);
     size_t size = pfs_little_endian(input->next + 5, 2);
-    bool large = type == RAR4_FILE && (flags & RAR4_IS_LARGE) != 0;
-    bool has_data = type == RAR4_FILE || (flags & RAR4_HAS_DATA) != 0;
     if (!pfs_input_need(input, size, WHAT, error))
         return false;
-    if (size < (large ? RAR4_HIGH_SIZE_AT + 4u : RAR4_HEADER_SIZE + (has_data ? 4u : 0)))
+    const uint8_t *header = input->next;
+    unsigned type = header[2];
+    unsigned flags = pfs_little_endian(header + 3, 2);
+    bool file = type == RAR4_FILE;
+    bool large = file && (flags & RAR4_IS_LARGE) != 0;
+    bool has_data = file || (flags & RAR4_HAS_DATA) != 0;
+    if (size < (file ? RAR4_HIGH_SIZE_AT + 4u * large : RAR4_HEADER_SIZE + 4u * has_data))
         return invalid(input->offset, error);
     /* libarchive stops at an end block without looking at its CRC. */
-    if (type == RAR4_END &&
-        pfs_little_endian(input->next, 2) != (pfs_crc32(0, input->next + 2, size - 2) & 0xffff))
+    if (type == RAR4_END && pfs_little_endian(header, 2) != (pfs_crc32(0, header + 2, size - 2) & 0xffff))
         return invalid(input->offset, error);
-    *block = (Block){
-        .header_end = input->offset + size,
-        .data_size = (has_data ? pfs_little_endian(input->next + RAR4_HEADER_SIZE, 4) : 0) |
-                     (large ? pfs_little_endian(input->next + RAR4_HIGH_SIZE_AT, 4) << 32 : 0),
-        .volume = type == RAR4_MAIN && (flags & RAR4_IS_VOLUME) != 0,
-        .encrypted = type == RAR4_MAIN && (flags & RAR4_HIDES_HEADERS) != 0,
-    };
+
+    block->header_end = input->offset + size;
+    block->data_size = (has_data ? pfs_little_endian(header + RAR4_HEADER_SIZE, 4) : 0) |
+                       (large ? pfs_little_endian(header + RAR4_HIGH_SIZE_AT, 4) << 32 : 0);
+    block->is_file = file;
     /* Old writers put no end block. */
-    block->last = type == RAR4_END || block->data_size == input->source->size - block->header_end;
+    block->is_last =
+        type == RAR4_END || (file && block->data_size == input->source->size - block->header_end);
+    block->is_volume = type == RAR4_MAIN && (flags & RAR4_IS_VOLUME) != 0;
+    block->hides_headers = type == RAR4_MAIN && (flags & RAR4_HIDES_HEADERS) != 0;
+    if (file)
+        block->facts = (PfsEntryFacts){(flags & RAR4_IS_ENCRYPTED) != 0, true,
+                                       pfs_little_endian(header + RAR4_CRC_AT, 4)};
+    return true;
+}
+
+static bool
+read_number(PfsInput *input, uint64_t *value, GError **error)
+{
+    return pfs_input_varint(input, value, WHAT, error);
+}
+
+static bool
+read_rar5_file(PfsInput *input, Block *block, uint64_t extra_size, GError **error)
+{
+    uint64_t flags, size, attributes, kind;
+    if (!read_number(input, &flags, error) || !read_number(input, &size, error) ||
+        !read_number(input, &attributes, error) ||
+        !pfs_input_pass(input, (flags & RAR5_HAS_TIME) != 0 ? 4 : 0, WHAT, error) ||
+        !pfs_input_need(input, 4, WHAT, error))
+        return false;
+    block->facts = (PfsEntryFacts){false, (flags & RAR5_HAS_CRC) != 0, pfs_little_endian(input->next, 4)};
+    for (uint64_t record = block->header_end - extra_size; record < block->header_end;) {
+        pfs_input_seek(input, record);
+        if (!read_number(input, &size, error))
+            return false;
+        record = input->offset + MIN(size, extra_size);
+        if (!read_number(input, &kind, error))
+            return false;
+        block->facts.encrypted |= kind == RAR5_ENCRYPTION_RECORD;
+    }
     return true;
 }
 
@@ -84,56 +127,80 @@ static bool
 read_rar5_block(PfsInput *input, Block *block, GError **error)
 {
     uint64_t start = input->offset;
-    uint64_t size, type, flags, extra_size, archive_flags = 0;
-    if (!pfs_input_pass(input, 4, WHAT, error) || !pfs_input_varint(input, &size, WHAT, error))
+    uint64_t size, type, flags, extra_size = 0, archive_flags = 0;
+    if (!pfs_input_pass(input, 4, WHAT, error) || !read_number(input, &size, error))
         return false;
     if (size > pfs_input_remaining(input))
         return pfs_input_truncated(input, WHAT, error);
-    *block = (Block){.header_end = input->offset + size};
-    if (!pfs_input_varint(input, &type, WHAT, error) || !pfs_input_varint(input, &flags, WHAT, error) ||
-        ((flags & RAR5_HAS_EXTRA) != 0 && !pfs_input_varint(input, &extra_size, WHAT, error)) ||
-        ((flags & RAR5_HAS_DATA) != 0 && !pfs_input_varint(input, &block->data_size, WHAT, error)) ||
-        (type == RAR5_MAIN && !pfs_input_varint(input, &archive_flags, WHAT, error)))
+    block->header_end = input->offset + size;
+    if (!read_number(input, &type, error) || !read_number(input, &flags, error) ||
+        ((flags & RAR5_HAS_EXTRA) != 0 && !read_number(input, &extra_size, error)) ||
+        ((flags & RAR5_HAS_DATA) != 0 && !read_number(input, &block->data_size, error)) ||
+        (type == RAR5_MAIN && !read_number(input, &archive_flags, error)))
         return false;
-    block->last = type == RAR5_END;
-    block->volume = (archive_flags & RAR5_IS_VOLUME) != 0;
-    block->encrypted = type == RAR5_ENCRYPTION;
-    return input->offset <= block->header_end || invalid(start, error);
+    if (input->offset > block->header_end || extra_size > size)
+        return invalid(start, error);
+    block->is_file = type == RAR5_FILE;
+    block->is_last = type == RAR5_END;
+    block->is_volume = (archive_flags & RAR5_IS_VOLUME) != 0;
+    block->hides_headers = type == RAR5_ENCRYPTION;
+    return !block->is_file || read_rar5_file(input, block, extra_size, error);
 }
 
 static bool
-walk(PfsInput *input, bool to_the_end, GError **error)
+pass_block(PfsInspector *inspector, Block *block, GError **error)
 {
-    pfs_input_seek(input, 0);
+    PfsInput *input = &inspector->input;
+    *block = (Block){0};
+    if (!(inspector->version == 5 ? read_rar5_block : read_rar4_block)(input, block, error))
+        return false;
+    if (block->hides_headers)
+        return pfs_damage(error, PFS_DAMAGE_ENCRYPTED, "rar encryption cannot be read");
+    if (block->is_volume)
+        return pfs_damage(error, PFS_DAMAGE_UNSUPPORTED, "this is one volume of a split rar");
+    inspector->ended = block->is_last;
+    pfs_input_seek(input, block->header_end);
+    return pfs_input_pass(input, block->data_size, WHAT, error);
+}
+
+static bool
+check_start(PfsInspector *inspector, GError **error)
+{
+    PfsInput *input = &inspector->input;
+    Block first;
     if (!pfs_input_expect(input, magic, sizeof magic, "rar header", error) ||
         !pfs_input_need(input, sizeof magic + 2, "rar header", error))
         return false;
-    bool rar5 = input->next[sizeof magic] != 0;
-    pfs_input_skip(input, sizeof magic + 1 + rar5);
-    for (Block block = {0}; !block.last; block.last |= !to_the_end) {
-        if (!(rar5 ? read_rar5_block : read_rar4_block)(input, &block, error))
-            return false;
-        if (block.encrypted)
-            return pfs_damage(error, PFS_DAMAGE_ENCRYPTED, "rar encryption cannot be read");
-        if (block.volume)
-            return pfs_damage(error, PFS_DAMAGE_UNSUPPORTED, "this is one volume of a split rar");
-        pfs_input_seek(input, block.header_end);
-        if (!pfs_input_pass(input, block.data_size, WHAT, error))
+    inspector->version = input->next[sizeof magic] == 0 ? 4 : 5;
+    pfs_input_skip(input, sizeof magic + (inspector->version == 4 ? 1 : 2));
+    return pass_block(inspector, &first, error);
+}
+
+/* Moves past the next file. There must be one if, and only if, libarchive has found one. */
+static bool
+find_file(PfsInspector *inspector, bool expected, PfsEntryFacts *facts, GError **error)
+{
+    Block block = {0};
+    uint64_t start = inspector->input.offset;
+    while (!inspector->ended && !block.is_file) {
+        if (!pass_block(inspector, &block, error))
             return false;
     }
-    return true;
+    *facts = block.facts;
+    return block.is_file == expected || invalid(start, error);
 }
 
 static bool
-inspect(PfsDecoder *decoder, GError **error)
+check_entry(PfsInspector *inspector, PfsEntryFacts *facts, GError **error)
 {
-    return walk(&decoder->input, false, error);
+    return find_file(inspector, true, facts, error);
 }
 
 static bool
-check_end(PfsInput *input, GError **error)
+check_end(PfsInspector *inspector, G_GNUC_UNUSED uint64_t offset, GError **error)
 {
-    return walk(input, true, error);
+    PfsEntryFacts facts;
+    return find_file(inspector, false, &facts, error);
 }
 
 static int
@@ -146,8 +213,12 @@ enable(struct archive *archive)
 static PfsDecoder *
 open_rar(const PfsDecoderSetup *setup, GError **error)
 {
-    static const PfsUnpacker unpacker = {
-        .name = "rar", .enable = enable, .unicode_names = true, .inspect = inspect, .check_end = check_end};
+    static const PfsUnpacker unpacker = {.name = "rar",
+                                         .enable = enable,
+                                         .unicode_names = true,
+                                         .check_start = check_start,
+                                         .check_entry = check_entry,
+                                         .check_end = check_end};
     return pfs_unpack_open(&unpacker, setup, error);
 }
 

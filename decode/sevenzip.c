@@ -21,9 +21,9 @@ recognises(const uint8_t *head, size_t size)
 
 /* libarchive has no clear words for a file that was cut before its directory. */
 static bool
-inspect(PfsDecoder *decoder, GError **error)
+check_start(PfsInspector *inspector, GError **error)
 {
-    PfsInput *input = &decoder->input;
+    PfsInput *input = &inspector->input;
     if (!pfs_input_expect(input, magic, sizeof magic, "7z header", error) ||
         !pfs_input_need(input, HEADER_SIZE, "7z header", error))
         return false;
@@ -41,8 +41,10 @@ inspect(PfsDecoder *decoder, GError **error)
 static PfsDecoder *
 open_7z(const PfsDecoderSetup *setup, GError **error)
 {
-    static const PfsUnpacker unpacker = {
-        .name = "7z", .enable = archive_read_support_format_7zip, .unicode_names = true, .inspect = inspect};
+    static const PfsUnpacker unpacker = {.name = "7z",
+                                         .enable = archive_read_support_format_7zip,
+                                         .unicode_names = true,
+                                         .check_start = check_start};
     return pfs_unpack_open(&unpacker, setup, error);
 }
 

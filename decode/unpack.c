@@ -2,15 +2,20 @@
 
 #include <inttypes.h>
 
+#include "decode/inflate.h"
+
 typedef struct {
     PfsDecoder decoder;
     const PfsUnpacker *unpacker;
     PfsMemberSink *members;
     PfsLibarchive reader;
+    PfsInspector inspector;
     struct archive_entry *entry; /* NULL between members */
     uint64_t start;              /* of its data in the output */
-    GError *last_damage;         /* the previous member's */
-    GHashTable *early_links;     /* from a path to a GPtrArray of the paths that link to it */
+    PfsEntryFacts facts;
+    uint32_t crc;
+    GError *last_damage;     /* the previous member's */
+    GHashTable *early_links; /* from a path to a GPtrArray of the paths that link to it */
 } Unpack;
 
 static bool
@@ -68,13 +73,13 @@ end_member(Unpack *self, GError **error)
 static bool
 next_header(Unpack *self, GError **error)
 {
+    const PfsUnpacker *unpacker = self->unpacker;
     if (!pfs_libarchive_next(&self->reader, &self->entry, error))
         return false;
     if (self->entry != NULL)
-        return true;
-    PfsInput *input = &self->decoder.input;
-    pfs_input_seek(input, archive_filter_bytes(self->reader.archive, 0));
-    self->decoder.ended = self->unpacker->check_end == NULL || self->unpacker->check_end(input, error);
+        return unpacker->check_entry == NULL || unpacker->check_entry(&self->inspector, &self->facts, error);
+    uint64_t offset = archive_filter_bytes(self->reader.archive, 0);
+    self->decoder.ended = unpacker->check_end == NULL || unpacker->check_end(&self->inspector, offset, error);
     return self->decoder.ended;
 }
 
@@ -87,6 +92,7 @@ begin_member(Unpack *self, GError **error)
     if (!next_header(self, &failure))
         return pfs_pass_on(error, earlier != NULL && pfs_is_damage(failure) ? &earlier : &failure);
     self->start = self->decoder.output;
+    self->crc = 0;
     if (self->entry == NULL)
         return true;
     if (archive_entry_filetype(self->entry) == 0) /* as ar writes it */
@@ -98,15 +104,19 @@ static bool
 read_data(Unpack *self, bool *finished, GError **error)
 {
     const char *name = self->unpacker->name;
-    if (archive_entry_is_data_encrypted(self->entry))
+    if (self->facts.encrypted || archive_entry_is_data_encrypted(self->entry))
         return pfs_damage(error, PFS_DAMAGE_ENCRYPTED, "%s encryption cannot be read", name);
     if (!pfs_libarchive_read(&self->reader, &self->decoder.pending, finished, error))
         return false;
+    if (self->facts.has_crc && self->decoder.pending.size > 0)
+        self->crc = pfs_crc32(self->crc, self->decoder.pending.data, self->decoder.pending.size);
     uint64_t size = self->decoder.output - self->start;
     uint64_t promised = archive_entry_size(self->entry);
     if (*finished && archive_entry_size_is_set(self->entry) && size != promised)
         return pfs_damage(error, self->reader.ran_out ? PFS_DAMAGE_TRUNCATED : PFS_DAMAGE_CHECKSUM,
                           "the %s member has %" PRIu64 " of its %" PRIu64 " bytes", name, size, promised);
+    if (*finished && self->facts.has_crc && self->crc != self->facts.crc)
+        return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "the %s member has a wrong CRC", name);
     return true;
 }
 
@@ -129,6 +139,7 @@ clear(PfsDecoder *decoder)
 {
     Unpack *self = (Unpack *)decoder;
     pfs_libarchive_clear(&self->reader);
+    pfs_input_clear(&self->inspector.input);
     g_clear_error(&self->last_damage);
     g_hash_table_unref(self->early_links);
 }
@@ -143,9 +154,9 @@ pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GErro
     self->members = setup->members;
     self->early_links =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    if (unpacker->inspect != NULL && !unpacker->inspect(decoder, error))
+    pfs_input_init(&self->inspector.input, setup->input, 0);
+    if (unpacker->check_start != NULL && !unpacker->check_start(&self->inspector, error))
         return NULL;
-    pfs_input_seek(&decoder->input, 0);
     if (!pfs_libarchive_open(&self->reader, &decoder->input, unpacker->name, unpacker->enable, NULL, error))
         return NULL;
     return g_steal_pointer(&decoder);

@@ -3,17 +3,30 @@
 #pragma once
 #include "decode/libarchive.h"
 
+/* A second reader of the input, with which a format checks what libarchive does not. */
+typedef struct {
+    PfsInput input;
+    unsigned version; /* the format's own, like the next */
+    bool ended;
+} PfsInspector;
+
+typedef struct {
+    bool encrypted;
+    bool has_crc;
+    uint32_t crc;
+} PfsEntryFacts;
+
+/* All after `unicode_names` may be NULL. */
 typedef struct {
     const char *name;
     int (*enable)(struct archive *archive);
     bool unicode_names;
+    const char *const *hidden; /* names of entries that are not members, ending with NULL */
 
-    /* Checks what libarchive does not, before it starts. It may move the input. May be NULL. */
-    bool (*inspect)(PfsDecoder *decoder, GError **error);
-    /* Checks that libarchive did not take a cut for the end. It may move the input. May be NULL. */
-    bool (*check_end)(PfsInput *input, GError **error);
-    /* Names of entries that are not members, ending with NULL. May be NULL. */
-    const char *const *hidden;
+    /* Called before libarchive starts, for each entry that it finds, and when it stops at `offset`. */
+    bool (*check_start)(PfsInspector *inspector, GError **error);
+    bool (*check_entry)(PfsInspector *inspector, PfsEntryFacts *facts, GError **error);
+    bool (*check_end)(PfsInspector *inspector, uint64_t offset, GError **error);
 } PfsUnpacker;
 
 PfsDecoder *pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GError **error);
