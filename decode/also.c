@@ -4,6 +4,13 @@
 
 static const char *const no_suffixes[] = {NULL};
 
+/* libarchive says only that it does not recognise a file that was cut inside its magic number. */
+static bool
+check_length(PfsInspector *inspector, GError **error)
+{
+    return pfs_input_need(&inspector->input, 8, "the archive", error);
+}
+
 static bool
 recognises_ar(const uint8_t *head, size_t size)
 {
@@ -22,8 +29,11 @@ static PfsDecoder *
 open_ar(const PfsDecoderSetup *setup, GError **error)
 {
     static const char *const tables[] = {"/", "//", "/SYM64/", "__.SYMDEF", "__.SYMDEF SORTED", NULL};
-    static const PfsUnpacker unpacker = {
-        .name = "ar", .enable = archive_read_support_format_ar, .check_end = check_ar_end, .hidden = tables};
+    static const PfsUnpacker unpacker = {.name = "ar",
+                                         .enable = archive_read_support_format_ar,
+                                         .check_start = check_length,
+                                         .check_end = check_ar_end,
+                                         .hidden = tables};
     return pfs_unpack_open(&unpacker, setup, error);
 }
 
@@ -46,7 +56,8 @@ recognises_cpio(const uint8_t *head, size_t size)
 static PfsDecoder *
 open_cpio(const PfsDecoderSetup *setup, GError **error)
 {
-    static const PfsUnpacker unpacker = {.name = "cpio", .enable = archive_read_support_format_cpio};
+    static const PfsUnpacker unpacker = {
+        .name = "cpio", .enable = archive_read_support_format_cpio, .check_start = check_length};
     return pfs_unpack_open(&unpacker, setup, error);
 }
 

@@ -141,6 +141,17 @@ recover_last_literals(struct inflate_state *state)
     state->read_in_length = 0;
 }
 
+/* ISA-L counts a match as output before it finds its distance invalid, and leaves those bytes unwritten. A
+ * scan takes back as much as one can cover. A later read must not: it stops within what the scan kept. */
+static void
+retract_last_match(PfsInflater *self, size_t *count, size_t produced)
+{
+    size_t suspect = MIN(produced, ISAL_DEF_MAX_MATCH);
+    size_t held = MIN(suspect, pending(self));
+    self->state.tmp_out_valid -= (int32_t)held;
+    *count -= suspect - held;
+}
+
 static bool
 run(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
@@ -160,6 +171,8 @@ run(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, GError **e
     pfs_input_seek(input, input->offset + input->available - state->avail_in);
 
     if (status != ISAL_DECOMP_OK) {
+        if (self->owner->points != NULL)
+            retract_last_match(self, count, *count + pending(self) - was_pending);
         self->failed = true;
         self->held = false;
         return true;

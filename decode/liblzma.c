@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+/* How far the library runs on after damage depends on the size of its calls. A scan therefore drops the
+ * output of the call that failed, and calls end at multiples of this, so every scan drops the same. */
+#define STEP 4096
+
 bool
 pfs_liblzma_check(lzma_ret status, const char *what, const PfsInput *input, GError **error)
 {
@@ -23,18 +27,20 @@ pfs_liblzma_check(lzma_ret status, const char *what, const PfsInput *input, GErr
 }
 
 bool
-pfs_liblzma_step(lzma_stream *stream, PfsInput *input, const char *what, uint8_t *buffer, size_t length,
+pfs_liblzma_step(lzma_stream *stream, PfsDecoder *decoder, const char *what, uint8_t *buffer, size_t length,
                  size_t *count, bool *finished, GError **error)
 {
-    if (!pfs_input_fill(input, 1, error))
+    PfsInput *input = &decoder->input;
+    size_t size = MIN(STEP - input->offset % STEP, pfs_input_remaining(input));
+    if (!pfs_input_fill(input, size, error))
         return false;
     stream->next_in = input->next;
-    stream->avail_in = input->available;
+    stream->avail_in = size;
     stream->next_out = buffer;
     stream->avail_out = length;
     lzma_ret status = lzma_code(stream, LZMA_RUN);
-    *count = length - stream->avail_out;
+    *count = status == LZMA_DATA_ERROR && decoder->points != NULL ? 0 : length - stream->avail_out;
     *finished = status == LZMA_STREAM_END;
-    pfs_input_skip(input, input->available - stream->avail_in);
+    pfs_input_skip(input, size - stream->avail_in);
     return pfs_liblzma_check(status, what, input, error);
 }

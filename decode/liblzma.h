@@ -2,11 +2,11 @@
 #pragma once
 #include <lzma.h>
 
-#include "decode/input.h"
+#include "decode/decoder.h"
 
 /* Turns a status into damage or a fault. True for LZMA_OK and LZMA_STREAM_END. */
 bool pfs_liblzma_check(lzma_ret status, const char *what, const PfsInput *input, GError **error);
 
 /* One step, with the contract of PfsDecoderOps.decode. */
-bool pfs_liblzma_step(lzma_stream *stream, PfsInput *input, const char *what, uint8_t *buffer, size_t length,
-                      size_t *count, bool *finished, GError **error);
+bool pfs_liblzma_step(lzma_stream *stream, PfsDecoder *decoder, const char *what, uint8_t *buffer,
+                      size_t length, size_t *count, bool *finished, GError **error);

@@ -51,8 +51,7 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
     bool finished;
     if (!self->in_stream)
         return begin_stream(self, error);
-    if (!pfs_liblzma_step(&self->stream, &decoder->input, "lzma data", buffer, length, count, &finished,
-                          error))
+    if (!pfs_liblzma_step(&self->stream, decoder, "lzma data", buffer, length, count, &finished, error))
         return false;
     self->in_stream = !finished;
     return !finished || pfs_decoder_next_stream(decoder, "lzma", usual_start, sizeof usual_start, error);

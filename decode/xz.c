@@ -212,8 +212,7 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
     bool finished;
     if (self->state != IN_BLOCK)
         return (self->state == AT_STREAM ? begin_stream : begin_block)(self, error);
-    return pfs_liblzma_step(&self->stream, &decoder->input, "xz data", buffer, length, count, &finished,
-                            error) &&
+    return pfs_liblzma_step(&self->stream, decoder, "xz data", buffer, length, count, &finished, error) &&
            (!finished || end_block(self, error));
 }
 

@@ -186,8 +186,13 @@ static bool
 decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     Member *self = (Member *)decoder;
-    const PfsDecoder *inner = self->inner;
-    if (!pfs_decoder_read(self->inner, buffer, length, count, error))
+    PfsDecoder *inner = self->inner;
+    /* One byte more than is due shows a member that is too long. */
+    uint64_t due = self->member.size - MIN(decoder->output, self->member.size);
+    bool sound = pfs_decoder_read(inner, buffer, due < length ? due + 1 : length, count, error);
+    *count = MIN(*count, due);
+    decoder->window = inner->window; /* so that the cache sees what freeing this decoder would release */
+    if (!sound)
         return false;
     if (self->verifying)
         self->crc = pfs_crc32(self->crc, buffer, *count);
@@ -204,6 +209,7 @@ static void
 clear(PfsDecoder *decoder)
 {
     g_clear_pointer(&((Member *)decoder)->inner, pfs_decoder_free);
+    decoder->window = 0;
 }
 
 static PfsDecoder *

@@ -19,6 +19,7 @@ enum {
 typedef struct {
     PfsDecoder decoder;
     ZSTD_DCtx *context;
+    uint64_t frame_start;
     bool in_frame;
     bool after_piece;
 } Zstd;
@@ -82,28 +83,35 @@ begin_frame(Zstd *self, GError **error)
         return true;
     }
     self->in_frame = true;
+    self->frame_start = input->offset;
     return pfs_input_expect(input, magic, sizeof magic, "zstd header", error) &&
            pfs_decoder_reserve_window(decoder, window_of(input->next, input->available), error);
 }
 
 static bool
-report(size_t status, const PfsInput *input, GError **error)
+report(size_t status, uint64_t frame, GError **error)
 {
+    PfsDamageKind kind = PFS_DAMAGE_FORMAT;
+    const char *flaw = "is invalid";
     switch (ZSTD_getErrorCode(status)) {
     case ZSTD_error_memory_allocation:
         return pfs_fault(error, ENOMEM, "decoding zstd");
     case ZSTD_error_checksum_wrong:
-        return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong zstd checksum after byte %" PRIu64,
-                          input->offset);
+        kind = PFS_DAMAGE_CHECKSUM;
+        flaw = "has a wrong checksum";
+        break;
     case ZSTD_error_dictionary_wrong:
-        return pfs_damage(error, PFS_DAMAGE_UNSUPPORTED,
-                          "the zstd frame at byte %" PRIu64 " needs a dictionary", input->offset);
+        kind = PFS_DAMAGE_UNSUPPORTED;
+        flaw = "needs a dictionary";
+        break;
     case ZSTD_error_frameParameter_windowTooLarge:
-        return pfs_damage(error, PFS_DAMAGE_LIMIT,
-                          "the zstd frame at byte %" PRIu64 " has too large a window", input->offset);
+        kind = PFS_DAMAGE_LIMIT;
+        flaw = "has too large a window";
+        break;
     default:
-        return pfs_damage(error, PFS_DAMAGE_FORMAT, "invalid zstd data after byte %" PRIu64, input->offset);
+        break;
     }
+    return pfs_damage(error, kind, "the zstd frame at byte %" PRIu64 " %s", frame, flaw);
 }
 
 static bool
@@ -126,7 +134,7 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
         wanted = ZSTD_decompressStream(self->context, &out, &in);
     }
     if (ZSTD_isError(wanted))
-        return report(wanted, input, error);
+        return report(wanted, self->frame_start, error);
     *count = out.pos;
     pfs_input_skip(input, in.pos);
     return wanted > 0 || next_frame(self, error);
