@@ -1,8 +1,9 @@
+harness_deps = [decode, cmocka, dependency('zlib')]
 harness = declare_dependency(
-  link_with: static_library('harness', 'harness.c', scanned_sources, dependencies: [decode, cmocka]),
-  dependencies: [decode, cmocka, dependency('zlib')],
+  link_with: static_library('harness', 'harness.c', 'samples.c', scanned_sources, dependencies: harness_deps),
+  dependencies: harness_deps,
 )
 
-foreach name : ['gzip']
+foreach name : ['gzip', 'codecs', 'parallel', 'zip', 'archives', 'damage']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: harness), suite: 'unit', timeout: 900)
 endforeach

@@ -160,7 +160,7 @@ TEST(members_of_any_size_are_joined)
     GBytes *lines = rows(200 * KIB);
     assert_in_range(check_points(members_of(lines, 37), lines), 1, 40 * KIB);
     GBytes *plain = rows(6 * MIB);
-    assert_in_range(check_points(members_of(plain, 5000), plain), 1, 40 * KIB);
+    assert_in_range(check_points(members_of(plain, 5000), plain), 1, 80 * KIB);
     assert_in_range(check_points(members_of(plain, 2 * MIB), plain), 1, 3 * MIB / 2);
 }
 

@@ -1,0 +1,147 @@
+/* The single-file formats: what they decode, where their points are, and what may follow them. */
+#include "tests/unit/samples.h"
+
+static const struct {
+    const char *name;
+    const char *writer;
+} tools[] = {
+    {"x.gz", "gzip"},   {"x.zst", "zstd -c"}, {"x.xz", "xz -0"},        {"x.lzma", "lzma -0"},
+    {"x.bz2", "bzip2"}, {"x.lz4", "lz4 -c"},  {"x.deflate", "pigz -z"},
+};
+
+TEST(streams_are_joined_and_may_be_padded)
+{
+    GBytes *first = rows(300 * KIB);
+    GBytes *last = rows(100);
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++) {
+        const char *name = tools[i].name;
+        GBytes *empty = shell(tools[i].writer, zeros(0));
+        GBytes *small = shell(tools[i].writer, last);
+        assert_decodes(name, empty, zeros(0));
+        assert_decodes(name, JOIN(shell(tools[i].writer, first), empty, small), JOIN(first, last));
+        assert_decodes(name, JOIN(small, zeros(100 * KIB)), last);
+        assert_decodes(name, JOIN(small, LITERAL("\r\n")), last);
+        assert_damage(name, JOIN(small, rows(20)), PFS_DAMAGE_TRAILING_DATA);
+        assert_damage(name, JOIN(small, part(small, 0, 1)), PFS_DAMAGE_TRUNCATED);
+    }
+}
+
+TEST(leading_bytes_choose_the_codec)
+{
+    GBytes *plain = rows(1000);
+    for (size_t i = 0; i < G_N_ELEMENTS(tools); i++)
+        assert_decodes("x.snappy", shell(tools[i].writer, plain), plain);
+    assert_decodes("x.gz", shell("pzstd -c", plain), plain);
+}
+
+TEST(zeros_and_text_are_not_any_format)
+{
+    static const char *const names[] = {"x.gz",      "x.zst",    "x.xz",  "x.lzma", "x.bz2", "x.lz4",
+                                        "x.deflate", "x.snappy", "x.zip", "x.7z",   "x.rar", "x.iso"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        assert_damage(names[i], zeros(64 * KIB), PFS_DAMAGE_FORMAT);
+        assert_damage(names[i], LITERAL("<html><body>404 Not Found</body></html>\n"), PFS_DAMAGE_FORMAT);
+        assert_damage(names[i], zeros(0), PFS_DAMAGE_TRUNCATED);
+    }
+}
+
+TEST(blocks_have_points)
+{
+    static const struct {
+        const char *name;
+        const char *writer;
+        unsigned points;
+    } cases[] = {
+        {"x.zst", "split -b 256K --filter 'zstd -c'", 7},
+        {"x.zst", "pzstd -1 -c", 1},
+        {"x.xz", "xz -0 -T2 --block-size=256K", 7},
+        {"x.xz", "xz -0 -T1 --block-size=256K --check=sha256", 7},
+        {"x.xz",
+         "head -c 1M | xz -0 -T2 --block-size=100K -C crc32; xz -0 -T2 --block-size=200K --x86 "
+         "--lzma2=preset=0",
+         15},
+        {"x.bz2", "bzip2 -1", 20},
+        {"x.bz2", "lbzip2 -2", 10},
+        {"x.bz2", "split -b 90000 --filter bzip2", 20},
+        {"x.lz4", "lz4 -qc -B4 -BX --content-size in", 31},
+        {"x.lz4", "lz4 -qc -B4 -BD", 1},
+        {"x.lz4", "lz4 -qc -B5 --no-frame-crc", 7},
+        {"x.lz4", "head -c 1M | lz4 -lc; head -c 100K | lz4 -lc; lz4 -c", 2},
+        {"x.deflate", "pigz -z", 2},
+    };
+    GBytes *plain = JOIN(rows(2 * MIB), noise(200 * KIB));
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_in_range(assert_decodes(cases[i].name, shell(cases[i].writer, plain), plain), cases[i].points,
+                        99);
+}
+
+TEST(skippable_frames_are_skipped)
+{
+    GBytes *plain = rows(100 * KIB);
+    GBytes *skippable = JOIN(LITERAL("\x5a\x2a\x4d\x18\0\0\2\0"), noise(128 * KIB));
+    for (size_t i = 0; i < 2; i++) {
+        const char *name = i == 0 ? "x.zst" : "x.lz4";
+        GBytes *frame = shell(i == 0 ? "zstd -c" : "lz4 -c", plain);
+        GBytes *packed = JOIN(skippable, frame, skippable, frame, skippable);
+        assert_decodes(name, packed, JOIN(plain, plain));
+        assert_damage(name, without_last(packed, 1), PFS_DAMAGE_TRUNCATED);
+    }
+}
+
+TEST(windows_are_limited)
+{
+    GBytes *plain = rows(200 * KIB);
+    GBytes *long_range = shell("cat | zstd -c --long=31", plain);
+    assert_decodes("x.zst", long_range, plain);
+
+    uint64_t usual = scan_options.max_window;
+    scan_options.max_window = MIB;
+    assert_damage("x.zst", long_range, PFS_DAMAGE_LIMIT);
+    assert_damage("x.xz", shell("xz -2 -T1", plain), PFS_DAMAGE_LIMIT);
+    assert_damage("x.lzma", shell("lzma -2", plain), PFS_DAMAGE_LIMIT);
+    scan_options.max_window = usual;
+}
+
+TEST(the_combined_bzip2_crc_is_verified)
+{
+    GBytes *packed = shell("bzip2 -1", rows(MIB));
+    assert_damage("x.bz2", flipped(packed, g_bytes_get_size(packed) * 8 - 16), PFS_DAMAGE_CHECKSUM);
+}
+
+TEST(hadoop_blocks_hold_any_number_of_chunks)
+{
+    GBytes *plain = rows(MIB);
+    for (size_t i = 0; i < 2; i++) {
+        const char *name = i == 0 ? "x.snappy" : "x.lz4";
+        GBytes *(*write)(GBytes *, size_t, size_t) = i == 0 ? hadoop_snappy : hadoop_lz4;
+        GBytes *packed = write(plain, 500 * KIB, 64 * KIB);
+        assert_in_range(assert_decodes(name, packed, plain), 15, 17);
+        assert_decodes(name, write(plain, 1000, 1000), plain);
+        assert_decodes(name, JOIN(packed, zeros(4), packed, zeros(4001)), JOIN(plain, plain));
+        assert_decodes(name, JOIN(packed, LITERAL("\n")), plain);
+        assert_decodes(name, zeros(4), zeros(0));
+
+        GBytes *small = write(rows(100), 100, 40);
+        for (size_t size = 0; size < g_bytes_get_size(small); size++)
+            assert_damage(name, part(small, 0, size), PFS_DAMAGE_TRUNCATED);
+    }
+    assert_decodes("x.snappy", LITERAL("\0\0\0\x09\0\0\0\x05\x09\0a\x11\x01"), LITERAL("aaaaaaaaa"));
+    assert_damage("x.snappy", LITERAL("\0\0\0\x08\0\0\0\x05\x09\0a\x11\x01"), PFS_DAMAGE_FORMAT);
+    assert_damage("x.snappy", LITERAL("\xff\x06\0\0sNaPpY"), PFS_DAMAGE_UNSUPPORTED);
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(streams_are_joined_and_may_be_padded),
+        cmocka_unit_test(leading_bytes_choose_the_codec),
+        cmocka_unit_test(zeros_and_text_are_not_any_format),
+        cmocka_unit_test(blocks_have_points),
+        cmocka_unit_test(skippable_frames_are_skipped),
+        cmocka_unit_test(windows_are_limited),
+        cmocka_unit_test(the_combined_bzip2_crc_is_verified),
+        cmocka_unit_test(hadoop_blocks_hold_any_number_of_chunks),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

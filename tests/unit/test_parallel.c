@@ -1,0 +1,134 @@
+/* A scan on several threads must find exactly what a scan on one does. */
+#include "tests/unit/harness.h"
+
+static Scanned *
+scan_on(unsigned threads, const char *name, GBytes *packed)
+{
+    scan_options.threads = threads;
+    Scanned *scanned = scan_bytes(name, packed);
+    g_assert_no_error(scanned->fault);
+    return scanned;
+}
+
+static void
+assert_threads_agree(const char *name, GBytes *packed)
+{
+    g_autoptr(Scanned) one = scan_on(1, name, packed);
+    g_autoptr(Scanned) many = scan_on(3, name, packed);
+    assert_int_equal(one->index->header.damage, many->index->header.damage);
+    assert_int_equal(one->index->header.size, many->index->header.size);
+    if (one->index->header.digest != many->index->header.digest)
+        fail_msg("the bytes of %s depend on the number of threads", name);
+    if (one->index->damage != NULL)
+        assert_string_equal(one->index->damage->message, many->index->damage->message);
+}
+
+static bool
+decodes_ahead(const char *name, GBytes *packed)
+{
+    g_autoptr(PfsSource) input = pfs_source_from_bytes(g_bytes_ref(packed));
+    g_autoptr(PfsPoints) points = pfs_points_new(input->size);
+    PfsSuffix suffix;
+    assert_true(pfs_format_by_suffix(name, strlen(name), &suffix));
+    scan_options.threads = 3;
+    PfsDecoderSetup setup = {.input = input, .options = &scan_options, .points = points};
+    g_autoptr(PfsDecoder) decoder = suffix.format->open(&setup, NULL);
+    /* Only a piece from another thread leaves output pending in these formats. */
+    for (uint8_t buffer[1000]; !decoder->ended && decoder->pending.size == 0;) {
+        size_t count;
+        assert_true(pfs_decoder_read(decoder, buffer, sizeof buffer, &count, NULL));
+    }
+    return decoder->pending.size > 0;
+}
+
+TEST(verdicts_do_not_depend_on_threads)
+{
+    static const struct {
+        const char *name;
+        const char *writer;
+        size_t size;
+    } cases[] = {
+        {"x.gz", "bgzip -l 1", 5 * MIB},
+        {"x.gz", "split -b 900K --filter 'igzip -c'", 5 * MIB},
+        {"x.zst", "split -b 500K --filter 'zstd -1c'", 6 * MIB},
+        {"x.xz", "xz -0 -T2 --block-size=100K", 600 * KIB},
+        {"x.bz2", "bzip2 -1", 500 * KIB},
+    };
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const char *name = cases[i].name;
+        GBytes *plain = rows(cases[i].size);
+        GBytes *packed = shell(cases[i].writer, plain);
+        assert_true(decodes_ahead(name, packed));
+        assert_decodes(name, packed, plain);
+        assert_threads_agree(name, JOIN(packed, LITERAL("\n")));
+        assert_threads_agree(name, JOIN(packed, zeros(9), rows(15)));
+        assert_threads_agree(name, JOIN(packed, zeros(4), packed));
+        for (int trial = 0, size = (int)g_bytes_get_size(packed); trial < 4; trial++) {
+            assert_threads_agree(name, flipped(packed, g_rand_int_range(random, 0, size * 8)));
+            assert_threads_agree(name, part(packed, 0, g_rand_int_range(random, 0, size)));
+        }
+    }
+}
+
+TEST(members_stored_inside_members_are_not_taken_for_real)
+{
+    GBytes *inner = shell("bgzip -l 1", rows(6 * MIB));
+    GBytes *packed = shell("split -b 400K --filter 'pigz -0'", inner);
+    scan_options.threads = 3;
+    assert_decodes("x.gz", packed, inner);
+}
+
+/* A block's header has a map of the bytes that it uses, in which these spell out the mark of a block. */
+TEST(a_bzip2_mark_by_chance_does_no_harm)
+{
+    GByteArray *alphabet = g_byte_array_new();
+    for (uint8_t byte = 0; byte < 48; byte++) {
+        if ((UINT64_C(0x314159265359) >> (47 - byte) & 1) != 0)
+            g_byte_array_append(alphabet, &byte, 1);
+    }
+    size_t size;
+    uint8_t *text = g_bytes_unref_to_data(g_bytes_ref(noise(500 * KIB)), &size);
+    for (size_t i = 0, letter = 0; i < size; i++) {
+        letter = (letter + 1 + text[i] % (alphabet->len - 1)) % alphabet->len; /* a run would add a byte */
+        text[i] = alphabet->data[letter];
+    }
+    g_byte_array_unref(alphabet);
+    GBytes *plain = keep(g_bytes_new_take(text, size));
+    scan_options.threads = 3;
+    assert_in_range(assert_decodes("x.bz2", shell("bzip2 -1", plain), plain), 4, 5);
+}
+
+TEST(parts_too_large_for_a_piece_are_decoded_in_place)
+{
+    GBytes *plain = JOIN(rows(300 * KIB), zeros(20 * MIB), rows(300 * KIB));
+    scan_options.threads = 3;
+    assert_decodes("x.bz2", shell("bzip2 -3", plain), plain);
+}
+
+TEST(no_threads_start_without_memory_or_work)
+{
+    assert_false(decodes_ahead("x.gz", shell("bgzip", rows(500 * KIB))));
+    assert_false(decodes_ahead("x.bz2", shell("bzip2", rows(500 * KIB))));
+
+    GBytes *packed = shell("bzip2 -1", rows(500 * KIB));
+    for (uint64_t budget = MIB; budget <= 64 * MIB; budget *= 64) {
+        scan_options.gate = pfs_window_gate_new(budget, NULL, NULL);
+        assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB);
+        assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB); /* the loan was repaid */
+        g_clear_pointer(&scan_options.gate, pfs_window_gate_free);
+    }
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(verdicts_do_not_depend_on_threads),
+        cmocka_unit_test(members_stored_inside_members_are_not_taken_for_real),
+        cmocka_unit_test(a_bzip2_mark_by_chance_does_no_harm),
+        cmocka_unit_test(parts_too_large_for_a_piece_are_decoded_in_place),
+        cmocka_unit_test(no_threads_start_without_memory_or_work),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

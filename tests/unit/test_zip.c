@@ -1,0 +1,189 @@
+/* The zip directory and its members. */
+#include "tests/unit/harness.h"
+
+/* Runs Python statements that add members to the ZipFile `z`; `data` holds the input. */
+static GBytes *
+python_zip(const char *statements, GBytes *input)
+{
+    g_autofree char *script = g_strconcat("python3 -W ignore - <<'END'\n"
+                                          "import struct, zlib\nfrom zipfile import *\n"
+                                          "data = open('in', 'rb').read()\nz = ZipFile('o.zip', 'w')\n",
+                                          statements, "\nz.close()\nEND\ncat o.zip", NULL);
+    return shell(script, input);
+}
+
+static GBytes *
+seven_zip(const char *options, GBytes *input)
+{
+    g_autofree char *script = g_strdup_printf("7z a %s o.zip in >/dev/null; cat o.zip", options);
+    return shell(script, input);
+}
+
+TEST(every_writer_and_method_is_read)
+{
+    static const char *const writers[] = {
+        "zip -q o.zip in; cat o.zip",
+        "zip -q0 o.zip in; cat o.zip",
+        "zip -q -fz o.zip in; cat o.zip",
+        "zip -q - in | cat",
+        "zip -q -Z bzip2 o.zip in; cat o.zip",
+        "bsdtar -cf - --format zip --options zip64 in",
+        "zip -q o.zip in; echo 'a comment' | zip -qz o.zip; cat o.zip",
+        "zip -q o.zip in; echo '#!/bin/sh'; cat o.zip",
+        "zip -q -fz o.zip in; echo '#!/bin/sh'; cat o.zip",
+        "zip -q o.zip in; cat in o.zip >p.zip; zip -qA p.zip; cat p.zip",
+    };
+    GBytes *plain = rows(400 * KIB);
+    for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
+        g_autoptr(Scanned) zip = open_archive("x.zip", shell(writers[i], plain));
+        assert_member(zip, "in", plain);
+    }
+    static const char *const methods[] = {"-mm=LZMA -mx1", "-mm=PPMd", "-mm=xz -mx1"};
+    for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
+        g_autoptr(Scanned) zip = open_archive("x.zip", seven_zip(methods[i], plain));
+        assert_member(zip, "in", plain);
+    }
+}
+
+TEST(large_members_have_points)
+{
+    GBytes *plain = rows(4 * MIB);
+    g_autoptr(Scanned) zip = open_archive(
+        "x.zip",
+        python_zip("z.writestr('stored', data); z.writestr('deflated', data, ZIP_DEFLATED, 1)", plain));
+    for (size_t i = 0; i < 2; i++) {
+        const char *path = i == 0 ? "stored" : "deflated";
+        g_autoptr(Scanned) member = scan_member(zip, find_member(zip, path));
+        assert_in_range(member->index->header.point_count, 4, 128);
+        assert_member(zip, path, plain);
+    }
+}
+
+TEST(more_members_than_sixteen_bits_count)
+{
+    g_autoptr(Scanned) zip = open_archive(
+        "x.zip", python_zip("for n in range(66000): z.writestr(ZipInfo(str(n)), str(n))", zeros(0)));
+    assert_int_equal(zip->members->len, 66000);
+    assert_member(zip, "65999", LITERAL("65999"));
+
+    g_autoptr(Scanned) empty = open_archive("x.zip", python_zip("", zeros(0)));
+    assert_int_equal(empty->members->len, 0);
+}
+
+TEST(types_modes_and_times_are_kept)
+{
+    g_autoptr(Scanned) zip = open_archive(
+        "x.zip", shell("mkdir d; ln -s ../in d/link; : >none; chmod 751 in; touch -d @1000000001 in; "
+                       "zip -qry o.zip in d; touch -d @1000000002 none; zip -qX o.zip none; cat o.zip",
+                       rows(10)));
+    assert_int_equal(find_member(zip, "in")->member.mode, 0751);
+    assert_int_equal(find_member(zip, "in")->member.mtime.tv_sec, 1000000001);
+    assert_int_equal(find_member(zip, "none")->member.mtime.tv_sec, 1000000002);
+    assert_int_equal(find_member(zip, "d/")->member.type, PFS_MEMBER_FOLDER);
+    assert_int_equal(find_member(zip, "d/link")->member.type, PFS_MEMBER_SYMLINK);
+    assert_string_equal(find_member(zip, "d/link")->member.target, "../in");
+    assert_member(zip, "none", zeros(0));
+}
+
+TEST(windows_names_come_out_right)
+{
+    GBytes *packed = python_zip(
+        "class Raw(ZipInfo):\n"
+        "    def _encodeFilenameFlags(self): return self.raw, 0\n"
+        "def add(raw, host=0, path=None, of=None):\n"
+        "    i = Raw('x'); i.raw = raw; i.create_system = host\n"
+        "    if path: i.extra = struct.pack('<HHBI', 0x7075, 5 + len(path), 1, zlib.crc32(of)) + path\n"
+        "    z.writestr(i, data)\n"
+        "z.writestr('数据', data)\n"
+        "add(b'a\\\\b'); add(b'c\\\\d', 3); add('表\\\\表'.encode('cp932'))\n"
+        "add(b'caf?', 0, 'café'.encode(), b'caf?'); add(b'renamed', 0, b'stale', b'old')",
+        rows(10));
+    g_autoptr(Scanned) zip = open_archive("x.zip", packed);
+    assert_true(find_member(zip, "数据")->member.utf8);
+    assert_true(find_member(zip, "café")->member.utf8);
+    assert_false(find_member(zip, "renamed")->member.utf8);
+    assert_false(find_member(zip, "\x95\\/\x95\\")->member.utf8);
+    assert_member(zip, "a/b", rows(10));
+    assert_member(zip, "c\\d", rows(10));
+}
+
+TEST(encrypted_members_need_the_password)
+{
+    static const char *const writers[] = {
+        "zip -q -P secret o.zip in; cat o.zip",
+        "zip -q0 -P secret o.zip in; cat o.zip",
+        "7z a -psecret -mem=AES256 o.zip in >/dev/null; cat o.zip",
+        "7z a -psecret -mem=AES128 -mm=Copy o.zip in >/dev/null; cat o.zip",
+        "bsdtar -cf - --format zip --options encryption=aes256 --passphrase secret in",
+    };
+    GBytes *plain = rows(300 * KIB);
+    for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
+        g_autoptr(Scanned) zip = open_archive("x.zip", shell(writers[i], plain));
+        scan_options.password = "secret";
+        assert_member(zip, "in", plain);
+        g_autoptr(Scanned) member = scan_member(zip, find_member(zip, "in"));
+        assert_true(member->index->header.flags & PFS_INDEX_SECRET);
+
+        /* One wrong password in 256 passes ZipCrypto's first check, and fails a later one. */
+        scan_options.password = "wrong";
+        PfsDamageKind damage;
+        assert_null(read_member(zip, find_member(zip, "in"), &damage));
+        scan_options.password = NULL;
+        assert_member_damage(zip, "in", PFS_DAMAGE_ENCRYPTED);
+    }
+}
+
+TEST(an_unreadable_method_is_named)
+{
+    g_autoptr(Scanned) zip = open_archive("x.zip", seven_zip("-mm=Deflate64", rows(10 * KIB)));
+    g_autoptr(Scanned) member = scan_member(zip, find_member(zip, "in"));
+    assert_int_equal(member->index->header.damage, PFS_DAMAGE_UNSUPPORTED);
+    assert_non_null(strstr(member->index->damage->message, "Deflate64"));
+}
+
+TEST(a_bad_member_marks_itself_alone)
+{
+    GBytes *plain = rows(1000);
+    GBytes *packed =
+        python_zip("for name in 'abcd': z.writestr(name, data)\nz.getinfo('c').file_size += 1", plain);
+    g_autoptr(Scanned) zip = open_archive("x.zip", flipped(flipped(packed, 0), 1500 * 8));
+    assert_member_damage(zip, "a", PFS_DAMAGE_FORMAT);
+    assert_member_damage(zip, "b", PFS_DAMAGE_CHECKSUM);
+    assert_member_damage(zip, "c", PFS_DAMAGE_CHECKSUM);
+    assert_member(zip, "d", plain);
+}
+
+TEST(overlapping_members_are_refused)
+{
+    assert_damage("x.zip", python_zip("z.writestr('a', data); z.filelist *= 3", rows(99)), PFS_DAMAGE_LIMIT);
+    assert_damage(
+        "x.zip",
+        python_zip("z.writestr('a', data); z.writestr('b', data); z.filelist[0].compress_size += 50",
+                   rows(99)),
+        PFS_DAMAGE_LIMIT);
+}
+
+TEST(a_cut_zip_is_not_taken_for_one_stored_in_it)
+{
+    GBytes *inner = python_zip("z.writestr('a', data)", rows(99));
+    assert_damage("x.zip", without_last(python_zip("z.writestr('in.zip', data)", inner), 30),
+                  PFS_DAMAGE_TRUNCATED);
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_writer_and_method_is_read),
+        cmocka_unit_test(large_members_have_points),
+        cmocka_unit_test(more_members_than_sixteen_bits_count),
+        cmocka_unit_test(types_modes_and_times_are_kept),
+        cmocka_unit_test(windows_names_come_out_right),
+        cmocka_unit_test(encrypted_members_need_the_password),
+        cmocka_unit_test(an_unreadable_method_is_named),
+        cmocka_unit_test(a_bad_member_marks_itself_alone),
+        cmocka_unit_test(overlapping_members_are_refused),
+        cmocka_unit_test(a_cut_zip_is_not_taken_for_one_stored_in_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
