@@ -36,11 +36,10 @@ begin_stream(Lzma *self, GError **error)
     if (!pfs_input_need(input, HEADER_SIZE, "lzma header", error))
         return false;
     uint64_t dictionary = pfs_little_endian(input->next + 1, 4);
-    uint64_t size = pfs_little_endian(input->next + 5, 8);
     if (!recognises(input->next, HEADER_SIZE) && !is_plausible(dictionary))
         return pfs_damage(error, PFS_DAMAGE_FORMAT, "no lzma header at byte %" PRIu64, input->offset);
     self->in_stream = true;
-    return pfs_decoder_reserve_window(&self->decoder, MIN(dictionary, size), error) &&
+    return pfs_decoder_reserve_window(&self->decoder, dictionary, error) &&
            pfs_liblzma_check(lzma_alone_decoder(&self->stream, UINT64_MAX), "lzma header", input, error);
 }
 

@@ -190,11 +190,10 @@ begin_block(Xz *self, GError **error)
     pfs_decoder_offer_point(&self->decoder, self->flags.check);
 
     lzma_ret status = header_parse(header, input->next, input->available, self->flags.check);
-    uint64_t memory = status == LZMA_OK ? lzma_raw_decoder_memusage(header->filters) : 0;
-    if (!pfs_liblzma_check(memory == UINT64_MAX ? LZMA_OPTIONS_ERROR : status, "xz block header", input,
+    uint64_t window = status == LZMA_OK ? lzma_raw_decoder_memusage(header->filters) : 0;
+    if (!pfs_liblzma_check(window == UINT64_MAX ? LZMA_OPTIONS_ERROR : status, "xz block header", input,
                            error))
         return false;
-    uint64_t window = MIN(memory, header->block.uncompressed_size);
     if (take_decoded_block(self, window))
         return end_block(self, error);
 
