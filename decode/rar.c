@@ -215,6 +215,7 @@ open_rar(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsUnpacker unpacker = {.name = "rar",
                                          .enable = enable,
+                                         .compressed = true,
                                          .unicode_names = true,
                                          .check_start = check_start,
                                          .check_entry = check_entry,

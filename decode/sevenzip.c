@@ -43,6 +43,7 @@ open_7z(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsUnpacker unpacker = {.name = "7z",
                                          .enable = archive_read_support_format_7zip,
+                                         .compressed = true,
                                          .unicode_names = true,
                                          .check_start = check_start};
     return pfs_unpack_open(&unpacker, setup, error);

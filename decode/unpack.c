@@ -4,6 +4,9 @@
 
 #include "decode/inflate.h"
 
+/* libarchive does not tell its windows. This is a usual size, and only as much as was decoded is in use. */
+#define ASSUMED_WINDOW ((uint64_t)32 << 20)
+
 typedef struct {
     PfsDecoder decoder;
     const PfsUnpacker *unpacker;
@@ -126,6 +129,9 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
 {
     Unpack *self = (Unpack *)decoder;
     bool finished = false;
+    if (self->unpacker->compressed && decoder->output >= ASSUMED_WINDOW &&
+        !pfs_decoder_reserve_window(decoder, MIN(ASSUMED_WINDOW, decoder->options->max_window), error))
+        return false;
     if (self->entry == NULL)
         return begin_member(self, error);
     if (read_data(self, &finished, &self->last_damage))

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     const char *name;
     int (*enable)(struct archive *archive);
+    bool compressed;
     bool unicode_names;
     const char *const *hidden; /* names of entries that are not members, ending with NULL */
 

@@ -9,6 +9,8 @@
 enum {
     METHOD_STORED = 0,
     METHOD_DEFLATE = 8,
+    METHOD_LZMA = 14,
+    METHOD_PPMD = 98,
     NAME_SIZE_AT = 26,
     EXTRA_SIZE_AT = 28,
     LIBARCHIVE_LOOKAHEAD = 64, /* it expects a directory to follow */
@@ -70,9 +72,23 @@ clear_streamed(PfsDecoder *decoder)
     pfs_libarchive_clear(&((Streamed *)decoder)->reader);
 }
 
+/* LZMA and PPMd data begin with the size of the memory that libarchive is about to allocate for them. */
+static bool
+reserve_window(PfsDecoder *decoder, unsigned method, uint64_t data_start, GError **error)
+{
+    uint8_t head[9];
+    if (method != METHOD_LZMA && method != METHOD_PPMD)
+        return true;
+    if (!pfs_source_read(decoder->input.source, head, sizeof head, data_start, error))
+        return false;
+    uint64_t size = method == METHOD_LZMA ? pfs_little_endian(head + 5, 4)
+                                          : ((pfs_little_endian(head, 2) >> 4 & 0xff) + 1) << 20;
+    return pfs_decoder_reserve_window(decoder, size, error);
+}
+
 /* Has libarchive read the member, local header and all. */
 static PfsDecoder *
-open_streamed(PfsDecoderSetup setup, GError **error)
+open_streamed(PfsDecoderSetup setup, unsigned method, uint64_t data_start, GError **error)
 {
     static const PfsDecoderOps ops = {decode_streamed, clear_streamed};
     PfsJoin *join = pfs_join_new();
@@ -83,6 +99,7 @@ open_streamed(PfsDecoderSetup setup, GError **error)
     PfsLibarchive *reader = &((Streamed *)decoder)->reader;
     struct archive_entry *entry;
     bool found =
+        reserve_window(decoder, method, data_start, error) &&
         pfs_libarchive_open(reader, &decoder->input, "zip", archive_read_support_format_zip_streamable,
                             setup.options->password, error) &&
         pfs_libarchive_next(reader, &entry, error) &&
@@ -106,18 +123,12 @@ find_method(unsigned number)
 {
     static const Method unknown = {0, "unknown", UNREADABLE};
     static const Method methods[] = {
-        {METHOD_STORED, "stored", BUILT_IN},
-        {METHOD_DEFLATE, "deflate", BUILT_IN},
-        {1, "shrink", UNREADABLE},
-        {6, "implode", UNREADABLE},
-        {9, "Deflate64", UNREADABLE},
-        {12, "bzip2", FORMAT_OF_THAT_NAME},
-        {14, "LZMA", LIBARCHIVE},
-        {93, "zstd", FORMAT_OF_THAT_NAME},
-        {95, "xz", FORMAT_OF_THAT_NAME},
-        {96, "JPEG", UNREADABLE},
-        {97, "WavPack", UNREADABLE},
-        {98, "PPMd", LIBARCHIVE},
+        {METHOD_STORED, "stored", BUILT_IN}, {METHOD_DEFLATE, "deflate", BUILT_IN},
+        {1, "shrink", UNREADABLE},           {6, "implode", UNREADABLE},
+        {9, "Deflate64", UNREADABLE},        {12, "bzip2", FORMAT_OF_THAT_NAME},
+        {METHOD_LZMA, "LZMA", LIBARCHIVE},   {93, "zstd", FORMAT_OF_THAT_NAME},
+        {95, "xz", FORMAT_OF_THAT_NAME},     {96, "JPEG", UNREADABLE},
+        {97, "WavPack", UNREADABLE},         {METHOD_PPMD, "PPMd", LIBARCHIVE},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
         if (methods[i].number == number)
@@ -166,7 +177,7 @@ open_inner(const PfsZipMember *member, PfsDecoderSetup setup, GError **error)
         !find_data(setup.input, member->packed_size, &start, error))
         return NULL;
     if (member->encryption != PFS_ZIP_PLAIN || method->reader == LIBARCHIVE)
-        return open_streamed(setup, error);
+        return open_streamed(setup, member->method, start, error);
     g_autoptr(PfsSource) data = setup.input = pfs_source_slice(setup.input, start, member->packed_size);
     if (member->method == METHOD_STORED || member->packed_size == 0)
         return open_stored(&setup);

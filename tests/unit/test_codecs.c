@@ -99,6 +99,8 @@ TEST(windows_are_limited)
     assert_damage("x.zst", long_range, PFS_DAMAGE_LIMIT);
     assert_damage("x.xz", shell("xz -2 -T1", plain), PFS_DAMAGE_LIMIT);
     assert_damage("x.lzma", shell("lzma -2", plain), PFS_DAMAGE_LIMIT);
+    g_autoptr(Scanned) zip = open_archive("x.zip", shell("7z a -bso0 -mm=PPMd o.zip in; cat o.zip", plain));
+    assert_member_damage(zip, "in", PFS_DAMAGE_LIMIT);
     scan_options.max_window = usual;
 }
 
