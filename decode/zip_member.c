@@ -94,7 +94,8 @@ open_streamed(PfsDecoderSetup setup, unsigned method, uint64_t data_start, GErro
     PfsJoin *join = pfs_join_new();
     pfs_join_add(join, setup.input, 0, setup.input->size);
     pfs_join_add(join, NULL, 0, LIBARCHIVE_LOOKAHEAD);
-    g_autoptr(PfsSource) padded = setup.input = pfs_join_finish(join);
+    g_autoptr(PfsSource) padded = pfs_join_finish(join);
+    setup.input = padded;
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Streamed), &ops, &setup);
     PfsLibarchive *reader = &((Streamed *)decoder)->reader;
     struct archive_entry *entry;
@@ -178,7 +179,8 @@ open_inner(const PfsZipMember *member, PfsDecoderSetup setup, GError **error)
         return NULL;
     if (member->encryption != PFS_ZIP_PLAIN || method->reader == LIBARCHIVE)
         return open_streamed(setup, member->method, start, error);
-    g_autoptr(PfsSource) data = setup.input = pfs_source_slice(setup.input, start, member->packed_size);
+    g_autoptr(PfsSource) data = pfs_source_slice(setup.input, start, member->packed_size);
+    setup.input = data;
     if (member->method == METHOD_STORED || member->packed_size == 0)
         return open_stored(&setup);
     return member->method == METHOD_DEFLATE ? open_deflated(&setup, error)
