@@ -33,6 +33,7 @@ name_of(struct archive_entry *entry, const char *(*bytes)(struct archive_entry *
 void
 pfs_member_from_entry(PfsMember *self, struct archive_entry *entry)
 {
+    pfs_forget_errno();
     PfsMemberType type = type_of(entry);
     *self = (PfsMember){
         .path = name_of(entry, archive_entry_pathname, archive_entry_pathname_utf8),

@@ -157,6 +157,7 @@ read_one_tar(Tar *self, GError **error)
             return true;
         }
         struct archive_entry *entry;
+        pfs_forget_errno();
         int status = archive_read_next_header(archive, &entry);
         if (status == ARCHIVE_EOF && !self->ran_out) { /* after a header that describes no member */
             self->start = MAX(consumed(self, archive), header + RECORD);

@@ -131,11 +131,13 @@ span_matches(const Scanned *self, const PfsSpan *span)
     g_autoptr(PfsDecoder) decoder = pfs_index_open_span(self->index, span, self->setup, NULL);
     if (decoder == NULL)
         return false;
+    /* After a tar's end marker, trailing data is not damage to the archive. */
+    bool may_end_badly = self->index->damage != NULL || self->index->header.content == PFS_CONTENT_ARCHIVE;
     /* Uneven reads show up a decoder that depends on how it is read. */
     for (size_t done = 0, count, step = 1; done < wanted; done += count, step = step * 7 % 100003) {
         size_t length = MIN(step, wanted - done);
         bool sound = pfs_decoder_read(decoder, buffer + done, length, &count, NULL);
-        if (count < length || (!sound && (self->index->damage == NULL || done + count < wanted)))
+        if (count < length || (!sound && (!may_end_badly || done + count < wanted)))
             return false;
     }
     return memcmp(buffer, self->output->data + span->start, wanted) == 0;

@@ -133,6 +133,15 @@ TEST(encrypted_members_need_the_password)
     }
 }
 
+TEST(a_stale_errno_does_not_end_the_process)
+{
+    GBytes *packed = python_zip("z.writestr('abc', data, ZIP_LZMA)", rows(99));
+    size_t name_end = 33 * 8;
+    g_autoptr(Scanned) zip = open_archive("x.zip", flipped(packed, name_end - 1)); /* half a character */
+    errno = ENOMEM;
+    assert_member(zip, "abc", rows(99));
+}
+
 TEST(an_unreadable_method_is_named)
 {
     g_autoptr(Scanned) zip = open_archive("x.zip", seven_zip("-mm=Deflate64", rows(10 * KIB)));
@@ -180,6 +189,7 @@ main(void)
         cmocka_unit_test(types_modes_and_times_are_kept),
         cmocka_unit_test(windows_names_come_out_right),
         cmocka_unit_test(encrypted_members_need_the_password),
+        cmocka_unit_test(a_stale_errno_does_not_end_the_process),
         cmocka_unit_test(an_unreadable_method_is_named),
         cmocka_unit_test(a_bad_member_marks_itself_alone),
         cmocka_unit_test(overlapping_members_are_refused),
