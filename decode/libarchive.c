@@ -121,7 +121,7 @@ bool
 pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **error)
 {
     locale_t usual = uselocale(self->utf8);
-    // XX
+    pfs_forget_errno();
     int status = archive_read_next_header(self->archive, entry);
     /* A warning about a name does no harm, but one about a checksum is damage. */
     const char *warning = status == ARCHIVE_WARN ? archive_error_string(self->archive) : NULL;
