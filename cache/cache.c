@@ -22,21 +22,28 @@ open_own(PfsCache *self)
     return NULL;
 }
 
-static void
+static bool
+spill_in(PfsCache *self, const char *folder)
+{
+    if (folder != NULL && g_mkdir_with_parents(folder, 0700) == 0)
+        self->spill = pfs_spill_new(folder, self->options.spill);
+    if (self->spill != NULL)
+        self->spill_folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return self->spill != NULL;
+}
+
+/* Returns the folder of the spill file, or NULL. */
+static const char *
 open_spill(PfsCache *self)
 {
     const PfsCacheOptions *options = &self->options;
-    const char *usual[] = {options->index, "/var/tmp", NULL};
-    const char *chosen[] = {options->spill_dir, NULL};
-    if (options->spill_dir != NULL)
-        g_mkdir_with_parents(options->spill_dir, 0700);
-    for (const char **folder = options->spill_dir != NULL ? chosen : usual + (options->index == NULL);
-         *folder != NULL && self->spill == NULL; folder++) {
-        self->spill = pfs_spill_new(*folder, options->spill);
-        self->spill_dir = self->spill != NULL ? g_strdup(*folder) : NULL;
-    }
-    if (self->spill == NULL)
-        self->spill = pfs_spill_new_empty();
+    const char *first = options->spill_dir != NULL ? options->spill_dir : options->index;
+    if (spill_in(self, first))
+        return first;
+    if (options->spill_dir == NULL && spill_in(self, "/var/tmp"))
+        return "/var/tmp";
+    self->spill = pfs_spill_new_empty();
+    return NULL;
 }
 
 static PfsStore *
@@ -44,14 +51,14 @@ open_store(PfsCache *self)
 {
     const PfsCacheOptions *options = &self->options;
     PfsDatabase *own = open_own(self);
-    open_spill(self);
     PfsDatabase *shared = NULL;
     PfsDatabase *scratch = NULL;
     if (options->shared_index != NULL)
         shared = pfs_database_new(options->shared_index, PFS_DATABASE_READ_ONLY, 0, NULL);
-    if (self->spill_dir != NULL)
-        scratch = pfs_database_new(self->spill_dir, PFS_DATABASE_SCRATCH,
-                                   MAX(options->index_size, MIN_SCRATCH), NULL);
+    const char *spill_dir = open_spill(self);
+    if (spill_dir != NULL)
+        scratch =
+            pfs_database_new(spill_dir, PFS_DATABASE_SCRATCH, MAX(options->index_size, MIN_SCRATCH), NULL);
     return pfs_store_new(self->chunks, own, shared, scratch);
 }
 
@@ -64,6 +71,7 @@ pfs_cache_new(const PfsCacheOptions *options, GError **error)
     PfsCache *self = g_new(PfsCache, 1);
     *self = (PfsCache){
         .options = *options,
+        .spill_folder = -1,
         /* The kernel starts to throttle writers when about a tenth of memory is dirty. */
         .quick_spill = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 16,
         .chunks = chunks,
@@ -108,6 +116,7 @@ pfs_cache_free(PfsCache *self)
     pfs_spill_free(self->spill);
     pfs_chunks_free(self->chunks);
     g_clear_error(&self->store_failure);
-    g_free(self->spill_dir);
+    if (self->spill_folder >= 0)
+        close(self->spill_folder);
     g_free(self);
 }

@@ -21,7 +21,7 @@ typedef struct PfsReaders PfsReaders;
 
 typedef struct {
     PfsCacheOptions options; /* its strings outlive the cache */
-    char *spill_dir;         /* the one in use, or NULL */
+    int spill_folder;        /* the one in use, or -1 */
     GError *store_failure;   /* why options.index cannot be used, or NULL */
     uint64_t quick_spill;    /* how much of a stream the disk takes without slowing its scan */
 
@@ -51,3 +51,4 @@ void pfs_cache_stop(PfsCache *self);
 
 /* Writes the indexes that are still queued. Every PfsDecoded must be gone. */
 void pfs_cache_free(PfsCache *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsCache, pfs_cache_free)

@@ -103,6 +103,12 @@ pfs_database_free(PfsDatabase *self)
     g_free(self);
 }
 
+int
+pfs_database_folder(const PfsDatabase *self)
+{
+    return self->folder;
+}
+
 static int
 execute(PfsDatabase *self, const char *sql)
 {

@@ -17,6 +17,9 @@ typedef struct PfsDatabase PfsDatabase;
 PfsDatabase *pfs_database_new(const char *folder, PfsDatabaseKind kind, uint64_t budget, GError **error);
 void pfs_database_free(PfsDatabase *self);
 
+/* Borrowed. */
+int pfs_database_folder(const PfsDatabase *self);
+
 /* NULL if the page is missing or cannot be read. *stale says that the key is due for a touch. */
 GBytes *pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale);
 

@@ -9,7 +9,7 @@ struct PfsDecoded {
     PfsFile *origin;
     const PfsFormat *format;
     uint64_t max_size;
-    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key);
+    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key, int spill_folder);
     const void *catalog_data;
     bool has_readers;
     _Atomic bool stale;
@@ -70,16 +70,26 @@ run_scan(PfsDecoded *self, PfsEffort effort, bool again, GError **error)
         pfs_scans_begin(cache->scans, self->stream.input, self->origin, effort == PFS_EFFORT_WAIT && !again);
     bool wanted = effort != PFS_EFFORT_BACKGROUND && !cache->options.verdicts_only;
     Scan scan = {self, input, effort, !again && (wanted || self->has_readers)};
+    int spill_folder = self->stream.secret ? -1 : cache->spill_folder;
     PfsScan request = {
         .setup = pfs_stream_setup(&self->stream),
         .format = self->format,
-        .catalog = self->new_catalog != NULL ? self->new_catalog(self->catalog_data, self->key) : NULL,
+        .catalog =
+            self->new_catalog != NULL ? self->new_catalog(self->catalog_data, self->key, spill_folder) : NULL,
         .max_size = self->max_size,
         .observe = observe,
         .data = &scan,
     };
     request.setup.input = input;
     return pfs_scan(&request, error);
+}
+
+static bool
+may_store(PfsDecoded *self, const PfsIndex *index)
+{
+    /* A key must not reveal the password, so it cannot tell a wrong one from the right one. */
+    bool maybe_wrong_password = index->damage != NULL && self->stream.cache->options.decode.password != NULL;
+    return !self->stream.secret && !maybe_wrong_password && pfs_file_check(self->origin, NULL);
 }
 
 /* `lost` is the index that failed, if there was one. */
@@ -93,8 +103,9 @@ scan(PfsDecoded *self, PfsEffort effort, const PfsIndex *lost, GError **error)
     g_autoptr(PfsSource) bytes = run_scan(self, effort, lost != NULL, error);
     if (bytes == NULL)
         return NULL;
-    if (self->stream.secret || !pfs_file_check(self->origin, NULL))
-        return pfs_index_open(bytes, error);
+    g_autoptr(PfsIndex) index = pfs_index_open(bytes, error);
+    if (index == NULL || !may_store(self, index))
+        return g_steal_pointer(&index);
     g_autoptr(PfsSource) stored = pfs_store_put(self->stream.cache->store, self->key, bytes, lost != NULL);
     return pfs_index_open(stored, error);
 }
@@ -241,7 +252,7 @@ content_destroy(PfsSource *source)
     g_slist_free_full(self->replaced, (GDestroyNotify)pfs_index_unref);
     g_clear_pointer(&self->stream.parameters, g_bytes_unref);
     pfs_source_unref(self->stream.input);
-    pfs_source_unref(&self->origin->source);
+    pfs_file_unref(self->origin);
     g_free(self);
 }
 
@@ -279,6 +290,18 @@ PfsSource *
 pfs_decoded_content(PfsDecoded *self)
 {
     return &self->stream.source;
+}
+
+void
+pfs_decoded_drop_output(PfsDecoded *self)
+{
+    pfs_stream_drop(&self->stream);
+}
+
+bool
+pfs_decoded_is_secret(PfsDecoded *self)
+{
+    return self->stream.secret;
 }
 
 bool

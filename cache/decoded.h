@@ -15,7 +15,7 @@ typedef struct {
     bool has_readers; /* another layer will decode the content */
 
     /* Set if an archive is expected. `catalog_data` outlives the cache. */
-    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key);
+    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key, int spill_folder);
     const void *catalog_data;
 } PfsRecipe;
 
@@ -44,6 +44,12 @@ const PfsIndex *pfs_decoded_settle(PfsDecoded *self, PfsEffort effort, GError **
 PfsSource *pfs_decoded_content(PfsDecoded *self);
 
 bool pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset, GError **error);
+
+/* Frees the disk space of a scan's output that nobody will read. */
+void pfs_decoded_drop_output(PfsDecoded *self);
+
+/* Whether the content was decrypted, by this layer or one below. */
+bool pfs_decoded_is_secret(PfsDecoded *self);
 
 /* Whether the input was found to differ from what the index describes. Only a new PfsDecoded can read it. */
 bool pfs_decoded_is_stale(PfsDecoded *self);

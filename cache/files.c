@@ -1,6 +1,5 @@
 #include "cache/files.h"
 
-#include <dirent.h>
 #include <linux/openat2.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -11,8 +10,6 @@
 #define IDLE_TIME (10 * G_TIME_SPAN_SECOND)
 /* O_NONBLOCK keeps a FIFO that took a file's place from hanging us. */
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY)
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 struct PfsFiles {
     int root;
@@ -86,12 +83,33 @@ pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error)
     return open_path(self, path, flags, false, error);
 }
 
+int
+pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError **error)
+{
+    return open_path(self, path, O_PATH | (follow ? 0 : O_NOFOLLOW), follow, error);
+}
+
+bool
+pfs_fault_means_gone(const GError *fault)
+{
+    return fault->code == ENOENT || fault->code == ENOTDIR || fault->code == ELOOP;
+}
+
+DIR *
+pfs_open_entries(int fd)
+{
+    DIR *entries = fd >= 0 ? fdopendir(fd) : NULL;
+    if (fd >= 0 && entries == NULL)
+        close(fd);
+    return entries;
+}
+
 bool
 pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error)
 {
     if (!follow && strchr(path, '/') == NULL)
         return pfs_stamp_at(self->root, path, stamp, error);
-    g_auto(PfsFd) fd = open_path(self, path, O_PATH | (follow ? 0 : O_NOFOLLOW), follow, error);
+    g_auto(PfsFd) fd = pfs_files_open_place(self, path, follow, error);
     return fd >= 0 && pfs_stamp_at(fd, "", stamp, error);
 }
 
@@ -120,7 +138,7 @@ open_same(PfsFile *self, const char *path, GError **error)
     g_auto(PfsFd) fd = open_path(self->files, path, READ_FLAGS, self->follow, &cause);
     if (fd >= 0 && pfs_stamp_at(fd, "", &stamp, &cause) && pfs_stamp_same_file(&stamp, &self->stamp))
         return g_steal_fd(&fd);
-    if (cause == NULL || cause->code == ENOENT || cause->code == ENOTDIR || cause->code == ELOOP)
+    if (cause == NULL || pfs_fault_means_gone(cause))
         pfs_set_fault(error, ESTALE, "%s was removed or replaced", path);
     else
         pfs_pass_on(error, &cause);
@@ -133,11 +151,10 @@ find_renamed(PfsFile *self, const char *path)
 {
     const char *slash = strrchr(path, '/');
     g_autofree char *folder = g_strndup(path, slash != NULL ? slash + 1 - path : 0);
-    g_auto(PfsFd) fd = pfs_files_open(self->files, folder, O_RDONLY | O_DIRECTORY, NULL);
-    g_autoptr(DIR) entries = fd >= 0 ? fdopendir(fd) : NULL;
+    g_autoptr(DIR) entries =
+        pfs_open_entries(pfs_files_open(self->files, folder, O_RDONLY | O_DIRECTORY, NULL));
     if (entries == NULL)
         return NULL;
-    g_steal_fd(&fd);
     for (struct dirent *entry; (entry = readdir(entries)) != NULL;) {
         if (entry->d_ino == self->stamp.inode)
             return g_strconcat(folder, entry->d_name, NULL);
@@ -284,4 +301,10 @@ pfs_file_new(PfsFiles *files, const char *path, bool follow, const PfsStamp *sta
     self->idle_link.data = self;
     pfs_source_init(&self->source, &ops, stamp->size);
     return self;
+}
+
+void
+pfs_file_unref(PfsFile *self)
+{
+    pfs_source_unref(&self->source);
 }

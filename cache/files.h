@@ -1,6 +1,8 @@
 /* The files of a source tree, read through a bounded pool of descriptors.
  * Paths are relative to the root, which is "", and no link in them is followed. */
 #pragma once
+#include <dirent.h>
+
 #include "cache/stamp.h"
 #include "decode/source.h"
 
@@ -12,6 +14,16 @@ void pfs_files_free(PfsFiles *self);
 
 /* The caller closes the result. */
 int pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error);
+
+/* An O_PATH descriptor of whatever is there, or with `follow` of what a link there leads to. */
+int pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError **error);
+
+/* Whether opening failed because the path leads nowhere, or through a link. */
+bool pfs_fault_means_gone(const GError *fault);
+
+/* Takes over a folder's descriptor. For -1 it returns NULL and leaves errno alone. */
+DIR *pfs_open_entries(int fd);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 /* With `follow`, stamps what a link leads to, wherever that is. */
 bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error);
@@ -35,6 +47,8 @@ typedef struct {
 } PfsFile;
 
 PfsFile *pfs_file_new(PfsFiles *files, const char *path, bool follow, const PfsStamp *stamp);
+void pfs_file_unref(PfsFile *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsFile, pfs_file_unref)
 
 /* The caller frees it. */
 char *pfs_file_path(PfsFile *self);

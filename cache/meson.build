@@ -1,5 +1,6 @@
 cache_sources = files(
   'ahead.c',
+  'arena.c',
   'cache.c',
   'chunks.c',
   'cursors.c',

@@ -19,7 +19,7 @@ typedef enum {
 } PfsContent;
 
 enum {
-    PFS_INDEX_HAS_NUL = 1,
+    PFS_INDEX_NOT_TEXT = 1, /* it holds a NUL, or begins like UTF-16 */
     PFS_INDEX_HAS_BOM = 2,
     PFS_INDEX_ENDS_IN_NEWLINE = 4,
     PFS_INDEX_SECRET = 8, /* see PfsDecoder.secret */

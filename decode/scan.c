@@ -19,8 +19,10 @@ pfs_text_flags(uint8_t flags, const uint8_t *data, size_t size, uint64_t offset)
 {
     if (offset == 0 && size >= PFS_BOM_SIZE && memcmp(data, PFS_BOM, PFS_BOM_SIZE) == 0)
         flags |= PFS_INDEX_HAS_BOM;
-    if ((flags & PFS_INDEX_HAS_NUL) == 0 && memchr(data, 0, size) != NULL)
-        flags |= PFS_INDEX_HAS_NUL;
+    bool utf16 =
+        offset == 0 && size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
+    if ((flags & PFS_INDEX_NOT_TEXT) == 0 && (utf16 || memchr(data, 0, size) != NULL))
+        flags |= PFS_INDEX_NOT_TEXT;
     return data[size - 1] == '\n' ? flags | PFS_INDEX_ENDS_IN_NEWLINE : flags & ~PFS_INDEX_ENDS_IN_NEWLINE;
 }
 
