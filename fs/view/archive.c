@@ -1,0 +1,211 @@
+#include "fs/view/archive.h"
+
+#include "fs/view/access.h"
+#include "fs/view/member_node.h"
+#include "fs/view/watch.h"
+
+/* The cookies below this are for "." and "..". */
+#define FIRST_COOKIE 3
+#define MAX_SUCCESSOR_PATH 512
+#define CHECK_INTERVAL (100 * G_TIME_SPAN_MILLISECOND)
+
+typedef struct {
+    PfsListing listing;
+    PfsPacked *packed;
+    PfsRecord folder;
+} Listing;
+
+static const PfsCatalog *
+catalog_of(const PfsPacked *self)
+{
+    return &self->archive->catalog;
+}
+
+static void
+describe(PfsPacked *self, uint32_t member, const PfsRecord *record, PfsAttr *attr)
+{
+    PfsEntry entry = {&self->node, member};
+    mode_t type = record->type == PFS_MEMBER_FOLDER    ? S_IFDIR
+                  : record->type == PFS_MEMBER_SYMLINK ? S_IFLNK
+                                                       : S_IFREG;
+    if ((record->flags & PFS_RECORD_IMPLIED) != 0)
+        pfs_packed_attr(entry, type | pfs_access_mode(self->mode, true), self->mtime, attr);
+    else
+        pfs_packed_attr(entry, type | record->mode,
+                        (struct timespec){record->mtime, record->mtime_nanoseconds}, attr);
+    if (type != S_IFDIR)
+        pfs_attr_set_size(attr, record->size);
+    attr->stat.st_nlink = MAX(record->links, 1);
+}
+
+bool
+pfs_archive_stat(PfsPacked *self, uint32_t member, PfsAttr *attr, GError **error)
+{
+    PfsRecord record;
+    if (!pfs_catalog_record(catalog_of(self), member, &record, error))
+        return false;
+    describe(self, member, &record, attr);
+    return true;
+}
+
+static bool
+read_record(PfsPacked *self, uint32_t member, PfsMemberType type, int otherwise, PfsRecord *record,
+            GError **error)
+{
+    if (self->archive != NULL && !pfs_catalog_record(catalog_of(self), member, record, error))
+        return false;
+    return (self->archive != NULL && record->type == type) || pfs_fault(error, otherwise, "%s", self->name);
+}
+
+bool
+pfs_archive_read(PfsPacked *self, uint32_t member, void *buffer, size_t length, uint64_t offset,
+                 size_t *count, GError **error)
+{
+    PfsRecord record;
+    return read_record(self, member, PFS_MEMBER_FILE, EISDIR, &record, error) &&
+           pfs_read_range(self->layers.bytes, record.offset, record.size, buffer, length, offset, count,
+                          error);
+}
+
+char *
+pfs_archive_read_link(PfsNode *node, uint32_t member, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    PfsRecord record;
+    if (!read_record(self, member, PFS_MEMBER_SYMLINK, EINVAL, &record, error))
+        return NULL;
+    g_autoptr(GBytes) text = pfs_catalog_detail(catalog_of(self), &record, error);
+    return text != NULL ? g_strdup(g_bytes_get_data(text, NULL)) : NULL;
+}
+
+bool
+pfs_archive_place(PfsNode *node, uint32_t member, uint32_t *folder, uint64_t *cookie)
+{
+    PfsRecord record;
+    if (!pfs_catalog_record(catalog_of((PfsPacked *)node), member, &record, NULL))
+        return false;
+    *folder = record.parent;
+    *cookie = (uint64_t)record.position + FIRST_COOKIE;
+    return true;
+}
+
+bool
+pfs_archive_check_stale(PfsPacked *self)
+{
+    PfsArchive *archive = self->archive;
+    archive->checked = g_get_monotonic_time();
+    if (pfs_decoded_is_stale(self->layers.layer) || !pfs_file_is_current(self->node.origin))
+        archive->stale = true;
+    return archive->stale;
+}
+
+static bool
+is_stale(PfsPacked *self)
+{
+    const PfsArchive *archive = self->archive;
+    return archive != NULL &&
+           (archive->stale ||
+            (g_get_monotonic_time() - archive->checked > CHECK_INTERVAL && pfs_archive_check_stale(self)));
+}
+
+/* What has this folder's path by now. */
+static bool
+find_successor(PfsPacked *self, uint32_t member, PfsChild *successor, GError **error)
+{
+    /* The kernel checked the old version's permissions. And each folder above costs stack. */
+    g_autofree char *path = pfs_entry_source_path((PfsEntry){&self->node, member});
+    if (self->node.view->options->allow_other || strlen(path) > MAX_SUCCESSOR_PATH)
+        return pfs_fault(error, ESTALE, "%s has changed", path);
+    if (member == 0)
+        return pfs_entry_lookup(self->node.parent, self->shown, successor, error);
+    PfsRecord record;
+    char name[NAME_MAX + 1];
+    return pfs_catalog_record(catalog_of(self), member, &record, error) &&
+           pfs_catalog_name(catalog_of(self), record.name, name, error) &&
+           pfs_entry_lookup((PfsEntry){&self->node, record.parent}, name, successor, error);
+}
+
+static bool
+make_child(PfsPacked *self, uint32_t id, const PfsRecord *record, const char *name, PfsChild *child,
+           GError **error)
+{
+    PfsEntry entry = {&self->node, record->original};
+    pfs_child_init(child, name, (uint64_t)record->position + FIRST_COOKIE, pfs_entry_inode(entry), 0);
+    child->lasting = pfs_watch_add(self);
+    PfsRecord original = *record;
+    if (record->original != id && !pfs_catalog_record(catalog_of(self), record->original, &original, error))
+        return false;
+    if (pfs_member_needs_node(self, record))
+        return pfs_member_node_get(self, id, record, original.links, child, error);
+    describe(self, record->original, &original, &child->attr);
+    child->entry = pfs_entry_copy(entry);
+    child->ready = true;
+    return true;
+}
+
+bool
+pfs_archive_lookup(PfsNode *node, uint32_t member, const char *name, PfsChild *child, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (is_stale(self)) {
+        g_auto(PfsChild) successor = {0};
+        bool found = find_successor(self, member, &successor, error) &&
+                     pfs_entry_lookup(successor.entry, name, child, error);
+        child->lasting = false;
+        return found;
+    }
+    if (self->archive == NULL)
+        return pfs_fault(error, ENOTDIR, "%s", self->name);
+    uint32_t id;
+    PfsRecord record;
+    return pfs_catalog_find(catalog_of(self), member, name, &id, &record, error) &&
+           make_child(self, id, &record, name, child, error);
+}
+
+static bool
+listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **error)
+{
+    Listing *self = (Listing *)listing;
+    const PfsCatalog *catalog = catalog_of(self->packed);
+    uint32_t id;
+    PfsRecord record;
+    char name[NAME_MAX + 1];
+    return pfs_catalog_child(catalog, &self->folder, position, &id, error) &&
+           pfs_catalog_record(catalog, id, &record, error) &&
+           pfs_catalog_name(catalog, record.name, name, error) &&
+           make_child(self->packed, id, &record, name, child, error);
+}
+
+static uint32_t
+listing_position_after(PfsListing *listing, uint64_t cookie)
+{
+    return cookie < FIRST_COOKIE ? 0 : MIN(cookie - FIRST_COOKIE + 1, listing->count);
+}
+
+static void
+listing_destroy(PfsListing *listing)
+{
+    pfs_node_unref(&((Listing *)listing)->packed->node);
+    g_free(listing);
+}
+
+PfsListing *
+pfs_archive_list(PfsNode *node, uint32_t member, GError **error)
+{
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy};
+    PfsPacked *self = (PfsPacked *)node;
+    if (is_stale(self)) {
+        g_auto(PfsChild) successor = {0};
+        PfsListing *listing =
+            find_successor(self, member, &successor, error) ? pfs_entry_list(successor.entry, error) : NULL;
+        if (listing != NULL)
+            listing->lasting = false;
+        return listing;
+    }
+    PfsRecord folder;
+    if (!read_record(self, member, PFS_MEMBER_FOLDER, ENOTDIR, &folder, error))
+        return NULL;
+    Listing *listing = g_new(Listing, 1);
+    *listing = (Listing){{&ops, folder.size, pfs_watch_add(self)}, (PfsPacked *)pfs_node_ref(node), folder};
+    return &listing->listing;
+}

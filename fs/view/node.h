@@ -1,0 +1,112 @@
+/* What the kinds of node share. Internal to fs/view.
+ *
+ * Locks: the view's lock and each node's are leaves, never held across a call that may block or unref. */
+#pragma once
+#include "decode/lock.h"
+#include "fs/view/damage_log.h"
+#include "fs/view/view.h"
+
+/* The contracts are those of the pfs_entry_ functions. An operation that a kind lacks is NULL. */
+typedef struct {
+    bool (*settle)(PfsNode *self, PfsEffort effort, GError **error);
+    bool (*stat)(PfsNode *self, uint32_t member, PfsAttr *attr, GError **error);
+    PfsListing *(*list)(PfsNode *self, uint32_t member, GError **error);
+    /* Like pfs_listing_get(), it does not settle the child. */
+    bool (*lookup)(PfsNode *self, uint32_t member, const char *name, PfsChild *child, GError **error);
+    bool (*read)(PfsNode *self, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
+                 GError **error);
+    bool (*seek)(PfsNode *self, int whence, uint64_t *offset, GError **error);
+    char *(*read_link)(PfsNode *self, uint32_t member, GError **error);
+    const char *(*damage)(PfsNode *self);
+    /* The PFS_INDEX_ flags of a file, if they are known without reading it. */
+    bool (*text_flags)(PfsNode *self, uint8_t *flags);
+    /* These two are for members other than 0. The folder is in the same node. */
+    bool (*place)(PfsNode *self, uint32_t member, uint32_t *folder, uint64_t *cookie);
+    char *(*member_path)(PfsNode *self, uint32_t member);
+    /* Whether a new node should take over the key. It is called with the view locked. */
+    bool (*is_stale)(PfsNode *self);
+    /* Frees what the kind added to the struct. */
+    void (*clear)(PfsNode *self);
+    bool shows_origin; /* its bytes and permissions are those of its origin, unchanged */
+} PfsNodeOps;
+
+/* Embed as the first member of each kind. */
+struct PfsNode {
+    PfsKey key; /* all that the node stands for; inode numbers derive from it */
+    const PfsNodeOps *ops;
+    PfsView *view;
+    PfsFile *origin;
+    PfsEntry parent;         /* where it was first found; empty for a root */
+    _Atomic uint64_t cookie; /* there; 0 if unknown */
+    uint64_t number;
+    uint64_t holds; /* by the client; guarded by the view's lock */
+    _Atomic unsigned refs;
+    _Atomic bool foreseen; /* it was scanned ahead, and nobody has asked for it yet */
+};
+
+/* Scans made ahead of need would be lost with their nodes, so the latest are kept. */
+#define PFS_RECENT_NODES 1024
+
+typedef struct PfsWalks PfsWalks;
+typedef struct PfsWatch PfsWatch;
+
+struct PfsView {
+    const PfsViewOptions *options;
+    PfsCache *cache;
+    PfsFiles *files;
+    PfsViewClient client;
+    char *top;
+    char *only;        /* the name of a single source, or NULL */
+    char *mount_point; /* or NULL */
+    char *hidden[2];   /* the paths of the mount point and the index folder, if they lie below the top */
+    uint64_t top_device;
+    PfsEntry root;
+    PfsEntry top_folder; /* the root may wrap it */
+    PfsDamageLog *damage_log;
+    PfsWalks *walks;
+    PfsWatch *watch;
+
+    pthread_mutex_t lock; /* guards the rest */
+    GHashTable *by_key;   /* these two hold no references */
+    GHashTable *by_number;
+    uint64_t last_number;
+    PfsNode *recent[PFS_RECENT_NODES];
+    unsigned next_recent;
+};
+
+/* NULL unless a live node has the key. */
+PfsNode *pfs_node_find(PfsView *view, PfsKey key);
+
+/* Allocates a zeroed node of `size` bytes. It takes its own references to origin and parent. */
+void *pfs_node_new(size_t size, const PfsNodeOps *ops, PfsView *view, PfsKey key, PfsFile *origin,
+                   PfsEntry parent);
+
+/* Publishes a new node. If another thread was first with that key, this drops it and returns theirs. */
+PfsNode *pfs_node_publish(PfsNode *fresh);
+
+PfsNode *pfs_node_ref(PfsNode *self);
+void pfs_node_unref(PfsNode *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsNode, pfs_node_unref)
+
+/* Keeps the node alive for a while. */
+void pfs_node_keep(PfsNode *self);
+
+bool pfs_node_is_held(PfsNode *self);
+
+/* Drops what is kept and what the client holds. */
+void pfs_nodes_release_all(PfsView *view);
+
+uint64_t pfs_entry_inode(PfsEntry self);
+
+/* The folder in which the entry was first found, borrowed, and its cookie there. False for a root. */
+bool pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie);
+
+/* Starts a child that has no entry yet. */
+void pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t inode, mode_t type);
+
+/* Gives the child its entry, and the caller's reference to the node. */
+void pfs_child_set_node(PfsChild *self, PfsNode *node, PfsEntry folder);
+
+/* The attributes of a source file or folder, under the entry's inode number. */
+void pfs_attr_from_stamp(PfsAttr *attr, PfsEntry entry, const PfsStamp *stamp);
+void pfs_attr_set_size(PfsAttr *attr, uint64_t size);

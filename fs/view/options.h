@@ -1,0 +1,31 @@
+/* The options that decide what the view shows. Their strings outlive the view. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef enum {
+    PFS_ON_ERROR_EMPTY,
+    PFS_ON_ERROR_SALVAGE,
+    PFS_ON_ERROR_EIO,
+} PfsOnError;
+
+typedef enum {
+    PFS_HEADER_UNKNOWN,
+    PFS_HEADER_YES,
+    PFS_HEADER_NO,
+} PfsHeader;
+
+/* With a zip member's decoder on each level and a charset on top, this keeps within PFS_DEPTH_MAX. */
+#define PFS_MAX_LEVELS 30
+/* An entry's id has this many bits for its member. */
+#define PFS_MEMBER_BITS 27
+
+typedef struct {
+    PfsOnError on_error;
+    PfsHeader header;
+    bool hide_empty, flat, merge, keep_suffix;
+    bool allow_other;
+    const char *name_charset; /* or NULL */
+    char **raw, **also;       /* suffixes without their dot, or NULL */
+    uint64_t max_depth, max_members, max_size, max_ratio;
+} PfsViewOptions;

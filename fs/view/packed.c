@@ -1,0 +1,300 @@
+#include "fs/view/packed.h"
+
+#include "fs/view/access.h"
+#include "fs/view/archive.h"
+#include "fs/view/links.h"
+#include "fs/view/plain.h"
+
+/* Under on_error=eio a corrupt source needs a size, or nobody would read it. */
+#define UNREADABLE_SIZE 1
+
+bool
+pfs_packed_is_needed(const PfsView *view, const char *name)
+{
+    return view->cache->options.decode.charset != NULL || pfs_name_is_decodable(view->options, name);
+}
+
+/* Finds how many bytes precede and include the last newline. */
+static bool
+whole_lines(PfsSource *source, uint64_t *size, GError **error)
+{
+    g_autofree char *buffer = g_malloc(PFS_CHUNK);
+    for (*size = source->size; *size > 0;) {
+        uint64_t start = (*size - 1) / PFS_CHUNK * PFS_CHUNK;
+        if (!pfs_source_read(source, buffer, *size - start, start, error))
+            return false;
+        const char *newline = memrchr(buffer, '\n', *size - start);
+        *size = newline != NULL ? start + (newline - buffer) + 1 : start;
+        if (newline != NULL)
+            break;
+    }
+    return true;
+}
+
+static char *
+member_path(PfsNode *node, uint32_t member)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    g_autofree char *own =
+        self->id != 0 ? member_path(node->parent.node, self->id) : pfs_file_path(node->origin);
+    if (member == 0)
+        return g_steal_pointer(&own);
+    g_autofree char *inside = pfs_catalog_path(&self->archive->catalog, member);
+    return pfs_path_join(own, inside);
+}
+
+static void
+log_verdict(PfsPacked *self)
+{
+    PfsDamageLog *log = self->node.view->damage_log;
+    if (self->damage == NULL && pfs_damage_log_is_empty(log))
+        return;
+    g_autofree char *path = member_path(&self->node, 0);
+    pfs_damage_log_note(log, path, self->damage);
+}
+
+/* Works out what the peeled layers show, and installs that unless another thread was first. */
+static bool
+conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
+{
+    PfsView *view = self->node.view;
+    bool shown = layers->damage == NULL || pfs_layers_salvage(layers, view->options);
+    uint64_t size = shown                                         ? layers->bytes->size
+                    : view->options->on_error == PFS_ON_ERROR_EIO ? UNREADABLE_SIZE
+                                                                  : 0;
+    g_autofree PfsArchive *archive = shown && layers->is_archive ? g_new0(PfsArchive, 1) : NULL;
+    if (archive != NULL && !pfs_catalog_open(&archive->catalog, layers->layer, error))
+        return false;
+    if (archive == NULL && shown && layers->damage != NULL && !whole_lines(layers->bytes, &size, error))
+        return false;
+    if (!shown && layers->layer != NULL)
+        pfs_decoded_drop_output(layers->layer);
+    {
+        PFS_LOCKED(&view->lock);
+        if (self->settled)
+            return true;
+        self->size = size;
+        self->archive = g_steal_pointer(&archive);
+        self->damage = layers->damage != NULL ? pfs_damage_describe(layers->damage) : NULL;
+        self->settled = true;
+    }
+    log_verdict(self);
+    return true;
+}
+
+static PfsLayers
+current_layers(PfsPacked *self)
+{
+    PFS_LOCKED(&self->node.view->lock);
+    return pfs_layers_copy(&self->layers);
+}
+
+/* Swaps in the next step, unless another thread has moved on from `from` already. */
+static void
+install_layers(PfsPacked *self, const PfsDecoded *from, PfsLayers *next)
+{
+    PFS_LOCKED(&self->node.view->lock);
+    if (self->layers.done || self->layers.layer != from)
+        return;
+    PfsLayers previous = self->layers;
+    self->layers = *next;
+    *next = previous;
+}
+
+static bool
+packed_settle(PfsNode *node, PfsEffort effort, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    while (!self->settled) {
+        g_auto(PfsLayers) layers = current_layers(self);
+        if (layers.done)
+            return conclude(self, &layers, error);
+        const PfsDecoded *from = layers.layer;
+        const PfsIndex *index = pfs_decoded_settle(layers.layer, effort, error);
+        if (index == NULL)
+            return false;
+        pfs_layers_advance(&layers, node, self->name, index);
+        install_layers(self, from, &layers);
+    }
+    return true;
+}
+
+void
+pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr)
+{
+    const PfsStamp *stamp = &entry.node->origin->stamp;
+    pfs_attr_from_stamp(attr, entry, stamp);
+    if (S_ISLNK(mode))
+        mode = S_IFLNK | 0777;
+    else if (entry.node->view->options->allow_other)
+        mode = (mode & S_IFMT) | pfs_access_mode(stamp->mode, S_ISDIR(mode) || (mode & 0111) != 0);
+    attr->stat.st_mode = mode;
+    attr->stat.st_nlink = 1;
+    attr->stat.st_atim = attr->stat.st_mtim = mtime;
+    pfs_attr_set_size(attr, 0);
+    attr->lasting = true;
+}
+
+static const PfsExtent *
+extents_of(const PfsPacked *self, size_t *count)
+{
+    const PfsExtent *extents = g_bytes_get_data(self->extents, count);
+    *count /= sizeof *extents;
+    return extents;
+}
+
+static bool
+packed_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (member != 0)
+        return pfs_archive_stat(self, member, attr, error);
+    if (self->archive != NULL) {
+        pfs_packed_attr((PfsEntry){node, 0}, S_IFDIR | pfs_access_mode(self->mode, true), self->mtime, attr);
+        return true;
+    }
+    pfs_packed_attr((PfsEntry){node, 0}, S_IFREG | self->mode, self->mtime, attr);
+    attr->stat.st_nlink = self->links;
+    size_t count = 0;
+    const PfsExtent *extents = self->extents != NULL ? extents_of(self, &count) : NULL;
+    uint64_t stored = self->extents != NULL ? 0 : self->size;
+    for (size_t i = 0; i < count; i++)
+        stored += extents[i].length;
+    pfs_attr_set_size(attr, stored);
+    attr->stat.st_size = (off_t)self->size;
+    return true;
+}
+
+bool
+pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length, uint64_t offset,
+               size_t *count, GError **error)
+{
+    *count = MIN(length, size - MIN(size, offset));
+    return *count == 0 || pfs_source_read(source, buffer, *count, start + offset, error);
+}
+
+static bool
+packed_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
+            GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (self->archive != NULL)
+        return pfs_archive_read(self, member, buffer, length, offset, count, error);
+    if (self->damage != NULL && node->view->options->on_error == PFS_ON_ERROR_EIO)
+        return pfs_fault(error, EIO, "%s", self->damage);
+    return pfs_read_range(self->layers.bytes, 0, self->size, buffer, length, offset, count, error);
+}
+
+static bool
+packed_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    size_t count = 1;
+    const PfsExtent whole = {0, self->size};
+    const PfsExtent *extents = self->extents != NULL ? extents_of(self, &count) : &whole;
+    for (const PfsExtent *extent = extents; extent < extents + count; extent++) {
+        if (extent->length == 0 || extent->offset + extent->length <= *offset)
+            continue;
+        if (whence == SEEK_DATA)
+            *offset = MAX(*offset, extent->offset);
+        if (whence == SEEK_DATA || extent->offset > *offset)
+            return true;
+        *offset = extent->offset + extent->length;
+    }
+    return whence == SEEK_HOLE || pfs_fault(error, ENXIO, "seeking");
+}
+
+static const char *
+packed_damage(PfsNode *node)
+{
+    return ((PfsPacked *)node)->damage;
+}
+
+static bool
+packed_text_flags(PfsNode *node, uint8_t *flags)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (self->damage != NULL && node->view->options->on_error == PFS_ON_ERROR_EIO) {
+        *flags = PFS_INDEX_ENDS_IN_NEWLINE; /* so that it is merged, and fails there */
+        return true;
+    }
+    if (self->damage != NULL || self->layers.layer == NULL)
+        return false;
+    *flags = pfs_decoded_settle(self->layers.layer, PFS_EFFORT_PEEK, NULL)->header.flags;
+    return true;
+}
+
+static bool
+packed_is_stale(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    return self->settled && ((self->archive != NULL && self->archive->stale) ||
+                             (self->layers.layer != NULL && pfs_decoded_is_stale(self->layers.layer)));
+}
+
+static void
+packed_clear(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    pfs_layers_clear(&self->layers);
+    g_clear_pointer(&self->extents, g_bytes_unref);
+    g_free(self->archive);
+    g_free(self->damage);
+    g_free(self->shown);
+}
+
+PfsPacked *
+pfs_packed_new(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
+               PfsLayers layers)
+{
+    static const PfsNodeOps ops = {
+        .settle = packed_settle,
+        .stat = packed_stat,
+        .list = pfs_archive_list,
+        .lookup = pfs_archive_lookup,
+        .read = packed_read,
+        .seek = packed_seek,
+        .read_link = pfs_archive_read_link,
+        .damage = packed_damage,
+        .text_flags = packed_text_flags,
+        .place = pfs_archive_place,
+        .member_path = member_path,
+        .is_stale = packed_is_stale,
+        .clear = packed_clear,
+    };
+    PfsPacked *self = pfs_node_new(sizeof *self, &ops, parent.node->view, key, origin, parent);
+    self->shown = g_strconcat(shown, "/", name, NULL);
+    self->shown[strlen(shown)] = '\0';
+    self->name = self->shown + strlen(shown) + 1;
+    self->input_size = layers.bytes->size;
+    self->links = 1;
+    self->layers = layers;
+    self->layers.stem = strlen(name);
+    return self;
+}
+
+PfsNode *
+pfs_packed_get_file(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
+                    const PfsStamp *stamp)
+{
+    /* Another host sees other inode numbers, so only the node's key has them. */
+    PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
+    PfsKey key = pfs_key_add_numbers(pfs_key_of_file(view, stamp), stored_key.low, stored_key.high);
+    PfsNode *known = pfs_node_find(view, key);
+    if (known != NULL)
+        return known;
+
+    uint64_t by_ratio;
+    if (!g_uint64_checked_mul(&by_ratio, stamp->size, view->options->max_ratio))
+        by_ratio = UINT64_MAX;
+    g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
+    PfsLayers layers = {.key = stored_key,
+                        .bytes = pfs_source_ref(&origin->source),
+                        .budget = MAX(view->options->max_size, by_ratio)};
+    const char *slash = strrchr(path, '/');
+    PfsPacked *self = pfs_packed_new(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers);
+    self->mode = stamp->mode & 07777;
+    self->mtime = stamp->mtime;
+    pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
+    return pfs_node_publish(&self->node);
+}

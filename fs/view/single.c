@@ -1,0 +1,63 @@
+#include "fs/view/single.h"
+
+#include "fs/view/access.h"
+
+/* The folder whose children the root shows. */
+static bool
+find_content(PfsView *view, PfsEntry *content, GError **error)
+{
+    g_autoptr(PfsListing) listing = pfs_entry_list(view->top_folder, error);
+    g_auto(PfsChild) only = {0};
+    if (listing == NULL || !pfs_listing_get(listing, 0, &only, error))
+        return false;
+    if (only.attr.stat.st_mode == 0) {
+        /* No client holds the archive's root, and without its members it would go. */
+        if (only.entry.node->refs == 1)
+            pfs_node_keep(only.entry.node);
+        if (!pfs_child_settle(&only, PFS_EFFORT_WAIT, error))
+            return false;
+    }
+    *content = pfs_entry_copy(S_ISDIR(only.attr.stat.st_mode) ? only.entry : view->top_folder);
+    return true;
+}
+
+static PfsListing *
+single_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, GError **error)
+{
+    g_auto(PfsEntry) content = {0};
+    PfsListing *listing = find_content(node->view, &content, error) ? pfs_entry_list(content, error) : NULL;
+    if (listing != NULL)
+        listing->lasting = false;
+    return listing;
+}
+
+static bool
+single_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+{
+    g_auto(PfsEntry) content = {0};
+    bool found = find_content(node->view, &content, error) &&
+                 content.node->ops->lookup(content.node, 0, name, child, error);
+    child->lasting = false;
+    return found;
+}
+
+static bool
+single_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
+{
+    /* While the file is away, as when it is being replaced, the mount point must still answer. */
+    PfsStamp stamp = node->origin->stamp;
+    pfs_files_stamp(node->view->files, node->view->only, true, &stamp, NULL);
+    stamp.mode = S_IFDIR | pfs_access_mode(stamp.mode, true);
+    pfs_attr_from_stamp(attr, (PfsEntry){node, 0}, &stamp);
+    pfs_attr_set_size(attr, 0);
+    return true;
+}
+
+PfsNode *
+pfs_single_new(PfsView *view, const PfsStamp *stamp)
+{
+    static const PfsNodeOps ops = {.stat = single_stat, .list = single_list, .lookup = single_lookup};
+    g_autoptr(PfsFile) origin = pfs_file_new(view->files, view->only, true, stamp);
+    PfsKey key = pfs_key_add_text(view->top_folder.node->key, view->only);
+    return pfs_node_publish(pfs_node_new(sizeof(PfsNode), &ops, view, key, origin, (PfsEntry){0}));
+}

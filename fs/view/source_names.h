@@ -1,0 +1,24 @@
+/* Reads a source folder and decides how each of its entries is shown. */
+#pragma once
+#include "fs/view/links.h"
+#include "fs/view/node.h"
+#include "fs/view/roster.h"
+
+typedef struct {
+    PfsRosterItem item;
+    const char *source;
+    uint64_t inode;
+    mode_t type; /* as shown; 0 for an archive, which is a folder only if it is sound */
+    bool follow; /* it is a link, shown as what it leads to */
+} PfsSourceName;
+
+/* An unsealed roster of PfsSourceName. *volatile_names says that it depends on other folders too. */
+PfsRoster *pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatile_names,
+                                 GError **error);
+
+/* Whether an entry of this name, if it exists, is certain to be shown under it. */
+bool pfs_source_name_is_kept(PfsView *view, const char *folder, const char *name);
+
+/* Resolves a link in the source folder at `path`. */
+bool pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name, PfsLink *link,
+                             GError **error);

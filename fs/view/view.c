@@ -1,0 +1,140 @@
+#include "fs/view/folder.h"
+#include "fs/view/links.h"
+#include "fs/view/single.h"
+#include "fs/view/walk.h"
+#include "fs/view/watch.h"
+
+static char *
+real_path(const char *path, GError **error)
+{
+    char resolved[PATH_MAX];
+    if (realpath(path, resolved) != NULL)
+        return g_strdup(resolved);
+    pfs_set_fault(error, errno, "cannot use the source %s", path);
+    return NULL;
+}
+
+/* The path relative to the top if it lies below it, or else NULL. */
+static char *
+path_below(const char *top, const char *path)
+{
+    g_autofree char *real = path != NULL ? real_path(path, NULL) : NULL;
+    const char *inside = real != NULL ? pfs_path_within(top, real) : NULL;
+    return inside != NULL && *inside != '\0' ? g_strdup(inside) : NULL;
+}
+
+static bool
+open_source(PfsView *self, const char *source, GError **error)
+{
+    struct stat info;
+    if (stat(source, &info) != 0 || faccessat(AT_FDCWD, source, R_OK, AT_EACCESS) != 0)
+        return pfs_fault(error, errno, "cannot use the source %s", source);
+    if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
+        return pfs_fault(error, EINVAL, "the source %s must be a folder or a regular file", source);
+    /* A single source keeps the name that it was given, even if that is a link's. */
+    g_autofree char *folder = S_ISDIR(info.st_mode) ? g_strdup(source) : g_path_get_dirname(source);
+    self->only = S_ISDIR(info.st_mode) ? NULL : g_path_get_basename(source);
+    self->top = real_path(folder, error);
+    if (self->top == NULL)
+        return false;
+    int root = open(self->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root < 0)
+        return pfs_fault(error, errno, "cannot use the source %s", source);
+    self->files = pfs_files_new(root);
+    return true;
+}
+
+static bool
+make_root(PfsView *self, GError **error)
+{
+    PfsStamp stamp;
+    g_auto(PfsFd) probe = pfs_files_open(self->files, "", O_PATH, error);
+    if (probe < 0) {
+        g_prefix_error(error, "plainfs needs Linux 5.6 or later, with openat2: ");
+        return false;
+    }
+    if (!pfs_stamp_at(probe, "", &stamp, error))
+        return false;
+    self->top_device = stamp.device;
+    self->top_folder.node = pfs_folder_get(self, (PfsEntry){0}, "", &stamp);
+    if (self->only != NULL && !pfs_files_stamp(self->files, self->only, true, &stamp, error))
+        return false;
+    self->root.node = self->only != NULL ? pfs_single_new(self, &stamp) : pfs_node_ref(self->top_folder.node);
+    return true;
+}
+
+PfsView *
+pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *options, PfsCache *cache,
+             GError **error)
+{
+    g_autoptr(PfsView) self = g_new(PfsView, 1);
+    *self = (PfsView){
+        .options = options,
+        .cache = cache,
+        .mount_point = g_strdup(mount_point),
+        .damage_log = pfs_damage_log_new(),
+        .walks = pfs_walks_new(),
+        .watch = pfs_watch_new(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .by_key = g_hash_table_new(pfs_key_hash, pfs_key_equal),
+        .by_number = g_hash_table_new(g_int64_hash, g_int64_equal),
+    };
+    if (!open_source(self, source, error))
+        return NULL;
+    self->hidden[0] = path_below(self->top, mount_point);
+    self->hidden[1] = path_below(self->top, cache->options.index);
+    return make_root(self, error) ? g_steal_pointer(&self) : NULL;
+}
+
+void
+pfs_view_free(PfsView *self)
+{
+    pfs_cache_stop(self->cache);
+    pfs_nodes_release_all(self);
+    pfs_entry_clear(&self->root);
+    pfs_entry_clear(&self->top_folder);
+    g_hash_table_unref(self->by_key);
+    g_hash_table_unref(self->by_number);
+    pfs_watch_free(self->watch);
+    pfs_walks_free(self->walks);
+    pfs_damage_log_free(self->damage_log);
+    g_clear_pointer(&self->files, pfs_files_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(self->hidden); i++)
+        g_free(self->hidden[i]);
+    g_free(self->mount_point);
+    g_free(self->only);
+    g_free(self->top);
+    g_free(self);
+}
+
+void
+pfs_view_set_client(PfsView *self, const PfsViewClient *client)
+{
+    self->client = *client;
+}
+
+PfsEntry
+pfs_view_root(PfsView *self)
+{
+    return self->root;
+}
+
+const char *
+pfs_view_top(PfsView *self)
+{
+    return self->top;
+}
+
+PfsFiles *
+pfs_view_files(PfsView *self)
+{
+    return self->files;
+}
+
+void
+pfs_view_tick(PfsView *self)
+{
+    pfs_watch_poll(self);
+    pfs_files_close_idle(self->files);
+    pfs_cursors_drop_unused(self->cache->cursors);
+}

@@ -1,0 +1,276 @@
+#include "fs/view/walk.h"
+
+#include "fs/view/packed.h"
+
+#define MAX_WALKS 32
+/* A step may skip this many children: subfolders, links, empty files, or names sorted another way. */
+#define NEAR 8
+/* A walk that has taken this many steps is evident. Its window then doubles with each step. */
+#define EVIDENT 2
+#define MAX_STREAK 8
+#define MAX_WINDOW 64
+/* How far ahead to work, judging the coming files by the recent ones. */
+#define WINDOW_BYTES ((uint64_t)4 << 20)
+/* A walk that enters a folder this soon after its last step is the same walk. */
+#define MOMENTUM_LIFE (200 * G_TIME_SPAN_MILLISECOND)
+#define PUSH_LIMIT ((size_t)1 << 20)
+/* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
+#define WHOLE_FILE_READ ((size_t)64 << 10)
+
+typedef struct {
+    uint64_t folder;
+    int64_t position; /* of the last step */
+    int64_t frontier; /* the first position not yet given out */
+    int direction;
+    unsigned streak;
+    gint64 time;
+} Walk;
+
+typedef struct {
+    Walk walks[MAX_WALKS];
+    unsigned momentum; /* the streak of the last step in any folder */
+    gint64 time;
+    uint64_t typical_size;
+} Tracker;
+
+struct PfsWalks {
+    pthread_mutex_t lock; /* guards the rest */
+    Tracker lookups, reads;
+    size_t push_limit;
+};
+
+/* The children at `first`, `first + direction` and so on. */
+typedef struct {
+    PfsEntry folder;
+    int64_t first;
+    uint32_t count;
+    int direction;
+    uint32_t marker; /* every child at a multiple of this is not pushed, so that its read reports progress */
+    size_t push_limit;
+} Stretch;
+
+PfsWalks *
+pfs_walks_new(void)
+{
+    PfsWalks *self = g_new0(PfsWalks, 1);
+    pthread_mutex_init(&self->lock, NULL);
+    self->push_limit = PUSH_LIMIT;
+    return self;
+}
+
+void
+pfs_walks_free(PfsWalks *self)
+{
+    g_free(self);
+}
+
+static Walk *
+find_walk(Tracker *tracker, uint64_t folder)
+{
+    Walk *oldest = tracker->walks;
+    for (Walk *walk = tracker->walks; walk < tracker->walks + MAX_WALKS; walk++) {
+        if (walk->folder == folder)
+            return walk;
+        if (walk->time < oldest->time)
+            oldest = walk;
+    }
+    return oldest;
+}
+
+static void
+enter_folder(const Tracker *tracker, Walk *walk, uint64_t folder, int64_t position, uint32_t count,
+             gint64 now)
+{
+    int64_t from_end = count - 1 - position;
+    bool at_an_end = MIN(position, from_end) < NEAR;
+    unsigned momentum = now - tracker->time < MOMENTUM_LIFE ? tracker->momentum : 0;
+    walk->folder = folder;
+    walk->direction = position <= from_end ? 1 : -1;
+    walk->streak = at_an_end ? MIN(momentum + 1, MAX_STREAK) : momentum / 2;
+    walk->frontier = position;
+}
+
+static void
+take_step(Walk *walk, int64_t position)
+{
+    int64_t step = (position - walk->position) * walk->direction;
+    int64_t past_frontier = (position - walk->frontier) * walk->direction;
+    if (step > 0 && past_frontier < NEAR) {
+        walk->streak = MIN(walk->streak + 1, MAX_STREAK);
+    } else if (step <= -NEAR || past_frontier >= NEAR) {
+        walk->streak /= 4;
+        walk->frontier = position;
+    } else if (step < 0 && walk->streak <= EVIDENT) {
+        walk->direction = -walk->direction;
+        walk->frontier = position;
+    }
+}
+
+/* Notes a step, and gives out the children that are newly within the walk's window. */
+static void
+advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsigned least, Stretch *stretch)
+{
+    gint64 now = g_get_monotonic_time();
+    uint64_t folder = pfs_entry_id(stretch->folder);
+    Walk *walk = find_walk(tracker, folder);
+    if (walk->folder != folder)
+        enter_folder(tracker, walk, folder, position, count, now);
+    else
+        take_step(walk, position);
+    walk->position = position;
+    tracker->time = walk->time = now;
+    tracker->momentum = walk->streak;
+    tracker->typical_size = tracker->typical_size == 0 ? size : (7 * tracker->typical_size + size) / 8;
+
+    int direction = walk->direction;
+    if ((walk->frontier - position) * direction <= 0)
+        walk->frontier = position + direction;
+    if (walk->streak < EVIDENT)
+        return;
+    uint64_t window = CLAMP(WINDOW_BYTES / (tracker->typical_size + 1), least, MAX_WINDOW);
+    window = MIN(window, 1U << (walk->streak - 1));
+    int64_t end = CLAMP(position + direction * (int64_t)(window + 1), -1, (int64_t)count);
+    stretch->first = walk->frontier;
+    stretch->count = MAX((end - walk->frontier) * direction, 0);
+    stretch->direction = direction;
+    stretch->marker = MAX(window / 2, 1);
+    walk->frontier += direction * (int64_t)stretch->count;
+}
+
+static PfsListing *
+locate(PfsEntry file, PfsEntry *folder, int64_t *position)
+{
+    uint64_t cookie;
+    PfsListing *listing =
+        pfs_entry_place(file, folder, &cookie) && cookie != 0 ? pfs_entry_list(*folder, NULL) : NULL;
+    if (listing != NULL)
+        *position = pfs_listing_position_after(listing, cookie - 1);
+    return listing;
+}
+
+static bool
+child_in(PfsListing *listing, const Stretch *stretch, uint32_t index, PfsChild *child)
+{
+    int64_t position = stretch->first + (int64_t)index * stretch->direction;
+    return position < listing->count && pfs_listing_get(listing, position, child, NULL);
+}
+
+static void
+scan_stretch(void *data)
+{
+    const Stretch *stretch = data;
+    g_autoptr(PfsListing) listing = pfs_entry_list(stretch->folder, NULL);
+    for (uint32_t i = 0; listing != NULL && i < stretch->count; i++) {
+        g_auto(PfsChild) child = {0};
+        if (!child_in(listing, stretch, i, &child) || pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
+            continue;
+        child.entry.node->foreseen = true;
+        pfs_node_keep(child.entry.node);
+        pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL);
+    }
+}
+
+static bool
+is_overtaken(const Stretch *stretch, int64_t position)
+{
+    PfsWalks *walks = stretch->folder.node->view->walks;
+    uint64_t folder = pfs_entry_id(stretch->folder);
+    PFS_LOCKED(&walks->lock);
+    const Walk *walk = find_walk(&walks->reads, folder);
+    return walk->folder == folder && walk->position == position;
+}
+
+static void
+push_from(PfsListing *listing, const Stretch *stretch)
+{
+    const PfsViewClient *client = &stretch->folder.node->view->client;
+    g_autofree void *buffer = g_malloc(stretch->push_limit);
+    for (uint32_t i = 0; i < stretch->count; i++) {
+        /* A plain file could change between our read and the push, and then stay stale. */
+        g_auto(PfsChild) child = {0};
+        int64_t position = stretch->first + (int64_t)i * stretch->direction;
+        if (!child_in(listing, stretch, i, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL) ||
+            !S_ISREG(child.attr.stat.st_mode) || !child.attr.lasting || is_overtaken(stretch, position))
+            continue;
+        bool wanted = client->push != NULL && pfs_node_is_held(child.entry.node);
+        if (!wanted && child.entry.node->foreseen) /* its scan has just put it in the cache */
+            continue;
+        if (!wanted)
+            pfs_node_keep(child.entry.node);
+        size_t size;
+        bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
+                      position + stretch->marker < listing->count;
+        if (pfs_entry_read(child.entry, buffer, stretch->push_limit, 0, &size, NULL) && size > 0 && wanted &&
+            !marker)
+            client->push(client->data, pfs_entry_id(child.entry), buffer, size);
+    }
+}
+
+static void
+stretch_free(void *stretch)
+{
+    pfs_entry_clear(&((Stretch *)stretch)->folder);
+    g_free(stretch);
+}
+
+/* Gives the stretch to the workers in pieces. */
+static void
+offer(PfsPool *pool, void (*run)(void *), Stretch stretch, uint32_t piece)
+{
+    while (stretch.count > 0) {
+        Stretch *job = g_memdup2(&stretch, sizeof stretch);
+        job->folder = pfs_entry_copy(stretch.folder);
+        job->count = MIN(piece, stretch.count);
+        stretch.first += (int64_t)job->count * stretch.direction;
+        stretch.count -= job->count;
+        pfs_pool_offer(pool, run, stretch_free, job);
+    }
+}
+
+void
+pfs_walk_scan_ahead(PfsEntry folder, uint32_t position, uint32_t count)
+{
+    Stretch stretch = {.folder = folder, .first = position, .count = count, .direction = 1};
+    offer(folder.node->view->cache->scan_ahead, scan_stretch, stretch, 1);
+}
+
+void
+pfs_walk_note_lookup(PfsEntry file)
+{
+    PfsView *view = file.node->view;
+    Stretch stretch = {0};
+    int64_t position;
+    g_autoptr(PfsListing) listing = locate(file, &stretch.folder, &position);
+    if (listing == NULL)
+        return;
+    {
+        PFS_LOCKED(&view->walks->lock);
+        advance(&view->walks->lookups, position, listing->count, ((PfsPacked *)file.node)->input_size * 4,
+                view->cache->options.decode.threads, &stretch);
+    }
+    offer(view->cache->scan_ahead, scan_stretch, stretch, 1);
+}
+
+void
+pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
+{
+    PfsView *view = file.node->view;
+    PfsWalks *walks = view->walks;
+    Stretch stretch = {0};
+    int64_t position;
+    g_autoptr(PfsListing) listing =
+        file.node->ops->shows_origin ? NULL : locate(file, &stretch.folder, &position);
+    if (listing == NULL)
+        return;
+    {
+        PFS_LOCKED(&walks->lock);
+        if (length >= WHOLE_FILE_READ)
+            walks->push_limit = PUSH_LIMIT;
+        else if (count == length)
+            walks->push_limit = length;
+        stretch.push_limit = walks->push_limit;
+        advance(&walks->reads, position, listing->count, count, 2, &stretch);
+    }
+    if (stretch.count > 0)
+        push_from(listing, &stretch);
+}

@@ -1,0 +1,20 @@
+/* Read-ahead across a folder. When files are taken in their folder's order, or its reverse, the next ones
+ * are scanned, decoded and offered to the client before anyone asks. */
+#pragma once
+#include "fs/view/view.h"
+
+typedef struct PfsWalks PfsWalks;
+
+PfsWalks *pfs_walks_new(void);
+void pfs_walks_free(PfsWalks *self);
+
+/* Notes a lookup that needs a scan, or needed none only because of an earlier note. */
+void pfs_walk_note_lookup(PfsEntry file);
+
+/* Notes a read from the start of a file, which got `count` of `length` bytes. Call it after answering: it
+ * does some of the work on the calling thread, and PfsViewClient.push may wait for reads that are unanswered.
+ */
+void pfs_walk_note_read(PfsEntry file, size_t length, size_t count);
+
+/* Has the workers scan `count` children from a position on, for a caller who is about to need them all. */
+void pfs_walk_scan_ahead(PfsEntry folder, uint32_t position, uint32_t count);
