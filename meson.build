@@ -24,4 +24,12 @@ top = include_directories('.')
 
 subdir('decode')
 subdir('cache')
+subdir('fs')
+
+plainfs = executable(
+  'plainfs', fuse_sources, cli_sources,
+  dependencies: [view, fuse_deps, cli_deps],
+  install: true,
+)
+
 subdir('tests')

@@ -1,0 +1,5 @@
+/* Where GLib's log goes. Every message is escaped, as it may hold names from archives. */
+#pragma once
+
+void pfs_log_to_stderr(void);
+void pfs_log_to_syslog(void);

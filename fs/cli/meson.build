@@ -1,0 +1,7 @@
+cli_sources = files(
+  'log.c',
+  'main.c',
+  'mount.c',
+  'settings.c',
+)
+cli_deps = []

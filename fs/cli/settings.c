@@ -1,0 +1,284 @@
+#include "fs/cli/settings.h"
+
+#include <fuse_opt.h>
+#include <sched.h>
+
+typedef struct Option Option;
+
+struct Option {
+    const char *name;
+    const char *value; /* how the help shows it; NULL for a flag */
+    bool (*set)(PfsSettings *self, const Option *option, const char *text, GError **error);
+    size_t field;
+    uint64_t least, most;
+    const char *help;
+};
+
+static void *
+field_of(PfsSettings *self, const Option *option)
+{
+    return (char *)self + option->field;
+}
+
+static void *
+own(PfsSettings *self, void *memory)
+{
+    g_ptr_array_add(self->owned, memory);
+    return memory;
+}
+
+#define refuse(error, ...) (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), false)
+
+static bool
+set_flag(PfsSettings *self, const Option *option, G_GNUC_UNUSED const char *text,
+         G_GNUC_UNUSED GError **error)
+{
+    *(bool *)field_of(self, option) = true;
+    return true;
+}
+
+static bool
+set_text(PfsSettings *self, const Option *option, const char *text, G_GNUC_UNUSED GError **error)
+{
+    *(char **)field_of(self, option) = own(self, g_strdup(text));
+    return true;
+}
+
+static bool
+set_number(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    unsigned base = strcmp(option->value, "OCTAL") == 0 ? 8 : 10;
+    return g_ascii_string_to_unsigned(text, base, option->least, option->most, field_of(self, option),
+                                      NULL) ||
+           refuse(error, "expected a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
+                  option->least, option->most);
+}
+
+bool
+pfs_parse_size(const char *text, uint64_t *size)
+{
+    static const char units[] = "KMGTP";
+    char *rest;
+    double number = g_ascii_strtod(text, &rest);
+    const char *unit = *rest != '\0' ? strchr(units, g_ascii_toupper(*rest)) : NULL;
+    if (unit != NULL) {
+        number *= (double)((uint64_t)1 << 10 * (unit - units + 1));
+        rest += rest[1] == 'i' ? 2 : 1;
+    }
+    bool valid =
+        g_ascii_isdigit(*text) && number < 0x1p63 && (*rest == '\0' || g_ascii_strcasecmp(rest, "B") == 0);
+    *size = valid ? (uint64_t)number : 0;
+    return valid;
+}
+
+static bool
+set_size(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    uint64_t *size = field_of(self, option);
+    return pfs_parse_size(text, size) || refuse(error, "expected a size such as 512M or 8G");
+}
+
+/* The choices are those of the help, and count from option->least. */
+static bool
+set_choice(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    g_auto(GStrv) choices = g_strsplit(option->value, "|", -1);
+    for (unsigned i = 0; choices[i] != NULL; i++) {
+        if (strcmp(choices[i], text) == 0) {
+            *(unsigned *)field_of(self, option) = option->least + i;
+            return true;
+        }
+    }
+    return refuse(error, "expected %s", option->value);
+}
+
+static bool
+set_suffixes(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    char **suffixes = *(char ***)field_of(self, option) = own(self, g_strsplit(text, ":", -1));
+    for (char **suffix = suffixes; *suffix != NULL; suffix++)
+        *suffix = (char *)own(self, *suffix) + (**suffix == '.');
+    return !g_strv_contains((const char *const *)suffixes, "") ||
+           refuse(error, "expected suffixes such as jar:iso");
+}
+
+static bool
+set_charset(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    g_autofree char *nothing = g_convert("", 0, "UTF-8", text, NULL, NULL, NULL);
+    if (nothing == NULL || strstr(text, "//") != NULL)
+        return refuse(error, "unknown character set; 'iconv -l' lists them");
+    return set_text(self, option, text, error);
+}
+
+static bool
+set_folder(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    if (!g_file_test(text, G_FILE_TEST_IS_DIR))
+        return refuse(error, "there is no such folder");
+    return set_text(self, option, text, error);
+}
+
+static bool
+set_password(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    char *password;
+    if (!g_file_get_contents(text, &password, NULL, error))
+        return false;
+    /* Editors add a line end, and some a byte-order mark. */
+    password[strcspn(own(self, password), "\r\n")] = '\0';
+    *(char **)field_of(self, option) = password + (g_str_has_prefix(password, PFS_BOM) ? PFS_BOM_SIZE : 0);
+    return true;
+}
+
+#define AT(field) offsetof(PfsSettings, field)
+
+static const Option options[] = {
+    {"on_error", "empty|salvage|eio", set_choice, AT(view.on_error), PFS_ON_ERROR_EMPTY, 0,
+     "what a corrupt source shows (empty)"},
+    {"hide_empty", NULL, set_flag, AT(view.hide_empty), 0, 0,
+     "leave out empty files, but not markers such as _SUCCESS"},
+    {"flat", NULL, set_flag, AT(view.flat), 0, 0, "show members beside their archive, with no folders"},
+    {"merge", NULL, set_flag, AT(view.merge), 0, 0, "show each folder's text files as one"},
+    {"header", "yes|no", set_choice, AT(view.header), PFS_HEADER_YES, 0,
+     "merge .csv and .tsv too: do parts have a header?"},
+    {"keep_suffix", NULL, set_flag, AT(view.keep_suffix), 0, 0, "keep the source's names"},
+    {"prescan", NULL, set_flag, AT(prescan), 0, 0, "scan the whole tree in the background"},
+    {"charset", "NAME", set_charset, AT(cache.decode.charset), 0, 0,
+     "convert file contents from NAME to UTF-8"},
+    {"name_charset", "NAME", set_charset, AT(view.name_charset), 0, 0,
+     "convert member names from NAME to UTF-8"},
+    {"raw", "SUFFIX:...", set_suffixes, AT(view.raw), 0, 0, "leave these undecoded"},
+    {"also", "SUFFIX:...", set_suffixes, AT(view.also), 0, 0,
+     "open these too as archives, as in jar:iso:deb:cpio"},
+    {"password_file", "PATH", set_password, AT(cache.decode.password), 0, 0,
+     "its first line opens encrypted zip members"},
+    {"index", "DIR|none", set_text, AT(cache.index), 0, 0, "where indexes are kept (~/.cache/plainfs)"},
+    {"shared_index", "DIR", set_folder, AT(cache.shared_index), 0, 0,
+     "a further store of indexes, only read"},
+    {"index_size", "SIZE", set_size, AT(cache.index_size), 0, 0, "disk for indexes (1G)"},
+    {"memory", "SIZE", set_size, AT(cache.memory), 0, 0, "memory for decoded data (128M)"},
+    {"spill", "SIZE", set_size, AT(cache.spill), 0, 0,
+     "disk for decoded data (8G, at most a tenth of what is free)"},
+    {"spill_dir", "DIR", set_text, AT(cache.spill_dir), 0, 0, "where that goes (beside the indexes)"},
+    {"threads", "N", set_number, AT(threads), 1, 1024, "threads that decode ahead (one for each CPU)"},
+    {"max_depth", "N", set_number, AT(view.max_depth), 1, PFS_MAX_LEVELS, "levels of nesting (8)"},
+    {"max_members", "N", set_number, AT(view.max_members), 1, (1 << PFS_MEMBER_BITS) - 2,
+     "members in one archive (20000000)"},
+    {"max_size", "SIZE", set_size, AT(view.max_size), 0, 0, "one source may decode to this much (4G)"},
+    {"max_ratio", "N", set_number, AT(view.max_ratio), 0, UINT32_MAX,
+     "or to this many times its size (10000)"},
+    {"max_window", "SIZE", set_size, AT(cache.decode.max_window), 0, 0, "memory of one decoder (2G)"},
+    {"allow_other", NULL, set_flag, AT(view.allow_other), 0, 0,
+     "let other users read what they can read in the source"},
+    {"uid", "N", set_number, AT(mount.uid), 0, UINT32_MAX - 1, "show this owner"},
+    {"gid", "N", set_number, AT(mount.gid), 0, UINT32_MAX - 1, "show this group"},
+    {"umask", "OCTAL", set_number, AT(mount.umask), 0, 0777, "take these bits out of every mode"},
+};
+
+/* These are for mount(8), which passes them on all the same, or say what always holds. */
+static const char *const ignored[] = {"defaults",     "auto",       "noauto",  "nofail", "_netdev",
+                                      "user",         "users",      "nouser",  "owner",  "group",
+                                      "kernel_cache", "auto_cache", "use_ino", NULL};
+
+typedef struct {
+    PfsSettings *settings;
+    GPtrArray *for_fuse;
+    GError **error;
+} Parser;
+
+static bool
+apply(PfsSettings *self, const Option *option, const char *value, GError **error)
+{
+    if (option->value == NULL && value != NULL)
+        return refuse(error, "this option takes no value");
+    if (option->value != NULL && (value == NULL || *value == '\0'))
+        return refuse(error, "expected %s=%s", option->name, option->value);
+    return option->set(self, option, value, error);
+}
+
+static int
+take_option(void *data, const char *text, G_GNUC_UNUSED int key, G_GNUC_UNUSED struct fuse_args *rest)
+{
+    Parser *parser = data;
+    PfsSettings *self = parser->settings;
+    g_autofree char *name = g_strndup(text, strcspn(text, "="));
+    const char *value = text[strlen(name)] == '=' ? text + strlen(name) + 1 : NULL;
+    const Option *option = options;
+    while (option < options + G_N_ELEMENTS(options) && strcmp(option->name, name) != 0)
+        option++;
+    bool known = option < options + G_N_ELEMENTS(options);
+    if (known && !apply(self, option, value, parser->error)) {
+        g_prefix_error(parser->error, "-o %s: ", text);
+        return -1;
+    }
+
+    bool admits_others = strcmp(name, "allow_other") == 0 || strcmp(name, "allow_root") == 0;
+    self->view.allow_other |= admits_others;
+    if (strcmp(name, "max_read") == 0 && value != NULL)
+        self->mount.max_read = g_ascii_strtoull(value, NULL, 10);
+    if (admits_others ||
+        !(known || *name == '\0' || g_strv_contains(ignored, name) || g_str_has_prefix(name, "x-")))
+        g_ptr_array_add(parser->for_fuse, own(self, g_strdup(text)));
+    return 0;
+}
+
+/* g_get_num_processors() would count those that taskset or a cpuset rules out. */
+static unsigned
+allowed_cpus(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (unsigned)CPU_COUNT(&allowed)
+                                                               : g_get_num_processors();
+}
+
+static void
+set_defaults(PfsSettings *self)
+{
+    *self = (PfsSettings){
+        .view = {.max_depth = 8, .max_members = 20000000, .max_size = (uint64_t)4 << 30, .max_ratio = 10000},
+        .cache = {.memory = 128 << 20,
+                  .spill = PFS_SPILL_DEFAULT,
+                  .index_size = 1 << 30,
+                  .decode.max_window = (uint64_t)2 << 30},
+        .mount = {.uid = PFS_UNSET, .gid = PFS_UNSET, .umask = PFS_UNSET, .max_read = PFS_UNSET},
+        .threads = allowed_cpus(),
+        .owned = g_ptr_array_new_with_free_func(g_free),
+    };
+    self->cache.index = own(self, g_build_filename(g_get_user_cache_dir(), "plainfs", NULL));
+}
+
+bool
+pfs_settings_parse(PfsSettings *self, char **lists, GError **error)
+{
+    set_defaults(self);
+    Parser parser = {self, g_ptr_array_new(), error};
+    bool parsed = true;
+    for (; parsed && lists != NULL && *lists != NULL; lists++) {
+        struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){"plainfs", "-o", *lists, NULL}));
+        parsed = fuse_opt_parse(&arguments, &parser, NULL, take_option) == 0;
+        fuse_opt_free_args(&arguments);
+    }
+    g_ptr_array_add(parser.for_fuse, NULL);
+    self->mount.fuse_options = own(self, g_ptr_array_free(parser.for_fuse, false));
+    self->mount.allow_other = self->view.allow_other;
+    self->cache.decode.threads = self->threads;
+    if (strcmp(self->cache.index, "none") == 0)
+        self->cache.index = NULL;
+    return parsed;
+}
+
+void
+pfs_settings_clear(PfsSettings *self)
+{
+    g_clear_pointer(&self->owned, g_ptr_array_unref);
+}
+
+void
+pfs_settings_describe(GString *help)
+{
+    for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+        g_autofree char *form = g_strjoin("=", option->name, option->value, NULL);
+        g_string_append_printf(help, "  %-28s%s\n", form, option->help);
+    }
+}

@@ -1,0 +1,24 @@
+/* The -o options, which the mount and the commands share. */
+#pragma once
+#include "fs/fuse/mount.h"
+
+typedef struct {
+    PfsViewOptions view;
+    PfsCacheOptions cache;
+    PfsMountOptions mount; /* its fuse_options are all that plainfs does not know itself */
+    bool prescan;
+
+    uint64_t threads;
+    GPtrArray *owned; /* the memory behind the pointers above */
+} PfsSettings;
+
+/* `lists` holds the argument of each -o, or is NULL. Clear the settings even if this fails. */
+bool pfs_settings_parse(PfsSettings *self, char **lists, GError **error);
+void pfs_settings_clear(PfsSettings *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsSettings, pfs_settings_clear)
+
+/* Reads "512M", "1.5GiB" and the like. Units are powers of 1024. */
+bool pfs_parse_size(const char *text, uint64_t *size);
+
+/* Appends a line on each option. */
+void pfs_settings_describe(GString *help);

@@ -1,0 +1,143 @@
+#include "fs/fuse/calls.h"
+
+#include <signal.h>
+
+#include "decode/lock.h"
+
+#define POLL_INTERVAL (30 * G_TIME_SPAN_MILLISECOND)
+
+struct PfsCalls {
+    pthread_t thread;
+    pthread_mutex_t lock; /* guards the rest; taken inside libfuse's lock on a request */
+    pthread_cond_t changed;
+    GQueue interrupted;
+    bool stopping;
+};
+
+/* The kernel interrupts a request once, for any signal. Only a fatal one, which shows as a pending SIGKILL,
+ * may end it: a program that handles signals does not expect EINTR from a file. */
+static bool
+is_being_killed(pid_t caller)
+{
+    static const char field[] = "\nSigPnd:";
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", caller);
+    g_autofree char *status = NULL;
+    const char *pending = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, field) : NULL;
+    return pending != NULL && (g_ascii_strtoull(pending + strlen(field), NULL, 16) & 1 << (SIGKILL - 1)) != 0;
+}
+
+static void
+unlist(PfsCalls *calls, PfsCall *call)
+{
+    if (g_steal_pointer(&call->link.data) != NULL)
+        g_queue_unlink(&calls->interrupted, &call->link);
+}
+
+static void
+on_interrupt(G_GNUC_UNUSED fuse_req_t request, void *data)
+{
+    PfsCall *call = data;
+    PfsCalls *calls = call->session->calls;
+    PFS_LOCKED(&calls->lock);
+    if (call->claimed || call->link.data != NULL)
+        return;
+    call->link.data = call;
+    g_queue_push_tail_link(&calls->interrupted, &call->link);
+    pthread_cond_signal(&calls->changed);
+}
+
+/* NULL when the mount ends. */
+static fuse_req_t
+next_abandoned(PfsCalls *self)
+{
+    PFS_LOCKED(&self->lock);
+    while (!self->stopping) {
+        for (GList *link = self->interrupted.head; link != NULL; link = link->next) {
+            PfsCall *call = link->data;
+            if (is_being_killed(call->caller)) {
+                call->claimed = true;
+                unlist(self, call);
+                return call->request;
+            }
+        }
+        if (self->interrupted.length > 0)
+            pfs_wait_at_most(&self->changed, &self->lock, POLL_INTERVAL);
+        else
+            pthread_cond_wait(&self->changed, &self->lock);
+    }
+    return NULL;
+}
+
+static void *
+release_killed_callers(void *calls)
+{
+    for (fuse_req_t request; (request = next_abandoned(calls)) != NULL;)
+        fuse_reply_err(request, EINTR);
+    return NULL;
+}
+
+PfsCalls *
+pfs_calls_new(void)
+{
+    PfsCalls *self = g_new(PfsCalls, 1);
+    *self = (PfsCalls){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    if (pthread_create(&self->thread, NULL, release_killed_callers, self) != 0)
+        g_error("cannot start a thread");
+    return self;
+}
+
+void
+pfs_calls_free(PfsCalls *self)
+{
+    {
+        PFS_LOCKED(&self->lock);
+        self->stopping = true;
+        pthread_cond_signal(&self->changed);
+    }
+    pthread_join(self->thread, NULL);
+    g_free(self);
+}
+
+bool
+pfs_call_begin(PfsCall *self, fuse_req_t request, fuse_ino_t id)
+{
+    PfsSession *session = fuse_req_userdata(request);
+    *self = (PfsCall){.session = session,
+                      .entry = pfs_view_find(session->view, id),
+                      .request = request,
+                      .caller = fuse_req_ctx(request)->pid};
+    fuse_req_interrupt_func(request, on_interrupt, self);
+    return self->entry.node != NULL || pfs_fault(&self->error, ESTALE, "an unknown inode");
+}
+
+fuse_req_t
+pfs_call_claim(PfsCall *self)
+{
+    {
+        PFS_LOCKED(&self->session->calls->lock);
+        if (self->claimed)
+            return NULL;
+        self->claimed = true;
+        unlist(self->session->calls, self);
+    }
+    /* This waits for a callback that is running, which must not outlive the call. */
+    fuse_req_interrupt_func(self->request, NULL, NULL);
+    return self->request;
+}
+
+void
+pfs_call_end(PfsCall *self)
+{
+    fuse_req_t request = pfs_call_claim(self);
+    int code = self->error != NULL && self->error->code > 0 ? self->error->code : EIO;
+    if (request != NULL && (code == EIO || code == ENOMEM || code == EMFILE) && self->error != NULL &&
+        self->entry.node != NULL && pfs_entry_damage(self->entry) == NULL) {
+        g_autofree char *path = pfs_entry_source_path(self->entry);
+        g_warning("%s: %s", *path != '\0' ? path : ".", self->error->message);
+    }
+    /* ENOSYS would turn the operation off for good. */
+    if (request != NULL)
+        fuse_reply_err(request, code == ENOSYS || code == ECANCELED ? EIO : code);
+    g_clear_error(&self->error);
+    pfs_entry_clear(&self->entry);
+}

@@ -1,0 +1,13 @@
+/* The keeper: a small process beside the daemon that parses nothing, and so stays outside the sandbox.
+ *
+ * It unmounts when asked. And if the daemon is killed, it aborts the connection: a thread that was pushing
+ * pages may be waiting, unkillably, on a read that nobody is left to answer. The dead mount stays in place,
+ * so that jobs get an error and not an empty folder. */
+#pragma once
+#include "fs/fuse/session.h"
+
+/* Call it after mounting, from the thread that lives longest and before any other starts. Returns its pid. */
+pid_t pfs_keeper_start(struct fuse_session *fuse, const char *mount_point, GError **error);
+
+/* Unmounts unless that has happened, and waits for the keeper to end. */
+void pfs_keeper_finish(pid_t keeper);

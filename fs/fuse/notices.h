@@ -1,0 +1,11 @@
+/* What we tell the kernel unasked: to drop what has changed, and to take data ahead of a reader. */
+#pragma once
+#include "fs/fuse/session.h"
+
+/* Becomes the view's client and starts the clock. `on_exit` is called from it once libfuse wants to stop. */
+PfsNotices *pfs_notices_new(PfsSession *session, void (*on_exit)(void *data), void *data);
+void pfs_notices_free(PfsNotices *self);
+
+/* Without opendir the kernel keeps a listing until the folder's mtime changes, which misses too much. This
+ * has it dropped shortly. The next listing then also renews all its names in one go. */
+void pfs_notices_expire_listing(PfsNotices *self, fuse_ino_t folder);

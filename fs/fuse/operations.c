@@ -1,0 +1,242 @@
+/* The libfuse operations. There is no open or opendir: answering ENOSYS to those makes the kernel stop
+ * sending them, which saves two round trips a file and lets warm data be read without calling us at all. */
+#include <sys/statvfs.h>
+
+#include "fs/fuse/calls.h"
+#include "fs/fuse/notices.h"
+#include "fs/fuse/xattrs.h"
+#include "fs/view/walk.h"
+
+/* Read-ahead requests that may be outstanding. Each takes a thread. */
+#define MAX_BACKGROUND 128
+
+static void
+on_init(void *data, struct fuse_conn_info *connection)
+{
+    const PfsMountOptions *options = ((PfsSession *)data)->options;
+    unsigned wanted = FUSE_CAP_ASYNC_READ | FUSE_CAP_ASYNC_DIO | FUSE_CAP_AUTO_INVAL_DATA |
+                      FUSE_CAP_READDIRPLUS | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_CACHE_SYMLINKS;
+    /* Without this the kernel would check modes alone, and so bypass an ACL that denies. */
+    connection->want = (wanted & connection->capable) | (options->allow_other ? FUSE_CAP_POSIX_ACL : 0);
+    connection->max_background = connection->congestion_threshold = MAX_BACKGROUND;
+    if (options->max_read != PFS_UNSET)
+        connection->max_read = options->max_read;
+}
+
+static double
+timeout(bool lasting)
+{
+    return lasting ? PFS_LONG_TIMEOUT : PFS_SHORT_TIMEOUT;
+}
+
+/* The attributes to send. The kernel drops a file's pages by itself only if its size or mtime changes. */
+static struct stat
+prepare_stat(const PfsSession *session, PfsEntry entry, const PfsAttr *attr)
+{
+    const PfsMountOptions *options = session->options;
+    struct stat stat = attr->stat;
+    if (options->uid != PFS_UNSET)
+        stat.st_uid = options->uid;
+    if (options->gid != PFS_UNSET)
+        stat.st_gid = options->gid;
+    if (options->umask != PFS_UNSET && !S_ISLNK(stat.st_mode))
+        stat.st_mode &= ~(options->umask & 0777);
+    if (attr->rewritten)
+        fuse_lowlevel_notify_inval_inode(session->fuse, pfs_entry_id(entry), 0, 0);
+    return stat;
+}
+
+/* An unready child goes with node id 0, and the kernel looks it up when it needs to. */
+static struct fuse_entry_param
+prepare_entry(const PfsSession *session, const PfsChild *child)
+{
+    if (!child->ready)
+        return (struct fuse_entry_param){.attr = child->attr.stat};
+    return (struct fuse_entry_param){.ino = pfs_entry_id(child->entry),
+                                     .attr = prepare_stat(session, child->entry, &child->attr),
+                                     .attr_timeout = timeout(child->attr.lasting),
+                                     .entry_timeout = timeout(child->lasting)};
+}
+
+static void
+on_lookup(fuse_req_t request, fuse_ino_t folder, const char *name)
+{
+    g_auto(PfsCall) call;
+    g_auto(PfsChild) child = {0};
+    if (!pfs_call_begin(&call, request, folder))
+        return;
+    if (!pfs_entry_lookup(call.entry, name, &child, &call.error)) {
+        if (call.error->code == ENOENT && pfs_call_claim(&call) != NULL)
+            fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = PFS_SHORT_TIMEOUT});
+        return;
+    }
+    struct fuse_entry_param entry = prepare_entry(call.session, &child);
+    pfs_view_hold(child.entry);
+    if (pfs_call_claim(&call) == NULL || fuse_reply_entry(request, &entry) != 0)
+        pfs_view_release(call.session->view, entry.ino, 1);
+}
+
+static void
+on_forget_multi(fuse_req_t request, size_t count, struct fuse_forget_data *forgets)
+{
+    PfsSession *session = fuse_req_userdata(request);
+    for (size_t i = 0; i < count; i++)
+        pfs_view_release(session->view, forgets[i].ino, forgets[i].nlookup);
+    fuse_reply_none(request);
+}
+
+static void
+on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
+{
+    on_forget_multi(request, 1, &(struct fuse_forget_data){id, count});
+}
+
+static void
+on_getattr(fuse_req_t request, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_info *file)
+{
+    g_auto(PfsCall) call;
+    PfsAttr attr;
+    if (!pfs_call_begin(&call, request, id) || !pfs_entry_stat(call.entry, &attr, &call.error))
+        return;
+    struct stat stat = prepare_stat(call.session, call.entry, &attr);
+    if (pfs_call_claim(&call) != NULL)
+        fuse_reply_attr(request, &stat, timeout(attr.lasting));
+}
+
+static void
+on_readlink(fuse_req_t request, fuse_ino_t id)
+{
+    g_auto(PfsCall) call;
+    g_autofree char *text =
+        pfs_call_begin(&call, request, id) ? pfs_entry_read_link(call.entry, &call.error) : NULL;
+    if (text != NULL && pfs_call_claim(&call) != NULL)
+        fuse_reply_readlink(request, text);
+}
+
+static void
+on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
+        G_GNUC_UNUSED struct fuse_file_info *file)
+{
+    g_auto(PfsCall) call;
+    g_autofree char *buffer = g_malloc(size);
+    size_t count;
+    if (!pfs_call_begin(&call, request, id) ||
+        !pfs_entry_read(call.entry, buffer, size, offset, &count, &call.error) ||
+        pfs_call_claim(&call) == NULL)
+        return;
+    fuse_reply_buf(request, buffer, count);
+    if (offset == 0)
+        pfs_walk_note_read(call.entry, size, count);
+}
+
+static void
+on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
+         G_GNUC_UNUSED struct fuse_file_info *file)
+{
+    g_auto(PfsCall) call;
+    uint64_t found = offset;
+    if (pfs_call_begin(&call, request, id) && pfs_entry_seek(call.entry, whence, &found, &call.error) &&
+        pfs_call_claim(&call) != NULL)
+        fuse_reply_lseek(request, (off_t)found);
+}
+
+typedef struct {
+    char *buffer;
+    size_t size, used;
+    GArray *held; /* the ids that the kernel will hold if the answer reaches it */
+} Page;
+
+static bool
+add_to_page(Page *page, const char *name, const struct fuse_entry_param *entry, uint64_t cookie)
+{
+    size_t room = page->size - page->used;
+    size_t size = fuse_add_direntry_plus(NULL, page->buffer + page->used, room, name, entry, (off_t)cookie);
+    page->used += size <= room ? size : 0;
+    return size <= room;
+}
+
+static bool
+fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
+{
+    for (uint64_t dots = cookie + 1; dots <= 2; dots++) {
+        struct fuse_entry_param entry = {
+            .attr = {.st_ino = pfs_entry_dots_inode(call->entry, dots), .st_mode = S_IFDIR}};
+        add_to_page(page, dots == 1 ? "." : "..", &entry, dots);
+    }
+    for (uint32_t position = pfs_listing_position_after(listing, cookie); position < listing->count;
+         position++) {
+        g_auto(PfsChild) child = {0};
+        g_autoptr(GError) error = NULL;
+        if (pfs_listing_get(listing, position, &child, &error))
+            pfs_child_settle(&child, child.cheap ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL);
+        else if (child.name[0] == '\0')
+            return page->used > 0 || pfs_pass_on(&call->error, &error);
+        else if (error->code == ENOENT)
+            continue;
+        struct fuse_entry_param entry = prepare_entry(call->session, &child);
+        if (!add_to_page(page, child.name, &entry, child.cookie))
+            break;
+        if (child.ready) {
+            pfs_view_hold(child.entry);
+            g_array_append_val(page->held, entry.ino);
+        }
+    }
+    return true;
+}
+
+static void
+on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
+               G_GNUC_UNUSED struct fuse_file_info *file)
+{
+    g_auto(PfsCall) call;
+    g_autoptr(PfsListing) listing =
+        pfs_call_begin(&call, request, id) ? pfs_entry_list(call.entry, &call.error) : NULL;
+    g_autofree char *buffer = g_malloc(size);
+    g_autoptr(GArray) held = g_array_new(false, false, sizeof(fuse_ino_t));
+    Page page = {buffer, size, 0, held};
+    if (listing == NULL || !fill_page(&call, listing, cookie, &page))
+        return;
+    if (!listing->lasting)
+        pfs_notices_expire_listing(call.session->notices, id);
+    if (pfs_call_claim(&call) != NULL && fuse_reply_buf(request, buffer, page.used) == 0)
+        return;
+    for (unsigned i = 0; i < held->len; i++)
+        pfs_view_release(call.session->view, g_array_index(held, fuse_ino_t, i), 1);
+}
+
+static void
+on_statfs(fuse_req_t request, fuse_ino_t id)
+{
+    g_auto(PfsCall) call;
+    if (!pfs_call_begin(&call, request, id))
+        return;
+    g_auto(PfsFd) top = pfs_files_open_place(pfs_view_files(call.session->view), "", false, &call.error);
+    struct statvfs space;
+    if (top < 0 || fstatvfs(top, &space) != 0 || pfs_call_claim(&call) == NULL)
+        return;
+    space.f_namemax = NAME_MAX;
+    fuse_reply_statfs(request, &space);
+}
+
+static void
+on_open(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_info *file)
+{
+    fuse_reply_err(request, ENOSYS);
+}
+
+const struct fuse_lowlevel_ops pfs_operations = {
+    .init = on_init,
+    .lookup = on_lookup,
+    .forget = on_forget,
+    .forget_multi = on_forget_multi,
+    .getattr = on_getattr,
+    .readlink = on_readlink,
+    .open = on_open,
+    .opendir = on_open,
+    .read = on_read,
+    .lseek = on_lseek,
+    .readdirplus = on_readdirplus,
+    .statfs = on_statfs,
+    .getxattr = pfs_get_xattr,
+    .listxattr = pfs_list_xattrs,
+};

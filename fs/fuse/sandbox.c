@@ -1,0 +1,71 @@
+#include "fs/fuse/sandbox.h"
+
+#include <linux/landlock.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#define CACHE_ACCESS                                                                                         \
+    (LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_REMOVE_FILE)
+#define OTHER_ACCESS                                                                                         \
+    (LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_REMOVE_DIR | LANDLOCK_ACCESS_FS_MAKE_CHAR |             \
+     LANDLOCK_ACCESS_FS_MAKE_DIR | LANDLOCK_ACCESS_FS_MAKE_SOCK | LANDLOCK_ACCESS_FS_MAKE_FIFO |             \
+     LANDLOCK_ACCESS_FS_MAKE_BLOCK | LANDLOCK_ACCESS_FS_MAKE_SYM)
+
+/* Besides programs and the network: the changes to files that Landlock does not govern, and root's powers. */
+static const char refused_calls[] =
+    "execve execveat socket socketpair connect bind listen accept accept4 io_uring_setup "
+    "truncate chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat "
+    "setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat "
+    "mount umount2 pivot_root chroot fsopen fsmount move_mount open_tree mount_setattr open_by_handle_at "
+    "unshare setns init_module finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff "
+    "bpf perf_event_open userfaultfd keyctl add_key request_key process_vm_readv process_vm_writev "
+    "pidfd_getfd"
+#ifndef __SANITIZE_ADDRESS__ /* the leak checker traces its own process */
+    " ptrace"
+#endif
+    ;
+
+static void
+restrict_writes(const PfsCache *cache)
+{
+    struct landlock_ruleset_attr ruleset = {.handled_access_fs = CACHE_ACCESS | OTHER_ACCESS};
+    g_auto(PfsFd) rules = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
+    if (rules < 0)
+        return;
+    PfsDatabase *database = pfs_store_database(cache->store);
+    int folders[] = {cache->spill_folder, database != NULL ? pfs_database_folder(database) : -1};
+    for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
+        struct landlock_path_beneath_attr rule = {.allowed_access = CACHE_ACCESS, .parent_fd = folders[i]};
+        if (folders[i] >= 0)
+            syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    }
+    syscall(SYS_landlock_restrict_self, rules, 0);
+}
+
+static void
+restrict_calls(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    if (filter == NULL)
+        return;
+    g_auto(GStrv) names = g_strsplit(refused_calls, " ", -1);
+    for (char **name = names; *name != NULL; name++)
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), seccomp_syscall_resolve_name(*name), 0);
+    /* In the foreground, this would type commands into the user's shell. */
+    seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
+                     SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, TIOCSTI));
+    /* Older kernels would otherwise turn off speculative store bypass, which slows inflating. */
+    seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
+    seccomp_load(filter);
+    seccomp_release(filter);
+}
+
+void
+pfs_sandbox_enter(const PfsCache *cache)
+{
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    restrict_writes(cache);
+    restrict_calls();
+}

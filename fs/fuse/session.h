@@ -1,0 +1,24 @@
+/* What the parts of a running mount share. Internal to fs/fuse. */
+#pragma once
+#define FUSE_USE_VERSION 312
+#include <fuse_lowlevel.h>
+
+#include "fs/fuse/mount.h"
+
+/* How long the kernel may trust what can change, in seconds. Changes must show within one. */
+#define PFS_SHORT_TIMEOUT 0.75
+#define PFS_LONG_TIMEOUT 1e9
+
+typedef struct PfsCalls PfsCalls;
+typedef struct PfsNotices PfsNotices;
+
+typedef struct {
+    const PfsMountOptions *options;
+    PfsView *view;
+    PfsCache *cache;
+    struct fuse_session *fuse;
+    PfsCalls *calls;
+    PfsNotices *notices;
+} PfsSession;
+
+extern const struct fuse_lowlevel_ops pfs_operations;

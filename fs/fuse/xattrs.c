@@ -1,0 +1,63 @@
+#include "fs/fuse/xattrs.h"
+
+#include "fs/fuse/calls.h"
+#include "fs/view/access.h"
+
+#define ERROR_XATTR "user.plainfs.error"
+/* It is not listed, so that `cp -a` does not copy it. */
+#define SOURCE_XATTR "user.plainfs.source"
+
+/* A size of 0 asks how long the value is. */
+static void
+answer(PfsCall *call, GBytes *value, size_t size)
+{
+    fuse_req_t request = pfs_call_claim(call);
+    if (request == NULL)
+        return;
+    if (size == 0)
+        fuse_reply_xattr(request, g_bytes_get_size(value));
+    else if (size < g_bytes_get_size(value))
+        fuse_reply_err(request, ERANGE);
+    else
+        fuse_reply_buf(request, g_bytes_get_data(value, NULL), g_bytes_get_size(value));
+}
+
+static GBytes *
+value_of(PfsCall *call, const char *name)
+{
+    const char *damage = pfs_entry_damage(call->entry);
+    if (strcmp(name, ERROR_XATTR) == 0 && damage != NULL)
+        return g_bytes_new(damage, strlen(damage));
+    if (strcmp(name, SOURCE_XATTR) == 0) {
+        g_autofree char *path = pfs_file_path(pfs_entry_origin(call->entry));
+        char *absolute = g_build_filename(pfs_view_top(call->session->view), path, NULL);
+        return g_bytes_new_take(absolute, strlen(absolute));
+    }
+    bool checks_acls = call->session->options->allow_other;
+    if (strcmp(name, PFS_ACL_XATTR) == 0 && checks_acls)
+        return pfs_entry_acl(call->entry, &call->error);
+    /* Told that a kind is not supported, ls stops asking for it. */
+    bool known_kind = g_str_has_prefix(name, "user.") || (checks_acls && g_str_has_prefix(name, "system."));
+    pfs_set_fault(&call->error, known_kind ? ENODATA : EOPNOTSUPP, "%s", name);
+    return NULL;
+}
+
+void
+pfs_get_xattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t size)
+{
+    g_auto(PfsCall) call;
+    g_autoptr(GBytes) value = pfs_call_begin(&call, request, id) ? value_of(&call, name) : NULL;
+    if (value != NULL)
+        answer(&call, value, size);
+}
+
+void
+pfs_list_xattrs(fuse_req_t request, fuse_ino_t id, size_t size)
+{
+    g_auto(PfsCall) call;
+    if (!pfs_call_begin(&call, request, id))
+        return;
+    g_autoptr(GBytes) names =
+        g_bytes_new_static(ERROR_XATTR, pfs_entry_damage(call.entry) != NULL ? sizeof ERROR_XATTR : 0);
+    answer(&call, names, size);
+}

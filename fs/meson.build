@@ -1,0 +1,41 @@
+view_sources = files(
+  'view/access.c',
+  'view/archive.c',
+  'view/catalog.c',
+  'view/catalog_builder.c',
+  'view/catalog_draft.c',
+  'view/catalog_layout.c',
+  'view/damage_log.c',
+  'view/entry.c',
+  'view/folder.c',
+  'view/layers.c',
+  'view/links.c',
+  'view/member_node.c',
+  'view/names.c',
+  'view/node.c',
+  'view/packed.c',
+  'view/plain.c',
+  'view/roster.c',
+  'view/single.c',
+  'view/source_names.c',
+  'view/view.c',
+  'view/walk.c',
+  'view/watch.c',
+)
+view = declare_dependency(
+  link_with: static_library('view', view_sources, dependencies: cache),
+  dependencies: cache,
+)
+
+fuse_sources = files(
+  'fuse/calls.c',
+  'fuse/keeper.c',
+  'fuse/mount.c',
+  'fuse/notices.c',
+  'fuse/operations.c',
+  'fuse/sandbox.c',
+  'fuse/xattrs.c',
+)
+fuse_deps = [dependency('fuse3', version: '>= 3.14', include_type: 'system'), dependency('libseccomp')]
+
+subdir('cli')

@@ -1,0 +1,121 @@
+"""Runs the program under test, and reads what its mounts show."""
+import os
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from inputs import FOLDER, Link, write_tree
+
+PROGRAM = Path(os.environ.get("PLAINFS", Path(__file__).parents[2] / "build" / "plainfs")).resolve()
+LONG = os.environ.get("PLAINFS_LONG") == "1"
+ERROR_XATTR = "user.plainfs.error"
+PATIENCE = 30
+
+
+@dataclass(frozen=True)
+class Bad:
+    """An entry with the error xattr."""
+    kind: str
+    data: bytes = b""
+
+
+def wait_until(condition, what, patience=PATIENCE):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + patience
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.002)
+    return result
+
+
+def error_of(path):
+    return os.getxattr(path, ERROR_XATTR).decode(errors="replace") if ERROR_XATTR in os.listxattr(path) else None
+
+
+def snapshot(root):
+    """Maps the relative path of each file, link and empty folder to its bytes, Bad, Link or FOLDER."""
+    shown = {}
+    for entry in list(os.scandir(root)):
+        assert entry.name not in shown, f"{entry.path} is listed twice"
+        if entry.is_symlink():
+            shown[entry.name] = Link(os.readlink(entry.path))
+        elif entry.is_dir():
+            inside = {f"{entry.name}/{name}": body for name, body in snapshot(entry.path).items()}
+            shown |= inside or {entry.name: FOLDER}
+        else:
+            size, data, error = entry.stat().st_size, Path(entry.path).read_bytes(), error_of(entry.path)
+            assert size == len(data), f"{entry.path} has {len(data)} bytes, but stat said {size}"
+            shown[entry.name] = Bad(error.split(":")[0], data) if error else data
+    return shown
+
+
+class Mount:
+    """A daemon in the foreground."""
+
+    def __init__(self, command, point, log_path, **popen):
+        self.point, self.log_path = point, log_path
+        with open(log_path, "wb") as log:
+            self.daemon = subprocess.Popen(command, stderr=log, **popen)
+        wait_until(lambda: os.path.ismount(point) or self.daemon.poll() is not None, "it is mounted")
+        assert self.daemon.poll() is None, self.log()
+
+    def __truediv__(self, name):
+        return self.point / name
+
+    def log(self):
+        return self.log_path.read_text(errors="replace")
+
+    def snapshot(self):
+        return snapshot(self.point)
+
+    def unmount(self, status=0):
+        """Waits for the daemon, so that its indexes are stored and a sanitizer's findings count."""
+        if self.daemon is None:
+            return
+        daemon, self.daemon = self.daemon, None
+        subprocess.run(["fusermount3", "-uzq", self.point], check=False)
+        daemon.terminate()
+        assert daemon.wait(PATIENCE) == status, self.log()
+
+
+class Plainfs:
+    def __init__(self, home):
+        self.home, self.source, self.cache = home, home / "source", home / "cache"
+        self.source.mkdir()
+        self.env = os.environ | {"XDG_CACHE_HOME": str(self.cache), "G_SLICE": "always-malloc"}
+        self.mounts = []
+
+    def write(self, entries):
+        write_tree(self.source, entries)
+
+    def run(self, *arguments, **options):
+        return subprocess.run([PROGRAM, *arguments], **{"env": self.env, "capture_output": True, "check": False,
+                                                        "timeout": 4 * PATIENCE} | options)
+
+    def mount(self, options="", source=None, point=None, **popen):
+        point = point or self.home / f"mnt{len(self.mounts)}"
+        command = [PROGRAM, "-f", *(["-o", options] if options else []), source or self.source, point]
+        mount = Mount(command, point, self.home / f"log{len(self.mounts)}", **{"env": self.env} | popen)
+        self.mounts.append(mount)
+        return mount
+
+    def view(self, entries, options=""):
+        """What the entries show as, which must be the same from a scan and from the stored indexes."""
+        self.write(entries)
+        views = []
+        for locale in ("C", "C.UTF-8"):
+            mount = self.mount(options, env=self.env | {"LC_ALL": locale})
+            views.append(mount.snapshot())
+            mount.unmount()
+        assert views[0] == views[1]
+        return views[0]
+
+    def close(self):
+        while self.mounts:
+            mount = self.mounts.pop()
+            try:
+                mount.unmount()
+            except BaseException:
+                self.close()
+                raise

@@ -1,0 +1,10 @@
+"""Gzip files."""
+from harness import Bad
+from inputs import gz, rows
+
+TEXT = rows(3 << 20)
+
+
+def test_a_corrupt_source_leaves_its_neighbours_alone(plainfs):
+    view = plainfs.view({"a.gz": gz(TEXT), "b.gz": gz(TEXT)[:9000], "c.gz": gz(b"")})
+    assert view == {"a": TEXT, "b": Bad("truncated"), "c": b""}
