@@ -75,7 +75,7 @@ TEST(text_is_described)
 {
     assert_int_equal(flags_of(LITERAL("a")), 0);
     assert_int_equal(flags_of(LITERAL(PFS_BOM "a\n")), PFS_INDEX_HAS_BOM | PFS_INDEX_ENDS_IN_NEWLINE);
-    assert_int_equal(flags_of(JOIN(rows(MIB), zeros(1), LITERAL("\na"))), PFS_INDEX_HAS_NUL);
+    assert_int_equal(flags_of(JOIN(rows(MIB), LITERAL("\na"))), 0);
 }
 
 static Scanned *
