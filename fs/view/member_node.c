@@ -110,6 +110,8 @@ pfs_member_node_get(PfsPacked *archive, uint32_t id, const PfsRecord *record, ui
     PfsKey key =
         pfs_key_add_numbers(archive->node.key, is_archive ? id : record->original, archive->layers.key.low);
     key = pfs_key_add_text(key, suffixes);
+    if (!is_archive && links <= 1 && record->original == id)
+        key = pfs_key_with_inode_of(key, (PfsEntry){&archive->node, id});
 
     PfsNode *node = pfs_node_find(view, key);
     if (node == NULL)

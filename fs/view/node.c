@@ -130,6 +130,13 @@ pfs_entry_inode(PfsEntry self)
     return (self.node->key.high >> 2) + self.member + 1;
 }
 
+PfsKey
+pfs_key_with_inode_of(PfsKey key, PfsEntry member)
+{
+    key.high = (pfs_entry_inode(member) - 1) << 2;
+    return key;
+}
+
 static PfsNode *
 node_by_id(PfsView *self, uint64_t id)
 {

@@ -97,6 +97,8 @@ bool pfs_node_is_held(PfsNode *self);
 void pfs_nodes_release_all(PfsView *view);
 
 uint64_t pfs_entry_inode(PfsEntry self);
+/* Changes a key so that its node shows the inode number of the member that it stands in for. */
+PfsKey pfs_key_with_inode_of(PfsKey key, PfsEntry member);
 
 /* The folder in which the entry was first found, borrowed, and its cookie there. False for a root. */
 bool pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie);
