@@ -28,11 +28,20 @@ typedef struct {
     bool keep;
 } Scan;
 
+/* A small member of a zip on disk is scanned sooner than the store could find its index. */
+#define TRIVIAL_SIZE ((uint64_t)8 << 10)
+
+static bool
+is_trivial(const PfsStream *stream)
+{
+    return stream->parameters != NULL && stream->depth == 1 && stream->input->size <= TRIVIAL_SIZE;
+}
+
 static PfsIndex *
 load(PfsDecoded *self)
 {
     PfsCache *cache = self->stream.cache;
-    bool may_be_stored = !cache->options.ignore_stored && !self->stream.secret;
+    bool may_be_stored = !cache->options.ignore_stored && !self->stream.secret && !is_trivial(&self->stream);
     g_autoptr(PfsSource) bytes = may_be_stored ? pfs_store_get(cache->store, self->key) : NULL;
     g_autoptr(PfsIndex) index = bytes != NULL ? pfs_index_open(bytes, NULL) : NULL;
     if (index == NULL)
@@ -104,7 +113,7 @@ scan(PfsDecoded *self, PfsEffort effort, const PfsIndex *lost, GError **error)
     if (bytes == NULL)
         return NULL;
     g_autoptr(PfsIndex) index = pfs_index_open(bytes, error);
-    if (index == NULL || !may_store(self, index))
+    if (index == NULL || is_trivial(&self->stream) || !may_store(self, index))
         return g_steal_pointer(&index);
     g_autoptr(PfsSource) stored = pfs_store_put(self->stream.cache->store, self->key, bytes, lost != NULL);
     return pfs_index_open(stored, error);
