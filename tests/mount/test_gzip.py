@@ -1,7 +1,10 @@
 """Gzip files."""
+import pytest
+
 from harness import Bad
 from inputs import gz, rows
 
+pytestmark = [pytest.mark.inflate, pytest.mark.threads]
 TEXT = rows(3 << 20)
 
 
