@@ -171,6 +171,8 @@ pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError
     fuse_set_signal_handlers(fuse);
     pfs_sandbox_enter(cache);
     bool served = serve(&self, error);
+    /* A service manager unmounts and then terminates, which must not cost the indexes still queued. */
+    signal(SIGTERM, SIG_IGN);
     fuse_remove_signal_handlers(fuse);
     return served;
 }
