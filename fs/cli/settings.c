@@ -176,10 +176,12 @@ static const Option options[] = {
     {"umask", "OCTAL", set_number, AT(mount.umask), 0, 0777, "take these bits out of every mode"},
 };
 
-/* These are for mount(8), which passes them on all the same, or say what always holds. */
-static const char *const ignored[] = {"defaults",     "auto",       "noauto",  "nofail", "_netdev",
-                                      "user",         "users",      "nouser",  "owner",  "group",
-                                      "kernel_cache", "auto_cache", "use_ino", NULL};
+/* These are for mount(8), which passes them on all the same, say what always holds, or tune the
+ * access times that a read-only mount never writes. */
+static const char *const ignored[] = {"defaults",     "auto",       "noauto",  "nofail",   "_netdev",
+                                      "user",         "users",      "nouser",  "owner",    "group",
+                                      "kernel_cache", "auto_cache", "use_ino", "relatime", "strictatime",
+                                      "nodiratime",   "lazytime",   "silent",  NULL};
 
 typedef struct {
     PfsSettings *settings;
