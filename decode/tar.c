@@ -188,6 +188,9 @@ read_all_tars(Tar *self, GError **error)
             self->closed = false;
             if (!read_one_tar(self, error))
                 return false;
+        } else if (zero_records == 1 && pfs_all_zeros(record, size - 1) && record[size - 1] == '\n' &&
+                   pfs_feed_peek(self->feed, self->start + size, &record) == 0) {
+            return true; /* an end marker whose last byte became a newline */
         } else if (self->start == 0 && size < RECORD && memchr(record, 0, size) != NULL) {
             return pfs_damage(error, PFS_DAMAGE_TRUNCATED, "tar data ends at byte %zu, inside a header",
                               size);

@@ -40,6 +40,7 @@ TEST(tars_follow_an_end_marker_and_junk_is_ignored)
     g_autoptr(Scanned) tar = open_archive("x.tar", JOIN(tar_of("a", plain), tar_of("b", plain), rows(2000)));
     assert_int_equal(tar->members->len, 2);
     assert_member(tar, "b", plain);
+    assert_damage("x.tar", JOIN(without_last(tar_of("a", plain), 1), LITERAL("\n")), PFS_SOUND);
     assert_damage("x.tgz", JOIN(shell("gzip", tar_of("a", plain)), rows(2000)), PFS_SOUND);
     assert_damage("x.tgz", shell("gzip", plain), PFS_DAMAGE_FORMAT);
 }
