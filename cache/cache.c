@@ -25,8 +25,9 @@ open_own(PfsCache *self)
 static bool
 spill_in(PfsCache *self, const char *folder)
 {
-    if (folder != NULL && g_mkdir_with_parents(folder, 0700) == 0)
-        self->spill = pfs_spill_new(folder, self->options.spill);
+    if (folder == NULL || g_mkdir_with_parents(folder, 0700) != 0)
+        return false;
+    self->spill = pfs_spill_new(folder, self->options.spill);
     if (self->spill != NULL)
         self->spill_folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     return self->spill != NULL;

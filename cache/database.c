@@ -35,8 +35,8 @@ static const char *const statement_texts[STATEMENTS] = {
     [DELETE] = "DELETE FROM pages WHERE key = ?1",
     [TOUCH] = "UPDATE pages SET used = ?3 WHERE key = ?1 AND number = 0",
     [EVICT] = "DELETE FROM pages WHERE key = (SELECT key FROM pages WHERE number = 0 ORDER BY used LIMIT 1)",
-    [BYTES] = "SELECT (page_count - freelist_count) * page_size"
-              " FROM pragma_page_count, pragma_freelist_count, pragma_page_size",
+    [BYTES] = ("SELECT (page_count - freelist_count) * page_size"
+               " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"),
     [KEYS] = "SELECT count(*) FROM pages WHERE number = 0",
 };
 

@@ -18,7 +18,7 @@ pfs_scope_unlock(pthread_mutex_t **mutex)
 
 /* Holds the mutex until the end of the enclosing block. */
 #define PFS_LOCKED(mutex)                                                                                    \
-    __attribute__((cleanup(pfs_scope_unlock), unused)) pthread_mutex_t *G_PASTE(locked_, __LINE__) =         \
+    pthread_mutex_t *G_PASTE(locked_, __LINE__) __attribute__((cleanup(pfs_scope_unlock), unused)) =         \
         pfs_scope_lock(mutex)
 
 /* Like pthread_cond_wait(), but gives up after the given time. */

@@ -161,10 +161,10 @@ pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError
     g_autoptr(FuseSession) fuse = self.session.fuse = create_session(&self, error);
     if (fuse == NULL || !attach(&self, error))
         return false;
-    bool started = (options->foreground || daemonize(&self, error)) &&
-                   (chdir("/") == 0 || pfs_fault(error, errno, "leaving the working folder")) &&
-                   (self.keeper = pfs_keeper_start(fuse, options->mount_point, error)) > 0;
-    if (!started) {
+    if ((options->foreground || daemonize(&self, error)) &&
+        (chdir("/") == 0 || pfs_fault(error, errno, "leaving the working folder")))
+        self.keeper = pfs_keeper_start(fuse, options->mount_point, error);
+    if (self.keeper <= 0) {
         fuse_session_unmount(fuse);
         return false;
     }

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define FIRST_TABLE_SIZE 64
+#define FIRST_TABLE_SIZE 64 /* it only ever doubles, so it is a power of two */
 /* So many record accesses map a few megabytes at most, when they are in order. */
 #define TOUCHES_BEFORE_RELAX (1 << 18)
 
@@ -83,7 +83,7 @@ find_slot(PfsDraft *self, uint32_t parent, const char *name, bool folder, uint32
     Slot *slots = (Slot *)self->by_source_name->data;
     *hash = pfs_catalog_hash(self->header.seed, parent, name, strlen(name));
     for (uint32_t place = pfs_catalog_slot(*hash, self->table_size);;
-         place = (place + 1) % self->table_size) {
+         place = (place + 1) & (self->table_size - 1)) {
         if (slots[place].id == 0)
             return &slots[place];
         const PfsRecord *record = slots[place].hash == *hash ? pfs_draft_record(self, slots[place].id) : NULL;

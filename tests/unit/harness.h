@@ -16,7 +16,7 @@
 
 /* Takes over the reference. */
 GBytes *keep(GBytes *bytes);
-#define LITERAL(string) keep(g_bytes_new_static(string, sizeof string - 1))
+#define LITERAL(string) keep(g_bytes_new_static(string, sizeof(string) - 1))
 
 /* The same size gives the same bytes. */
 GBytes *rows(size_t size);

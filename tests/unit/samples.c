@@ -20,7 +20,7 @@ put_varint(GString *out, uint64_t value)
 static void
 put_bytes(GString *out, GBytes *bytes)
 {
-    g_string_append_len(out, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    g_string_append_len(out, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
 }
 
 static uint32_t
