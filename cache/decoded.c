@@ -238,6 +238,14 @@ content_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GE
     return read_or_recover((PfsDecoded *)source, read_content, buffer, length, offset, error);
 }
 
+void
+pfs_decoded_prefetch(PfsDecoded *self, uint64_t offset, uint64_t length)
+{
+    PfsStream *stream = &self->stream;
+    if (!pfs_index_is_direct(stream->index) && length > 0)
+        pfs_stream_prefetch(stream, offset - offset % PFS_CHUNK, MIN(offset + length, stream->source.size));
+}
+
 static bool
 read_catalog(G_GNUC_UNUSED PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
              GError **error)

@@ -43,6 +43,9 @@ const PfsIndex *pfs_decoded_settle(PfsDecoded *self, PfsEffort effort, GError **
 /* Borrowed. A read gives the bytes that the scan saw, or fails: with ESTALE if the source has changed. */
 PfsSource *pfs_decoded_content(PfsDecoded *self);
 
+/* Decodes whatever the cache lacks of a range of the content. */
+void pfs_decoded_prefetch(PfsDecoded *self, uint64_t offset, uint64_t length);
+
 bool pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset, GError **error);
 
 /* Frees the disk space of a scan's output that nobody will read. */

@@ -85,3 +85,45 @@ pfs_pool_offer(PfsPool *self, void (*run)(void *data), GDestroyNotify release, v
         release(data);
     }
 }
+
+/* A worker may come to it after its owner has returned, and then finds nothing left. */
+typedef struct {
+    void (*run)(void *data, unsigned number);
+    void *data;
+    unsigned count;
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t done;
+    unsigned started, finished;
+} Shared;
+
+static void
+take_share(void *data)
+{
+    Shared *shared = data;
+    PFS_LOCKED(&shared->lock);
+    while (shared->started < shared->count) {
+        unsigned number = shared->started++;
+        pthread_mutex_unlock(&shared->lock);
+        shared->run(shared->data, number);
+        pthread_mutex_lock(&shared->lock);
+        if (++shared->finished == shared->count)
+            pthread_cond_signal(&shared->done);
+    }
+}
+
+void
+pfs_pool_share(PfsPool *self, unsigned count, void (*run)(void *data, unsigned number), void *data)
+{
+    Shared *shared = g_atomic_rc_box_new(Shared);
+    *shared = (Shared){run, data, count, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
+    unsigned threads = self != NULL ? g_thread_pool_get_max_threads(self->threads) : 0;
+    for (unsigned i = 1; i < MIN(threads, count); i++)
+        pfs_pool_offer(self, take_share, g_atomic_rc_box_release, g_atomic_rc_box_acquire(shared));
+    take_share(shared);
+    {
+        PFS_LOCKED(&shared->lock);
+        while (shared->finished < count)
+            pthread_cond_wait(&shared->done, &shared->lock);
+    }
+    g_atomic_rc_box_release(shared);
+}

@@ -14,3 +14,7 @@ void pfs_pool_free(PfsPool *self);
 
 /* `release` runs in any case. `run` does not if the queue is too long, or the pool stops first. */
 void pfs_pool_offer(PfsPool *self, void (*run)(void *data), GDestroyNotify release, void *data);
+
+/* Calls `run` for every number below `count`, on this thread and on any workers that are free, and returns
+ * when all calls have. */
+void pfs_pool_share(PfsPool *self, unsigned count, void (*run)(void *data, unsigned number), void *data);

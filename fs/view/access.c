@@ -43,3 +43,53 @@ pfs_access_derive_acl(GBytes *acl, mode_t mode)
     }
     return g_bytes_new_take(copy, size);
 }
+
+/* The read bits of those who may read a file, or read or enter a folder. */
+static mode_t
+admitted(mode_t permissions, bool folder)
+{
+    return (permissions | (folder ? permissions << 2 : 0)) & 0444;
+}
+
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+    mode_t readers;
+    uint64_t acl; /* a hash of whom it admits, or 0 */
+} Audience;
+
+static bool
+find_audience(PfsEntry entry, Audience *audience)
+{
+    PfsAttr attr;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GBytes) acl = pfs_entry_acl(entry, &error);
+    if ((acl == NULL && error->code != ENODATA) || !pfs_entry_stat(entry, &attr, NULL))
+        return false;
+    bool folder = S_ISDIR(attr.stat.st_mode);
+    *audience = (Audience){attr.stat.st_uid, attr.stat.st_gid, admitted(attr.stat.st_mode, folder), 0};
+    size_t size = 0;
+    const uint8_t *bytes = acl != NULL ? g_bytes_get_data(acl, &size) : NULL;
+    const struct posix_acl_xattr_entry *item;
+    for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof *item <= size; at += sizeof *item) {
+        item = (const struct posix_acl_xattr_entry *)(bytes + at);
+        audience->acl = pfs_key_add_numbers((PfsKey){0}, audience->acl, item->e_tag, item->e_id,
+                                            admitted(GUINT16_FROM_LE(item->e_perm), folder))
+                            .low;
+    }
+    return true;
+}
+
+bool
+pfs_access_covers(PfsEntry entry, PfsEntry other)
+{
+    Audience wide;
+    Audience narrow;
+    if (!find_audience(entry, &wide) || !find_audience(other, &narrow))
+        return false;
+    if (wide.readers == 0444 && wide.acl == 0)
+        return true;
+    if (wide.uid != narrow.uid || (narrow.readers & ~wide.readers) != 0)
+        return false;
+    return (narrow.readers & 044) == 0 || (wide.gid == narrow.gid && wide.acl == narrow.acl);
+}

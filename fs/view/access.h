@@ -1,6 +1,6 @@
 /* Who may read what is decoded from a source file, when other users are let in: those who may read that. */
 #pragma once
-#include "cache/files.h"
+#include "fs/view/view.h"
 
 #define PFS_ACL_XATTR "system.posix_acl_access"
 
@@ -13,3 +13,6 @@ GBytes *pfs_access_read_acl(PfsFile *file, bool same_file, GError **error);
 
 /* The ACL for an entry of this mode that is decoded from a file with that ACL. */
 GBytes *pfs_access_derive_acl(GBytes *acl, mode_t mode);
+
+/* Whether all who may read or enter `other` may surely read `entry`. Both must have been ready. */
+bool pfs_access_covers(PfsEntry entry, PfsEntry other);

@@ -92,20 +92,18 @@ pfs_entry_list(PfsEntry folder, GError **error)
     return NULL;
 }
 
-static bool
-lookup_once(PfsEntry folder, const char *name, PfsChild *child, GError **error)
+bool
+pfs_child_await(PfsChild *self, GError **error)
 {
-    if (!folder.node->ops->lookup(folder.node, folder.member, name, child, error))
-        return false;
-    PfsNode *node = child->entry.node;
-    bool ready = pfs_child_settle(child, PFS_EFFORT_PEEK, NULL);
-    if (!ready || node->foreseen) {
+    PfsNode *node = self->entry.node;
+    bool slow = node->ops->settle != NULL && !pfs_child_settle(self, PFS_EFFORT_PEEK, NULL);
+    if (slow || node->foreseen) {
         node->foreseen = false;
-        pfs_walk_note_lookup(child->entry);
+        pfs_walk_note_lookup(self->entry);
     }
-    if (!ready) /* its caller may be gone by the time that the scan ends */
+    if (slow) /* its caller may be gone by the time that the scan ends */
         pfs_node_keep(node);
-    return pfs_child_settle(child, PFS_EFFORT_WAIT, error);
+    return pfs_child_settle(self, PFS_EFFORT_WAIT, error);
 }
 
 bool
@@ -117,7 +115,8 @@ pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **er
         return pfs_fault(error, ENAMETOOLONG, "%s", name);
     for (int retries = LOOKUP_RETRIES;; retries--) {
         g_autoptr(GError) cause = NULL;
-        if (lookup_once(folder, name, child, &cause))
+        if (folder.node->ops->lookup(folder.node, folder.member, name, child, &cause) &&
+            pfs_child_await(child, &cause))
             return true;
         pfs_child_clear(child);
         if (cause->code != ESTALE || retries == 0)
@@ -132,11 +131,26 @@ pfs_entry_stat(PfsEntry self, PfsAttr *attr, GError **error)
 }
 
 bool
+pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length, uint64_t offset,
+               size_t *count, GError **error)
+{
+    *count = MIN(length, size - MIN(size, offset));
+    return *count == 0 || pfs_source_read(source, buffer, *count, start + offset, error);
+}
+
+bool
 pfs_entry_read(PfsEntry self, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
 {
     if (self.node->ops->read == NULL)
         return pfs_fault(error, EISDIR, "reading");
     return self.node->ops->read(self.node, self.member, buffer, length, offset, count, error);
+}
+
+void
+pfs_entry_prefetch(PfsEntry self, uint64_t length)
+{
+    if (self.node->ops->prefetch != NULL)
+        self.node->ops->prefetch(self.node, self.member, length);
 }
 
 bool

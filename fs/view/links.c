@@ -2,9 +2,6 @@
 
 #include <string.h>
 
-/* As many as the kernel follows. */
-#define MAX_HOPS 40
-
 typedef struct {
     const PfsLinkTree *tree;
     GString *path; /* where the walk stands */
@@ -68,7 +65,7 @@ walk_absolute(Walk *self, const char *path, bool own, bool last)
     if (inside == NULL)
         return PFS_LINK_OUTSIDE;
     g_string_truncate(self->path, 0);
-    return ++self->hops > MAX_HOPS ? PFS_LINK_NOWHERE : walk_text(self, inside, own, last);
+    return ++self->hops > PFS_MAX_HOPS ? PFS_LINK_NOWHERE : walk_text(self, inside, own, last);
 }
 
 /* `own`: the text is the first link's. `last`: nothing remains to walk after it. */
@@ -87,7 +84,7 @@ walk_name(Walk *self, const char *name, bool own, bool last)
     if (end != PFS_LINK_TO_LINK)
         return end;
     go_up(self->path);
-    return ++self->hops > MAX_HOPS ? PFS_LINK_NOWHERE : walk_text(self, target, false, last);
+    return ++self->hops > PFS_MAX_HOPS ? PFS_LINK_NOWHERE : walk_text(self, target, false, last);
 }
 
 static PfsLinkEnd

@@ -2,6 +2,9 @@
 #pragma once
 #include "fs/view/names.h"
 
+/* As many as the kernel follows. */
+#define PFS_MAX_HOPS 40
+
 typedef enum {
     PFS_LINK_NOWHERE, /* or to a device, or round in a loop */
     PFS_LINK_TO_FOLDER,

@@ -15,6 +15,7 @@ typedef struct {
     bool (*lookup)(PfsNode *self, uint32_t member, const char *name, PfsChild *child, GError **error);
     bool (*read)(PfsNode *self, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
                  GError **error);
+    void (*prefetch)(PfsNode *self, uint32_t member, uint64_t length);
     bool (*seek)(PfsNode *self, int whence, uint64_t *offset, GError **error);
     char *(*read_link)(PfsNode *self, uint32_t member, GError **error);
     const char *(*damage)(PfsNode *self);
@@ -106,9 +107,19 @@ bool pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie);
 /* Starts a child that has no entry yet. */
 void pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t inode, mode_t type);
 
+/* Makes the child ready. Calls that follow a folder's order set off scans of what comes next. */
+bool pfs_child_await(PfsChild *self, GError **error);
+
+/* Decodes the first bytes of a ready file into the cache, if they are not there. */
+void pfs_entry_prefetch(PfsEntry self, uint64_t length);
+
 /* Gives the child its entry, and the caller's reference to the node. */
 void pfs_child_set_node(PfsChild *self, PfsNode *node, PfsEntry folder);
 
 /* The attributes of a source file or folder, under the entry's inode number. */
 void pfs_attr_from_stamp(PfsAttr *attr, PfsEntry entry, const PfsStamp *stamp);
 void pfs_attr_set_size(PfsAttr *attr, uint64_t size);
+
+/* Reads within the `size` bytes at `start`. */
+bool pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length,
+                    uint64_t offset, size_t *count, GError **error);

@@ -165,14 +165,6 @@ packed_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
     return true;
 }
 
-bool
-pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length, uint64_t offset,
-               size_t *count, GError **error)
-{
-    *count = MIN(length, size - MIN(size, offset));
-    return *count == 0 || pfs_source_read(source, buffer, *count, start + offset, error);
-}
-
 static bool
 packed_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
             GError **error)
@@ -183,6 +175,18 @@ packed_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_
     if (self->damage != NULL && node->view->options->on_error == PFS_ON_ERROR_EIO)
         return pfs_fault(error, EIO, "%s", self->damage);
     return pfs_read_range(self->layers.bytes, 0, self->size, buffer, length, offset, count, error);
+}
+
+static void
+packed_prefetch(PfsNode *node, uint32_t member, uint64_t length)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    PfsRecord range = {.size = self->size};
+    if (self->layers.layer == NULL ||
+        (self->damage != NULL && node->view->options->on_error == PFS_ON_ERROR_EIO))
+        return;
+    if (self->archive == NULL || pfs_catalog_record(&self->archive->catalog, member, &range, NULL))
+        pfs_decoded_prefetch(self->layers.layer, range.offset, MIN(length, range.size));
 }
 
 static bool
@@ -253,6 +257,7 @@ pfs_packed_new(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
         .list = pfs_archive_list,
         .lookup = pfs_archive_lookup,
         .read = packed_read,
+        .prefetch = packed_prefetch,
         .seek = packed_seek,
         .read_link = pfs_archive_read_link,
         .damage = packed_damage,

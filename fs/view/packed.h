@@ -43,7 +43,3 @@ PfsPacked *pfs_packed_new(PfsKey key, PfsFile *origin, PfsEntry parent, const ch
 
 /* The attributes that everything decoded from one source shares, with this type, mode and time. */
 void pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr);
-
-/* Reads within the `size` bytes at `start`. */
-bool pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length,
-                    uint64_t offset, size_t *count, GError **error);

@@ -1,5 +1,7 @@
+#include "fs/view/flat.h"
 #include "fs/view/folder.h"
 #include "fs/view/links.h"
+#include "fs/view/sifted.h"
 #include "fs/view/single.h"
 #include "fs/view/walk.h"
 #include "fs/view/watch.h"
@@ -59,7 +61,12 @@ make_root(PfsView *self, GError **error)
     self->top_folder.node = pfs_folder_get(self, (PfsEntry){0}, "", &stamp);
     if (self->only != NULL && !pfs_files_stamp(self->files, self->only, true, &stamp, error))
         return false;
-    self->root.node = self->only != NULL ? pfs_single_new(self, &stamp) : pfs_node_ref(self->top_folder.node);
+    g_auto(PfsEntry) plain = {
+        self->only != NULL ? pfs_single_new(self, &stamp) : pfs_node_ref(self->top_folder.node), 0};
+    const PfsViewOptions *options = self->options;
+    g_auto(PfsEntry) inner = options->flat ? (PfsEntry){pfs_flat_root(plain), 0} : pfs_entry_copy(plain);
+    bool sifted = options->flat || options->merge || options->hide_empty;
+    self->root.node = sifted ? pfs_sifted_get((PfsEntry){0}, inner) : pfs_node_ref(inner.node);
     return true;
 }
 

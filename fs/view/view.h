@@ -67,8 +67,9 @@ struct PfsListing {
 void pfs_listing_free(PfsListing *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsListing, pfs_listing_free)
 
-/* Never waits for a scan. Even on failure it sets the child's name, cookie and inode number if it can; the
- * name is otherwise empty. ENOENT means that the child has gone since. */
+/* Never waits for a scan, except under `flat`, `merge` and `hide_empty`. Even on failure it sets the child's
+ * name, cookie and inode number if it can; the name is otherwise empty. ENOENT means that the child is not
+ * shown after all. */
 bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
 
 /* The position of the first child with a greater cookie. */

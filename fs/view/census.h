@@ -1,0 +1,32 @@
+/* A folder's children at one moment, kept as the input of something that is derived from them all. */
+#pragma once
+#include "fs/view/node.h"
+#include "fs/view/roster.h"
+
+typedef struct {
+    PfsRosterItem item;
+    PfsEntry entry;   /* empty if there is a fault */
+    uint64_t version; /* of a file that can change and stay the same entry; else 0 */
+    mode_t type;      /* 0 for an archive, which is a file if it is corrupt */
+    int fault;        /* an errno, or 0 */
+    bool cheap;
+} PfsCounted;
+
+/* An empty roster of PfsCounted. */
+PfsRoster *pfs_census_new(void);
+
+/* Waits for no scan. The roster is in listing order, and not sealed. */
+PfsRoster *pfs_census_take(PfsEntry folder, GError **error);
+
+/* Adds a copy of an item under another name. */
+PfsCounted *pfs_census_add(PfsRoster *census, const char *name, const PfsCounted *counted);
+
+/* Folds an item's name and entry into a key. It stays the same only while someone holds the entry. */
+PfsKey pfs_key_add_counted(PfsKey key, const PfsCounted *counted);
+
+/* As pfs_listing_get() does. */
+bool pfs_counted_child(const PfsCounted *counted, PfsChild *child, GError **error);
+
+/* How long to trust a census that began at `start` and has just ended. Checking a huge folder again and again
+ * must not take most of the time. */
+gint64 pfs_census_life(gint64 start);

@@ -1,0 +1,31 @@
+/* The rules of `flat`: which members come up into a folder, and under what names. */
+#pragma once
+#include "fs/view/census.h"
+
+/* A folder whose children come into a flat one. */
+typedef struct {
+    PfsEntry folder;
+    char *prefix; /* of their names: the components so far, each followed by "__" */
+    bool skipped; /* Spark would skip one of those components */
+} PfsTributary;
+
+/* An empty array of PfsTributary. */
+GArray *pfs_tributaries_new(void);
+void pfs_tributaries_add(GArray *tributaries, PfsEntry folder, const char *prefix, bool skipped);
+
+/* Immutable. */
+typedef struct {
+    PfsRoster *children;    /* of PfsCounted, sealed; a subfolder's entry is its first tributary */
+    GHashTable *subfolders; /* the tributaries of each, by name */
+    GPtrArray *inputs;      /* the census of each tributary */
+    bool complete;          /* no fault kept an archive closed */
+} PfsFlattened;
+
+/* Waits for the scans of the archives. `inputs` holds each tributary's census. `earlier` may be NULL. */
+PfsFlattened *pfs_flatten(const GArray *tributaries, GPtrArray *inputs, const PfsFlattened *earlier,
+                          GError **error);
+void pfs_flattened_unref(PfsFlattened *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsFlattened, pfs_flattened_unref)
+
+/* Whether a source folder of this name is shown under it, and gets nothing from the archives beside it. */
+bool pfs_flat_leaves_alone(const char *name);

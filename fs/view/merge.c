@@ -1,0 +1,178 @@
+#include "fs/view/merge.h"
+
+#include "fs/view/names.h"
+
+#define FIRST_TABLE 6
+
+static const char *const extensions[PFS_MERGED_KINDS] = {"",       ".txt",    ".log", ".json",
+                                                         ".jsonl", ".ndjson", ".csv", ".tsv"};
+
+/* An index into `extensions`, or -1. */
+static int
+kind_of_name(const PfsViewOptions *options, const char *name)
+{
+    if (name[0] == '.' || name[0] == '_')
+        return -1;
+    bool archive;
+    g_autofree char *stem =
+        g_strndup(name, options->keep_suffix ? pfs_name_stem(options, name, &archive) : strlen(name));
+    for (int kind = 0; kind < (options->header != PFS_HEADER_UNKNOWN ? PFS_MERGED_KINDS : FIRST_TABLE);
+         kind++) {
+        if (g_ascii_strcasecmp(pfs_name_extension(stem), extensions[kind]) == 0)
+            return kind;
+    }
+    return -1;
+}
+
+bool
+pfs_merge_takes_name(const PfsViewOptions *options, const char *name)
+{
+    return kind_of_name(options, name) >= 0;
+}
+
+static int
+kind_of(const PfsViewOptions *options, const PfsCounted *counted)
+{
+    return S_ISREG(counted->type) ? kind_of_name(options, counted->item.name) : -1;
+}
+
+typedef struct {
+    const PfsViewOptions *options;
+    PfsMergePlan *plan;
+    const PfsMergePlan *earlier; /* or NULL */
+} Planning;
+
+static PfsPart *
+known_part(const PfsMergePlan *earlier, const PfsCounted *file)
+{
+    const PfsCounted *same = earlier != NULL ? pfs_roster_find(earlier->census, file->item.name) : NULL;
+    PfsPart *part =
+        same != NULL ? earlier->parts->pdata[same - (PfsCounted *)earlier->census->items->data] : NULL;
+    return part != NULL && file->fault == 0 && pfs_entry_id(part->entry) == pfs_entry_id(file->entry) &&
+                   part->version == file->version
+               ? pfs_part_ref(part)
+               : NULL;
+}
+
+static void
+examine(void *data, unsigned position)
+{
+    const Planning *planning = data;
+    const PfsCounted *file = pfs_roster_at(planning->plan->census, position);
+    int kind = kind_of(planning->options, file);
+    if (kind < 0)
+        return;
+    PfsPart *part = known_part(planning->earlier, file);
+    bool with_header = kind >= FIRST_TABLE && planning->options->header == PFS_HEADER_YES;
+    planning->plan->parts->pdata[position] = part != NULL ? part : pfs_part_new(file, with_header, NULL);
+}
+
+static void
+add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts)
+{
+    const PfsViewOptions *options = folder.node->view->options;
+    g_autofree char *wanted = g_strconcat(PFS_MERGED_STEM, extensions[kind], NULL);
+    g_autofree char *name = g_strdup(wanted);
+    const PfsCounted *rival;
+    for (unsigned number = 1; (rival = pfs_roster_find(self->census, name)) != NULL; number++) {
+        if (kind_of(options, rival) >= 0 && !g_hash_table_contains(self->apart, name))
+            break;
+        g_free(name);
+        name = pfs_name_tagged(wanted, "parts", number, false);
+    }
+    g_autoptr(PfsNode) node = pfs_merged_get(folder, parts);
+    pfs_census_add(self->merged, name, &(PfsCounted){.entry = {node, 0}, .type = S_IFREG})->item.cookie =
+        kind;
+}
+
+/* A file that cannot be read stays apart, where its reader gets the errno. */
+static void
+join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
+{
+    g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_part_unref);
+    const PfsPart *with_header = NULL;
+    for (unsigned i = 0; i < self->parts->len; i++) {
+        PfsPart *part = self->parts->pdata[i];
+        if (kinds[i] != kind)
+            continue;
+        bool text = part != NULL && (part->flags & PFS_INDEX_NOT_TEXT) == 0;
+        if (text && part->header_end > 0 && with_header == NULL)
+            with_header = part;
+        if (text && (part->header_end == 0 || pfs_key_same(part->header, with_header->header)))
+            g_ptr_array_add(parts, pfs_part_ref(part));
+        else
+            g_hash_table_add(self->apart, (char *)((PfsRosterItem *)pfs_roster_at(self->census, i))->name);
+        if (part == NULL) /* so that it is tried again */
+            self->fingerprint = (PfsKey){0};
+    }
+    if (parts->len > 0)
+        add_merged(self, folder, kind, parts);
+}
+
+static PfsMergePlan *
+plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergePlan *earlier)
+{
+    PfsView *view = folder.node->view;
+    unsigned count = census->items->len;
+    PfsMergePlan *self = g_atomic_rc_box_new(PfsMergePlan);
+    *self = (PfsMergePlan){.merged = pfs_census_new(),
+                           .apart = g_hash_table_new(g_str_hash, g_str_equal),
+                           .census = pfs_roster_ref(census),
+                           .parts = g_ptr_array_new_full(count, (GDestroyNotify)pfs_part_unref),
+                           .fingerprint = fingerprint};
+    g_ptr_array_set_size(self->parts, (int)count);
+    pfs_roster_seal(census, NULL);
+    pfs_pool_share(view->cache->scan_ahead, count, examine, &(Planning){view->options, self, earlier});
+    g_autofree int8_t *kinds = g_new(int8_t, count);
+    for (unsigned i = 0; i < count; i++)
+        kinds[i] = (int8_t)kind_of(view->options, pfs_roster_at(census, i));
+    for (int kind = 0; kind < PFS_MERGED_KINDS; kind++)
+        join_kind(self, folder, kind, kinds);
+    return self;
+}
+
+static void
+plan_clear(void *data)
+{
+    PfsMergePlan *self = data;
+    g_hash_table_unref(self->apart);
+    g_ptr_array_unref(self->parts);
+    pfs_roster_unref(self->merged);
+    pfs_roster_unref(self->census);
+}
+
+void
+pfs_merge_plan_unref(PfsMergePlan *self)
+{
+    g_atomic_rc_box_release_full(self, plan_clear);
+}
+
+PfsMergePlan *
+pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error)
+{
+    PFS_LOCKED(&self->lock);
+    gint64 start = g_get_monotonic_time();
+    if (self->plan != NULL && start < self->expiry)
+        return g_atomic_rc_box_acquire(self->plan);
+    g_autoptr(PfsRoster) census = pfs_census_take(folder, error);
+    if (census == NULL)
+        return NULL;
+    PfsKey fingerprint = {1, 1};
+    for (unsigned i = 0; i < census->items->len; i++) {
+        const PfsCounted *counted = pfs_roster_at(census, i);
+        fingerprint = pfs_key_add_numbers(pfs_key_add_counted(fingerprint, counted), counted->version);
+    }
+    gint64 life = pfs_census_life(start);
+    if (self->plan == NULL || !pfs_key_same(fingerprint, self->plan->fingerprint)) {
+        g_autoptr(PfsMergePlan) earlier = self->plan;
+        self->plan = plan_new(folder, census, fingerprint, earlier);
+    }
+    self->expiry = g_get_monotonic_time() + life;
+    return g_atomic_rc_box_acquire(self->plan);
+}
+
+void
+pfs_merger_clear(PfsMerger *self)
+{
+    g_clear_pointer(&self->plan, pfs_merge_plan_unref);
+}

@@ -1,0 +1,35 @@
+/* The rules of `merge`: which files of a folder are joined, and under what names. */
+#pragma once
+#include "fs/view/merged.h"
+
+/* Every merged file's name begins so. */
+#define PFS_MERGED_STEM "merged"
+
+/* Whether a regular file of this name is joined, if its text allows. */
+bool pfs_merge_takes_name(const PfsViewOptions *options, const char *name);
+
+/* The outcome for one folder at one moment. Immutable. */
+typedef struct {
+    PfsRoster *merged; /* the PfsCounted of each merged file; its cookie numbers its extension, from 0 */
+    GHashTable *apart; /* the names that it would take, of the files that it does not join */
+
+    PfsRoster *census;
+    GPtrArray *parts; /* for each item of the census, its PfsPart or NULL */
+    PfsKey fingerprint;
+} PfsMergePlan;
+
+#define PFS_MERGED_KINDS 8
+
+void pfs_merge_plan_unref(PfsMergePlan *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsMergePlan, pfs_merge_plan_unref)
+
+/* Keeps one folder's plan up to date. */
+typedef struct {
+    pthread_mutex_t lock; /* guards the rest; held while parts are scanned, so that a plan is made once */
+    PfsMergePlan *plan;
+    gint64 expiry;
+} PfsMerger;
+
+/* Waits for the scans of the folder's parts. The caller owns a reference. */
+PfsMergePlan *pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error);
+void pfs_merger_clear(PfsMerger *self);
