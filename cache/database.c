@@ -9,6 +9,7 @@
 
 /* The number changes with the schema. */
 #define FILE_NAME "indexes-1.sqlite"
+#define JOURNAL_NAME FILE_NAME "-journal"
 #define BUSY_TIMEOUT_MS 2000
 #define TOUCH_AFTER_SECONDS 3600
 
@@ -72,6 +73,20 @@ register_vfs(void)
     sqlite3_vfs_register(&vfs, false);
 }
 
+/* SQLite would make it readable by all, and it holds pieces of users' files. */
+static void
+make_file(const PfsDatabase *self, const char *name)
+{
+    mknodat(self->folder, name, S_IFREG | 0600, 0);
+}
+
+void
+pfs_database_make_files(PfsDatabase *self)
+{
+    make_file(self, JOURNAL_NAME);
+    make_file(self, FILE_NAME);
+}
+
 PfsDatabase *
 pfs_database_new(const char *folder, PfsDatabaseKind kind, uint64_t budget, GError **error)
 {
@@ -84,6 +99,8 @@ pfs_database_new(const char *folder, PfsDatabaseKind kind, uint64_t budget, GErr
     }
     PfsDatabase *self = g_new(PfsDatabase, 1);
     *self = (PfsDatabase){.folder = fd, .kind = kind, .budget = budget, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (kind == PFS_DATABASE_OWN)
+        pfs_database_make_files(self);
     return self;
 }
 
@@ -116,26 +133,34 @@ execute(PfsDatabase *self, const char *sql)
 }
 
 static int
-open_file(PfsDatabase *self, bool create)
+open_file(PfsDatabase *self)
 {
     bool scratch = self->kind == PFS_DATABASE_SCRATCH;
     g_autofree char *name = scratch ? g_uuid_string_random() : g_strdup(FILE_NAME);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", self->folder, name);
-    if (create) /* SQLite would make it readable by all, and it holds pieces of users' files */
-        mknodat(self->folder, name, S_IFREG | 0600, 0);
+    if (scratch)
+        make_file(self, name);
     int mode = self->kind == PFS_DATABASE_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
     int status = sqlite3_open_v2(path, &self->connection, mode | SQLITE_OPEN_NOMUTEX, vfs.zName);
     if (status == SQLITE_OK) {
         sqlite3_busy_timeout(self->connection, BUSY_TIMEOUT_MS);
         sqlite3_db_config(self->connection, SQLITE_DBCONFIG_DEFENSIVE, !scratch, NULL);
     }
-    if (status == SQLITE_OK && scratch)
-        status = execute(self, "PRAGMA journal_mode = OFF; PRAGMA locking_mode = EXCLUSIVE");
+    if (status == SQLITE_OK && self->kind != PFS_DATABASE_READ_ONLY)
+        status = execute(self, scratch ? "PRAGMA journal_mode = OFF; PRAGMA locking_mode = EXCLUSIVE"
+                                       : "PRAGMA journal_mode = TRUNCATE");
     if (status == SQLITE_OK && self->kind != PFS_DATABASE_READ_ONLY)
         status = execute(self, schema);
     if (scratch)
         unlinkat(self->folder, name, 0);
     return status;
+}
+
+static bool
+remove_files(PfsDatabase *self)
+{
+    unlinkat(self->folder, JOURNAL_NAME, 0);
+    return unlinkat(self->folder, FILE_NAME, 0) == 0;
 }
 
 /* Turns a status into an error, and makes sure that the next use starts afresh. */
@@ -146,24 +171,25 @@ succeeded(PfsDatabase *self, int status, GError **error)
         return true;
     disconnect(self);
     bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
-    if (damaged && self->kind == PFS_DATABASE_OWN)
-        unlinkat(self->folder, FILE_NAME, 0);
+    if (damaged && self->kind == PFS_DATABASE_OWN && remove_files(self))
+        pfs_database_make_files(self);
     g_set_error(error, PFS_FAULT, status == SQLITE_FULL ? ENOSPC : EIO, "the index store failed: %s",
                 sqlite3_errstr(status));
     return false;
 }
 
 static bool
-ensure_open(PfsDatabase *self, bool create, GError **error)
+ensure_open(PfsDatabase *self, GError **error)
 {
-    return self->connection != NULL || succeeded(self, open_file(self, create), error);
+    return self->connection != NULL || succeeded(self, open_file(self), error);
 }
 
 static bool
-exists(const PfsDatabase *self)
+has_pages(const PfsDatabase *self)
 {
-    return self->connection != NULL ||
-           (self->kind != PFS_DATABASE_SCRATCH && faccessat(self->folder, FILE_NAME, F_OK, AT_EACCESS) == 0);
+    struct stat info;
+    return self->connection != NULL || (self->kind != PFS_DATABASE_SCRATCH &&
+                                        fstatat(self->folder, FILE_NAME, &info, 0) == 0 && info.st_size > 0);
 }
 
 static gint64
@@ -231,9 +257,18 @@ pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale)
 {
     PFS_LOCKED(&self->lock);
     GBytes *page = NULL;
-    if (exists(self) && ensure_open(self, false, NULL))
+    if (has_pages(self) && ensure_open(self, NULL))
         succeeded(self, read_page(self, key, number, &page, stale), NULL);
     return page;
+}
+
+bool
+pfs_database_was_deleted(const PfsDatabase *self)
+{
+    struct stat folder;
+    return fstat(self->folder, &folder) == 0 && folder.st_nlink > 0 &&
+           faccessat(self->folder, ".", W_OK, AT_EACCESS) == 0 &&
+           faccessat(self->folder, FILE_NAME, F_OK, AT_EACCESS) != 0;
 }
 
 bool
@@ -289,9 +324,9 @@ bool
 pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count, GError **error)
 {
     PFS_LOCKED(&self->lock);
-    /* A file that was deleted or damaged fails once, and is then made anew. */
-    return (ensure_open(self, true, NULL) && succeeded(self, transact(self, changes, count), NULL)) ||
-           (ensure_open(self, true, error) && succeeded(self, transact(self, changes, count), error));
+    /* A file that was replaced or damaged fails once. */
+    return (ensure_open(self, NULL) && succeeded(self, transact(self, changes, count), NULL)) ||
+           (ensure_open(self, error) && succeeded(self, transact(self, changes, count), error));
 }
 
 bool
@@ -299,8 +334,8 @@ pfs_database_measure(PfsDatabase *self, uint64_t *keys, uint64_t *bytes, GError 
 {
     PFS_LOCKED(&self->lock);
     *keys = *bytes = 0;
-    return !exists(self) ||
-           (ensure_open(self, false, error) && succeeded(self, count_of(self, KEYS, keys), error) &&
+    return !has_pages(self) ||
+           (ensure_open(self, error) && succeeded(self, count_of(self, KEYS, keys), error) &&
             succeeded(self, count_of(self, BYTES, bytes), error));
 }
 
@@ -309,6 +344,5 @@ pfs_database_clear(PfsDatabase *self, GError **error)
 {
     PFS_LOCKED(&self->lock);
     disconnect(self);
-    return unlinkat(self->folder, FILE_NAME, 0) == 0 || errno == ENOENT ||
-           pfs_fault(error, errno, "removing " FILE_NAME);
+    return remove_files(self) || errno == ENOENT || pfs_fault(error, errno, "removing " FILE_NAME);
 }

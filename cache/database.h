@@ -17,6 +17,13 @@ typedef struct PfsDatabase PfsDatabase;
 PfsDatabase *pfs_database_new(const char *folder, PfsDatabaseKind kind, uint64_t budget, GError **error);
 void pfs_database_free(PfsDatabase *self);
 
+/* An own database makes its files when it is created, and again only when asked. So the writes that follow an
+ * unmount add nothing to a folder that a script is already removing. */
+void pfs_database_make_files(PfsDatabase *self);
+
+/* Whether the files are gone, and could be made again. */
+bool pfs_database_was_deleted(const PfsDatabase *self);
+
 /* Borrowed. */
 int pfs_database_folder(const PfsDatabase *self);
 

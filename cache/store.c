@@ -201,10 +201,24 @@ change_clear(void *change)
     g_clear_pointer(&((PfsDatabaseChange *)change)->pages, g_ptr_array_unref);
 }
 
+/* A store that is deleted under a mount is made again, but not one that is deleted as the mount ends. */
+static bool
+may_write(PfsStore *self)
+{
+    if (!pfs_database_was_deleted(self->own))
+        return true;
+    PFS_LOCKED(&self->lock);
+    for (gint64 end = g_get_monotonic_time() + BATCH_DELAY; !self->closing && g_get_monotonic_time() < end;)
+        pfs_wait_at_most(&self->changed, &self->lock, end - g_get_monotonic_time());
+    if (!self->closing)
+        pfs_database_make_files(self->own);
+    return !self->closing;
+}
+
 static bool
 write_to_own(PfsStore *self, GArray *changes, uint64_t size)
 {
-    if (self->own == NULL)
+    if (self->own == NULL || !may_write(self))
         return false;
     g_autoptr(GError) error = NULL;
     if (changes->len == 1 && !pfs_database_fits(self->own, size))
