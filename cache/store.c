@@ -307,12 +307,19 @@ write_batches(void *data)
     return NULL;
 }
 
-static void
-enqueue(PfsStore *self, Write write)
+void
+pfs_store_start(PfsStore *self)
 {
     PFS_LOCKED(&self->lock);
     if (!self->started)
         self->started = pthread_create(&self->writer, NULL, write_batches, self) == 0;
+}
+
+static void
+enqueue(PfsStore *self, Write write)
+{
+    pfs_store_start(self);
+    PFS_LOCKED(&self->lock);
     while (self->started && self->queued_bytes > QUEUE_BYTES)
         pthread_cond_wait(&self->changed, &self->lock);
     g_array_append_val(self->queue, write);

@@ -11,6 +11,9 @@ typedef struct PfsStore PfsStore;
 PfsStore *pfs_store_new(PfsChunks *chunks, PfsDatabase *own, PfsDatabase *shared, PfsDatabase *scratch);
 void pfs_store_free(PfsStore *self);
 
+/* Starts the writer now. The first write would else start it, and pass on its own thread's priority. */
+void pfs_store_start(PfsStore *self);
+
 /* NULL if there is none. Reading the result fails with PFS_BAD_INDEX once a page is lost or damaged. */
 PfsSource *pfs_store_get(PfsStore *self, PfsKey key);
 

@@ -26,6 +26,7 @@ view_sources = files(
   'view/sifted.c',
   'view/single.c',
   'view/source_names.c',
+  'view/survey.c',
   'view/view.c',
   'view/walk.c',
   'view/watch.c',
@@ -43,8 +44,11 @@ fuse_sources = files(
   'fuse/notices.c',
   'fuse/operations.c',
   'fuse/sandbox.c',
+  'fuse/status.c',
   'fuse/xattrs.c',
+  'json.c',
 )
 fuse_deps = [dependency('fuse3', version: '>= 3.14', include_type: 'system'), dependency('libseccomp')]
 
+subdir('tidy')
 subdir('cli')

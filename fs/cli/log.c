@@ -21,6 +21,20 @@ write_to_syslog(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, const ch
     syslog((level & G_LOG_LEVEL_MASK) <= G_LOG_LEVEL_WARNING ? LOG_WARNING : LOG_INFO, "%s", text);
 }
 
+/* GLib's own complaints have a domain, and are never dropped. */
+static void
+write_nothing(const char *domain, GLogLevelFlags level, const char *message, void *data)
+{
+    if (domain != NULL || (level & G_LOG_LEVEL_WARNING) == 0)
+        write_to_stderr(domain, level, message, data);
+}
+
+void
+pfs_log_to_nowhere(void)
+{
+    g_log_set_default_handler(write_nothing, NULL);
+}
+
 void
 pfs_log_to_stderr(void)
 {

@@ -3,3 +3,4 @@
 
 void pfs_log_to_stderr(void);
 void pfs_log_to_syslog(void);
+void pfs_log_to_nowhere(void);

@@ -1,30 +1,27 @@
 /* The locale is never set: libarchive would then alter names, and the view must not depend on it. */
 #include <malloc.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "fs/cli/command.h"
 #include "fs/cli/log.h"
+#include "fs/cli/output.h"
 
 #define THREAD_STACK ((size_t)1 << 20)
 
-static const struct {
-    const char *name;
-    PfsCommand run;
-    const char *arguments;
-    const char *purpose;
-} commands[] = {
-    {NULL, pfs_command_mount, "[-f] [-o OPTION,...] SOURCE MOUNTPOINT", "mount; fusermount3 -u ends it"},
-};
+static const PfsCommand *const commands[] = {&pfs_command_status, &pfs_command_index, &pfs_command_check,
+                                             &pfs_command_cache};
 
 char *
 pfs_usage(void)
 {
     GString *usage =
-        g_string_new("plainfs shows compressed files and archives as plain files and folders.\n\nUsage:\n");
+        g_string_new("plainfs shows compressed files and archives as plain files and folders.\n\nUsage:\n"
+                     "  plainfs [-f] [-o OPTION,...] SOURCE MOUNTPOINT\n"
+                     "                              mount; fusermount3 -u ends it\n");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        g_autofree char *form = g_strjoin(" ", "plainfs", commands[i].name, NULL);
-        g_string_append_printf(usage, "  %s %-*s %s\n", form, 47 - (int)strlen(form), commands[i].arguments,
-                               commands[i].purpose);
+        g_autofree char *form = g_strjoin(" ", commands[i]->name, commands[i]->operand, NULL);
+        g_string_append_printf(usage, "  plainfs %-20s%s\n", form, commands[i]->purpose);
     }
     g_string_append(usage, "\n"
                            "  -f, --foreground            stay in the foreground, and log to stderr\n"
@@ -51,21 +48,49 @@ tune_memory(void)
     pthread_attr_destroy(&attributes);
 }
 
+/* NULL unless the word names a command. */
+static const PfsCommand *
+find_command(const char *word)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+        if (g_strcmp0(commands[i]->name, word) == 0)
+            return commands[i];
+    }
+    return NULL;
+}
+
+static PfsExit
+run_command(const PfsCommand *command, int argc, char **argv, GError **error)
+{
+    g_auto(PfsArguments) arguments;
+    if (!pfs_arguments_parse(&arguments, command, argc, argv, error))
+        return PFS_EXIT_FAILURE;
+    if (arguments.json)
+        pfs_output_choose_json();
+    /* A broken lease and a file size limit are handled where they arise. */
+    signal(SIGIO, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    return arguments.helped ? PFS_EXIT_OK : command->run(&arguments, error);
+}
+
 int
 main(int argc, char **argv)
 {
     tune_memory();
     pfs_log_to_stderr();
-    size_t chosen = G_N_ELEMENTS(commands) - 1;
-    while (chosen > 0 && g_strcmp0(commands[chosen].name, argv[1]) != 0)
-        chosen--;
+    const PfsCommand *command = find_command(argv[1]);
     g_autoptr(GError) error = NULL;
-    int status = commands[chosen].run(argc - (chosen > 0), argv + (chosen > 0), &error);
-    if (error != NULL)
-        g_warning("%s%s", error->message, error->domain == G_OPTION_ERROR ? "; see plainfs --help" : "");
-    if (fflush(stdout) != 0) {
-        g_warning("writing the output: %s", g_strerror(errno));
+    PfsExit status = command != NULL ? run_command(command, argc - 1, argv + 1, &error)
+                                     : pfs_command_mount(argc, argv, &error);
+    if (error != NULL && error->domain == G_OPTION_ERROR) {
+        g_autofree char *words = g_strjoin(" ", "plainfs", command != NULL ? command->name : NULL, NULL);
+        g_warning("%s; see %s --help", error->message, words);
+    } else if (error != NULL) {
+        g_warning("%s", error->message);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        g_warning("the output could not be written");
         return PFS_EXIT_FAILURE;
     }
-    return status;
+    return (int)status;
 }

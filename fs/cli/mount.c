@@ -53,7 +53,7 @@ mount_source(PfsSettings *settings, const char *source, const char *mount_point,
     return pfs_mount(&options, view, cache, error);
 }
 
-int
+PfsExit
 pfs_command_mount(int argc, char **argv, GError **error)
 {
     gboolean foreground = false;

@@ -27,8 +27,6 @@ own(PfsSettings *self, void *memory)
     return memory;
 }
 
-#define refuse(error, ...) (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), false)
-
 static bool
 set_flag(PfsSettings *self, const Option *option, G_GNUC_UNUSED const char *text,
          G_GNUC_UNUSED GError **error)
@@ -50,8 +48,8 @@ set_number(PfsSettings *self, const Option *option, const char *text, GError **e
     unsigned base = strcmp(option->value, "OCTAL") == 0 ? 8 : 10;
     return g_ascii_string_to_unsigned(text, base, option->least, option->most, field_of(self, option),
                                       NULL) ||
-           refuse(error, "expected a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
-                  option->least, option->most);
+           pfs_refuse(error, "expected a whole number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
+                      option->least, option->most);
 }
 
 bool
@@ -75,7 +73,7 @@ static bool
 set_size(PfsSettings *self, const Option *option, const char *text, GError **error)
 {
     uint64_t *size = field_of(self, option);
-    return pfs_parse_size(text, size) || refuse(error, "expected a size such as 512M or 8G");
+    return pfs_parse_size(text, size) || pfs_refuse(error, "expected a size such as 512M or 8G");
 }
 
 /* The choices are those of the help, and count from option->least. */
@@ -89,7 +87,7 @@ set_choice(PfsSettings *self, const Option *option, const char *text, GError **e
             return true;
         }
     }
-    return refuse(error, "expected %s", option->value);
+    return pfs_refuse(error, "expected %s", option->value);
 }
 
 static bool
@@ -99,7 +97,7 @@ set_suffixes(PfsSettings *self, const Option *option, const char *text, GError *
     for (char **suffix = suffixes; *suffix != NULL; suffix++)
         *suffix = (char *)own(self, *suffix) + (**suffix == '.');
     return !g_strv_contains((const char *const *)suffixes, "") ||
-           refuse(error, "expected suffixes such as jar:iso");
+           pfs_refuse(error, "expected suffixes such as jar:iso");
 }
 
 static bool
@@ -107,7 +105,7 @@ set_charset(PfsSettings *self, const Option *option, const char *text, GError **
 {
     g_autofree char *nothing = g_convert("", 0, "UTF-8", text, NULL, NULL, NULL);
     if (nothing == NULL || strstr(text, "//") != NULL)
-        return refuse(error, "unknown character set; 'iconv -l' lists them");
+        return pfs_refuse(error, "unknown character set; 'iconv -l' lists them");
     return set_text(self, option, text, error);
 }
 
@@ -115,7 +113,7 @@ static bool
 set_folder(PfsSettings *self, const Option *option, const char *text, GError **error)
 {
     if (!g_file_test(text, G_FILE_TEST_IS_DIR))
-        return refuse(error, "there is no such folder");
+        return pfs_refuse(error, "there is no such folder");
     return set_text(self, option, text, error);
 }
 
@@ -143,7 +141,7 @@ static const Option options[] = {
     {"header", "yes|no", set_choice, AT(view.header), PFS_HEADER_YES, 0,
      "merge .csv and .tsv too: do parts have a header?"},
     {"keep_suffix", NULL, set_flag, AT(view.keep_suffix), 0, 0, "keep the source's names"},
-    {"prescan", NULL, set_flag, AT(prescan), 0, 0, "scan the whole tree in the background"},
+    {"prescan", NULL, set_flag, AT(mount.prescan), 0, 0, "scan the whole tree in the background"},
     {"charset", "NAME", set_charset, AT(cache.decode.charset), 0, 0,
      "convert file contents from NAME to UTF-8"},
     {"name_charset", "NAME", set_charset, AT(view.name_charset), 0, 0,
@@ -193,9 +191,9 @@ static bool
 apply(PfsSettings *self, const Option *option, const char *value, GError **error)
 {
     if (option->value == NULL && value != NULL)
-        return refuse(error, "this option takes no value");
+        return pfs_refuse(error, "this option takes no value");
     if (option->value != NULL && (value == NULL || *value == '\0'))
-        return refuse(error, "expected %s=%s", option->name, option->value);
+        return pfs_refuse(error, "expected %s=%s", option->name, option->value);
     return option->set(self, option, value, error);
 }
 

@@ -6,7 +6,6 @@ typedef struct {
     PfsViewOptions view;
     PfsCacheOptions cache;
     PfsMountOptions mount; /* its fuse_options are all that plainfs does not know itself */
-    bool prescan;
 
     uint64_t threads;
     GPtrArray *owned; /* the memory behind the pointers above */
@@ -22,3 +21,7 @@ bool pfs_parse_size(const char *text, uint64_t *size);
 
 /* Appends a line on each option. */
 void pfs_settings_describe(GString *help);
+
+/* Sets an error about the command line, and yields false. */
+#define pfs_refuse(error, ...)                                                                               \
+    (g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, __VA_ARGS__), false)

@@ -105,7 +105,8 @@ pfs_call_begin(PfsCall *self, fuse_req_t request, fuse_ino_t id)
     *self = (PfsCall){.session = session,
                       .entry = pfs_view_find(session->view, id),
                       .request = request,
-                      .caller = fuse_req_ctx(request)->pid};
+                      .caller = fuse_req_ctx(request)->pid,
+                      .user = fuse_req_ctx(request)->uid};
     fuse_req_interrupt_func(request, on_interrupt, self);
     return self->entry.node != NULL || pfs_fault(&self->error, ESTALE, "an unknown inode");
 }

@@ -13,6 +13,7 @@ typedef struct {
 
     fuse_req_t request;
     pid_t caller;
+    uid_t user;
     bool claimed; /* whoever sets this answers; guarded by the lock of PfsCalls, like link */
     GList link;
 } PfsCall;

@@ -140,6 +140,8 @@ serve(Mount *self, GError **error)
     pfs_cache_start(session->cache);
     session->calls = pfs_calls_new();
     session->notices = pfs_notices_new(session, shut_down, self);
+    if (session->options->prescan)
+        session->prescan = pfs_survey_start(session->view, &(PfsSurveyor){.effort = PFS_EFFORT_BACKGROUND});
     pthread_sigmask(SIG_SETMASK, &usual, NULL);
 
     g_autoptr(FuseLoopConfig) config = fuse_loop_cfg_create();
@@ -148,6 +150,7 @@ serve(Mount *self, GError **error)
     int status = fuse_session_loop_mt(session->fuse, config);
 
     shut_down(self);
+    g_clear_pointer(&session->prescan, pfs_survey_free);
     pfs_cache_stop(session->cache);
     pfs_notices_free(session->notices);
     pfs_calls_free(session->calls);

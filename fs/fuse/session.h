@@ -4,6 +4,7 @@
 #include <fuse_lowlevel.h>
 
 #include "fs/fuse/mount.h"
+#include "fs/view/survey.h"
 
 /* How long the kernel may trust what can change, in seconds. Changes must show within one. */
 #define PFS_SHORT_TIMEOUT 0.75
@@ -12,13 +13,14 @@
 typedef struct PfsCalls PfsCalls;
 typedef struct PfsNotices PfsNotices;
 
-typedef struct {
+typedef struct PfsSession {
     const PfsMountOptions *options;
     PfsView *view;
     PfsCache *cache;
     struct fuse_session *fuse;
     PfsCalls *calls;
     PfsNotices *notices;
+    PfsSurvey *prescan; /* or NULL */
 } PfsSession;
 
 extern const struct fuse_lowlevel_ops pfs_operations;

@@ -1,6 +1,7 @@
 #include "fs/fuse/xattrs.h"
 
 #include "fs/fuse/calls.h"
+#include "fs/fuse/status.h"
 #include "fs/view/access.h"
 
 #define ERROR_XATTR "user.plainfs.error"
@@ -33,6 +34,8 @@ value_of(PfsCall *call, const char *name)
         char *absolute = g_build_filename(pfs_view_top(call->session->view), path, NULL);
         return g_bytes_new_take(absolute, strlen(absolute));
     }
+    if (g_str_has_prefix(name, PFS_STATUS_XATTR) && pfs_entry_id(call->entry) == FUSE_ROOT_ID)
+        return pfs_status_read(call->session, name, call->user, &call->error);
     bool checks_acls = call->session->options->allow_other;
     if (strcmp(name, PFS_ACL_XATTR) == 0 && checks_acls)
         return pfs_entry_acl(call->entry, &call->error);

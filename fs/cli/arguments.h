@@ -1,0 +1,28 @@
+/* What the command lines of all commands but the mount have in common. */
+#pragma once
+#include "fs/cli/settings.h"
+
+typedef struct PfsCommand PfsCommand;
+
+typedef struct {
+    PfsSettings settings;
+    char *path; /* the one operand, if the command takes one */
+    gboolean json;
+    gboolean helped; /* the help has been printed, and nothing else is to be done */
+} PfsArguments;
+
+/* Also fills in the command's own flags. Clear the arguments even if this fails. */
+bool pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv,
+                         GError **error);
+void pfs_arguments_clear(PfsArguments *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsArguments, pfs_arguments_clear)
+
+#define PFS_FLAG_DRY_RUN(variable)                                                                           \
+    {                                                                                                        \
+        "dry-run", 'n', 0, G_OPTION_ARG_NONE, variable, "say what would be done, and change nothing", NULL   \
+    }
+#define PFS_FLAG_ASSUME_CLOSED(variable)                                                                     \
+    {                                                                                                        \
+        "assume-closed", 0, 0, G_OPTION_ARG_NONE, variable,                                                  \
+            "do not ask the kernel whether a file is being written", NULL                                    \
+    }

@@ -1,0 +1,127 @@
+/* plainfs check SOURCE */
+#include "fs/cli/findings.h"
+#include "fs/tidy/discard.h"
+#include "fs/view/links.h"
+
+static char *quarantine;
+static gboolean delete_empty, dry_run, assume_closed;
+
+static const GOptionEntry flags[] = {
+    {"quarantine", 0, 0, G_OPTION_ARG_FILENAME, &quarantine, "move corrupt sources there, under their paths",
+     "DIR"},
+    {"delete-empty", 0, 0, G_OPTION_ARG_NONE, &delete_empty, "delete compressed files that hold no data",
+     NULL},
+    PFS_FLAG_DRY_RUN(&dry_run),
+    PFS_FLAG_ASSUME_CLOSED(&assume_closed),
+    G_OPTION_ENTRY_NULL,
+};
+
+/* Other kinds say that plainfs cannot read the file as it was asked to, and not that the file is bad. */
+static bool
+is_broken(const char *damage)
+{
+    for (PfsDamageKind kind = PFS_DAMAGE_TRUNCATED; kind <= PFS_DAMAGE_TRAILING_DATA; kind++) {
+        if (g_str_has_prefix(damage, pfs_damage_kind_name(kind)))
+            return true;
+    }
+    return false;
+}
+
+static bool
+delete_file(const PfsDiscarder *discarder, const char *path, const PfsFinding *finding, json_t *result,
+            GError **error)
+{
+    if (!pfs_discard_delete(discarder, path, &finding->stamp, error))
+        return false;
+    pfs_print(PFS_TONE_GOOD, dry_run ? "would delete" : "deleted", "%s", path);
+    json_array_append_new(json_object_get(result, "deleted"), pfs_json_path(path));
+    return true;
+}
+
+static bool
+quarantine_file(const PfsDiscarder *discarder, const char *path, const PfsFinding *finding, json_t *result,
+                GError **error)
+{
+    if (finding->nested)
+        return pfs_leave(error, PFS_LEFT_UNSAFE, "it is a member of a sound archive");
+    if (!is_broken(finding->damage))
+        return pfs_leave(error, PFS_LEFT_UNSAFE, "other options or programs may be able to read it");
+    g_autofree char *moved = pfs_discard_quarantine(discarder, path, &finding->stamp, quarantine, error);
+    if (moved == NULL)
+        return false;
+    pfs_print(PFS_TONE_GOOD, dry_run ? "would move" : "quarantined", "%s -> %s", path, moved);
+    json_array_append_new(json_object_get(result, "quarantined"),
+                          pfs_json_set_name(pfs_json_path(path), "to", moved));
+    return true;
+}
+
+/* Returns whether nothing failed. */
+static bool
+act(const PfsFindings *findings, PfsView *view, json_t *result)
+{
+    PfsDiscarder discarder = {pfs_view_files(view), assume_closed ? PFS_GUARD_ASSUME_CLOSED : 0, dry_run};
+    json_object_update_new(result,
+                           json_pack("{s[]s[]s[]sb}", "quarantined", "deleted", "kept", "dry_run", dry_run));
+    bool succeeded = true;
+    for (GTreeNode *node = g_tree_node_first(findings->by_path); node != NULL;
+         node = g_tree_node_next(node)) {
+        const char *path = g_tree_node_key(node);
+        const PfsFinding *finding = g_tree_node_value(node);
+        g_autoptr(GError) error = NULL;
+        if (delete_empty && finding->empty)
+            delete_file(&discarder, path, finding, result, &error);
+        else if (quarantine != NULL && finding->damage != NULL)
+            quarantine_file(&discarder, path, finding, result, &error);
+        if (error != NULL && error->domain == PFS_LEFT_ALONE) {
+            pfs_report_reason(result, "kept", PFS_TONE_NOTE, "kept", path, error->message);
+        } else if (error != NULL) {
+            pfs_report_reason(result, "failed", PFS_TONE_BAD, "failed", path, error->message);
+            succeeded = false;
+        }
+    }
+    return succeeded;
+}
+
+/* A quarantine may lie within the source. What is in it has been dealt with. */
+static bool
+locate_quarantine(const char *top, char **inside, GError **error)
+{
+    char real[PATH_MAX];
+    if (quarantine == NULL || (realpath(quarantine, real) == NULL && errno == ENOENT && *quarantine != '\0'))
+        return true;
+    if (!g_file_test(quarantine, G_FILE_TEST_IS_DIR))
+        return pfs_refuse(error, "--quarantine %s: that is not a folder", quarantine);
+    *inside = g_strdup(pfs_path_within(top, real));
+    return g_strcmp0(*inside, "") != 0 ||
+           pfs_refuse(error, "--quarantine %s: the sources are in that very folder", quarantine);
+}
+
+static PfsExit
+run(PfsArguments *arguments, GError **error)
+{
+    PfsSettings *settings = &arguments->settings;
+    settings->cache.ignore_stored = settings->cache.verdicts_only = true;
+    settings->view.on_error = PFS_ON_ERROR_EMPTY;
+    g_auto(PfsWorkspace) workspace = {0};
+    g_autofree char *left_out = NULL;
+    if (!pfs_workspace_open(&workspace, arguments->path, settings, false, error) ||
+        !locate_quarantine(pfs_view_top(workspace.view), &left_out, error))
+        return PFS_EXIT_FAILURE;
+
+    g_auto(PfsFindings) findings;
+    g_autoptr(json_t) result = json_object();
+    pfs_findings_gather(&findings, &workspace, left_out);
+    PfsExit status = pfs_findings_report(&findings, true, result);
+    if (!act(&findings, workspace.view, result))
+        status = PFS_EXIT_FAILURE;
+    pfs_findings_summarise(&findings, "Checked", result);
+    pfs_print_json(result);
+    return status;
+}
+
+const PfsCommand pfs_command_check = {.name = "check",
+                                      .operand = "SOURCE",
+                                      .purpose = "list corrupt and empty sources; quarantine or delete them",
+                                      .flags = flags,
+                                      .takes_options = true,
+                                      .run = run};

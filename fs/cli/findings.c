@@ -1,0 +1,156 @@
+#include "fs/cli/findings.h"
+
+#include "decode/lock.h"
+#include "fs/view/survey.h"
+
+typedef struct {
+    pthread_mutex_t lock;
+    GTree *by_path;
+} Collector;
+
+static void
+finding_free(void *data)
+{
+    PfsFinding *finding = data;
+    g_free(finding->damage);
+    g_free(finding->fault);
+    g_free(finding);
+}
+
+static int
+compare_paths(const void *a, const void *b, G_GNUC_UNUSED void *data)
+{
+    return strcmp(a, b);
+}
+
+static void
+collect(Collector *self, const char *path, PfsFinding finding)
+{
+    PFS_LOCKED(&self->lock);
+    g_tree_replace(self->by_path, g_strdup(path), g_memdup2(&finding, sizeof finding));
+}
+
+static void
+collect_source(void *collector, const PfsSurveyed *surveyed)
+{
+    const char *damage = pfs_entry_damage(surveyed->entry);
+    bool empty = surveyed->empty && !surveyed->nested;
+    if (damage == NULL && !empty)
+        return;
+    g_autofree char *path = pfs_entry_source_path(surveyed->entry);
+    collect(collector, path,
+            (PfsFinding){.damage = g_strdup(damage),
+                         .empty = empty,
+                         .nested = surveyed->nested,
+                         .stamp = pfs_entry_origin(surveyed->entry)->stamp});
+}
+
+static void
+collect_fault(void *collector, const char *path, const GError *fault)
+{
+    collect(collector, path, (PfsFinding){.fault = g_strdup(fault->message)});
+}
+
+/* `shown` keeps the bar from going back: the scans of nested members count towards it only while they run. */
+static void
+show_progress(PfsCache *cache, PfsSurveyTally done, PfsSurveyTally total, uint64_t *shown)
+{
+    g_autoptr(GArray) running = pfs_scans_running(cache->scans);
+    for (unsigned i = 0; i < running->len; i++)
+        done.bytes += g_array_index(running, PfsScanStatus, i).done;
+    *shown = MAX(*shown, done.bytes);
+    pfs_progress_show(total.finished ? (double)*shown / (double)MAX(total.bytes, 1) : -1,
+                      "%" G_GUINT64_FORMAT " of %s, %s decoded", done.sources,
+                      pfs_count_words(MAX(total.sources, done.sources), "source").text,
+                      pfs_size_words(cache->decoded_bytes).text);
+}
+
+void
+pfs_findings_gather(PfsFindings *self, const PfsWorkspace *workspace, const char *left_out)
+{
+    gint64 start = g_get_monotonic_time();
+    Collector collector = {PTHREAD_MUTEX_INITIALIZER,
+                           g_tree_new_full(compare_paths, NULL, g_free, finding_free)};
+    PfsSurveyor scanner = {.effort = PFS_EFFORT_WAIT,
+                           .left_out = left_out,
+                           .visit = collect_source,
+                           .fail = collect_fault,
+                           .data = &collector};
+    PfsSurveyor counter = {.effort = PFS_EFFORT_PEEK, .count_only = true, .left_out = left_out};
+    g_autoptr(PfsSurvey) survey = pfs_survey_start(workspace->view, &scanner);
+    g_autoptr(PfsSurvey) count = pfs_progress_is_shown() ? pfs_survey_start(workspace->view, &counter) : NULL;
+
+    PfsSurveyTally tally;
+    for (uint64_t shown = 0; !(tally = pfs_survey_wait(survey, PFS_PROGRESS_INTERVAL)).finished;) {
+        pfs_view_tick(workspace->view);
+        if (count != NULL)
+            show_progress(workspace->cache, tally, pfs_survey_wait(count, 0), &shown);
+    }
+    pfs_progress_hide();
+    *self = (PfsFindings){collector.by_path, tally.sources, tally.bytes, workspace->cache->decoded_bytes,
+                          g_get_monotonic_time() - start};
+}
+
+void
+pfs_report_reason(json_t *result, const char *key, PfsTone tone, const char *label, const char *path,
+                  const char *reason)
+{
+    pfs_print(tone, label, "%s: %s", path, reason);
+    json_array_append_new(json_object_get(result, key),
+                          pfs_json_set_name(pfs_json_path(path), "reason", reason));
+}
+
+PfsExit
+pfs_findings_report(const PfsFindings *self, bool with_empty, json_t *result)
+{
+    pfs_json_set_count(result, "sources", self->sources);
+    pfs_json_set_count(result, "bytes", self->bytes);
+    pfs_json_set_count(result, "decoded_bytes", self->decoded_bytes);
+    json_object_update_new(result, json_pack("{s[]s[]}", "corrupt", "failed"));
+    if (with_empty)
+        json_object_set_new(result, "empty", json_array());
+
+    PfsExit status = PFS_EXIT_OK;
+    for (GTreeNode *node = g_tree_node_first(self->by_path); node != NULL; node = g_tree_node_next(node)) {
+        const char *path = g_tree_node_key(node);
+        const PfsFinding *finding = g_tree_node_value(node);
+        if (finding->fault != NULL) {
+            pfs_report_reason(result, "failed", PFS_TONE_BAD, "failed", path, finding->fault);
+            status = PFS_EXIT_FAILURE;
+        }
+        if (finding->damage != NULL) {
+            pfs_print(PFS_TONE_BAD, "corrupt", "%s: %s", path, finding->damage);
+            json_t *item = pfs_json_damage(path, finding->damage);
+            json_object_set_new(item, "member", json_boolean(finding->nested));
+            json_array_append_new(json_object_get(result, "corrupt"), item);
+            status = MAX(status, PFS_EXIT_FINDINGS);
+        }
+        if (finding->empty && with_empty)
+            pfs_report_reason(result, "empty", PFS_TONE_NOTE, "empty", path,
+                              finding->damage != NULL ? "zero bytes" : "sound, but it holds no data");
+    }
+    return status;
+}
+
+void
+pfs_findings_summarise(const PfsFindings *self, const char *verb, const json_t *result)
+{
+    static const char *const keys[] = {"corrupt", "empty", "quarantined", "deleted", "kept", "failed"};
+    g_autoptr(GString) counts = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
+        size_t count = json_array_size(json_object_get(result, keys[i]));
+        if (count > 0)
+            g_string_append_printf(counts, "%s%zu %s", counts->len > 0 ? ", " : "", count, keys[i]);
+    }
+    pfs_print(PFS_TONE_PLAIN, NULL, "%s %s (%s, %s decoded) in %.1f s: %s%s.", verb,
+              pfs_count_words(self->sources, "source").text, pfs_size_words(self->bytes).text,
+              pfs_size_words(self->decoded_bytes).text, (double)self->duration / G_USEC_PER_SEC,
+              counts->len > 0 ? counts->str : "all sound",
+              json_is_true(json_object_get(result, "dry_run")) ? " (dry run: nothing was changed)" : "");
+}
+
+void
+pfs_findings_clear(PfsFindings *self)
+{
+    g_clear_pointer(&self->by_path, g_tree_unref);
+}

@@ -1,0 +1,25 @@
+#include "fs/cli/workspace.h"
+
+#include "fs/cli/log.h"
+
+bool
+pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, bool merged, GError **error)
+{
+    settings->view.flat = settings->view.hide_empty = false;
+    settings->view.merge = merged;
+    self->cache = pfs_cache_new(&settings->cache, error);
+    self->view = self->cache != NULL ? pfs_view_new(source, NULL, &settings->view, self->cache, error) : NULL;
+    if (self->view == NULL)
+        return false;
+    pfs_log_to_nowhere();
+    pfs_cache_start(self->cache);
+    return true;
+}
+
+void
+pfs_workspace_clear(PfsWorkspace *self)
+{
+    g_clear_pointer(&self->view, pfs_view_free);
+    g_clear_pointer(&self->cache, pfs_cache_free);
+    pfs_log_to_stderr();
+}

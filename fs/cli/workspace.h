@@ -1,0 +1,15 @@
+/* A view and its cache, for a command that does not mount. */
+#pragma once
+#include "fs/cli/settings.h"
+
+typedef struct {
+    PfsCache *cache;
+    PfsView *view;
+} PfsWorkspace;
+
+/* The view shows every source under its own folder, whatever flat, merge and hide_empty say, unless `merged`.
+ * Until it is cleared, corrupt sources are not logged: the command reports them. The settings outlive it. */
+bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, bool merged,
+                        GError **error);
+void pfs_workspace_clear(PfsWorkspace *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsWorkspace, pfs_workspace_clear)

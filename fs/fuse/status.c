@@ -1,0 +1,138 @@
+#include "fs/fuse/status.h"
+
+#include <linux/limits.h>
+
+#include "fs/fuse/session.h"
+#include "fs/view/damage_log.h"
+
+/* The scans may take this much of a page, so that the corrupt sources always have room. */
+#define SCANS_ROOM (XATTR_SIZE_MAX / 4)
+/* For the counts that are added last. */
+#define SPARE_ROOM 256
+/* A longer path is cut, as escaping can make it seven times as long. */
+#define MAX_PATH_SHOWN 4096
+
+typedef struct {
+    json_t *items;
+    size_t room;
+    uint64_t skip;
+    bool full;
+} Page;
+
+static size_t
+encoded_size(const json_t *value)
+{
+    return json_dumpb(value, NULL, 0, JSON_COMPACT);
+}
+
+/* Takes over the item. */
+static void
+add_to_page(Page *page, json_t *item)
+{
+    size_t size = encoded_size(item) + 1;
+    page->full |= size > page->room;
+    if (!page->full) {
+        page->room -= size;
+        json_array_append(page->items, item);
+    }
+    json_decref(item);
+}
+
+static gboolean
+add_damage(void *path, void *damage, void *data)
+{
+    Page *page = data;
+    if (page->skip > 0) {
+        page->skip--;
+        return false;
+    }
+    g_autofree char *shown = g_strndup(path, MAX_PATH_SHOWN);
+    add_to_page(page, pfs_json_damage(shown, damage));
+    return page->full;
+}
+
+static void
+add_scans(json_t *status, PfsScans *scans)
+{
+    g_autoptr(GArray) running = pfs_scans_running(scans);
+    Page page = {.items = json_array(), .room = SCANS_ROOM};
+    for (unsigned i = 0; i < running->len && !page.full; i++) {
+        const PfsScanStatus *scan = &g_array_index(running, PfsScanStatus, i);
+        json_t *item = pfs_json_path(scan->path);
+        pfs_json_set_count(item, "done", scan->done);
+        pfs_json_set_count(item, "size", scan->size);
+        add_to_page(&page, item);
+    }
+    pfs_json_set_count(status, "scan_count", running->len);
+    json_object_set_new(status, "scans", page.items);
+}
+
+static json_t *
+usage(uint64_t bytes, uint64_t budget)
+{
+    json_t *object = json_object();
+    pfs_json_set_count(object, "bytes", bytes);
+    pfs_json_set_count(object, "budget", budget);
+    return object;
+}
+
+json_t *
+pfs_status_of_store(PfsDatabase *database, const PfsCacheOptions *options, GError **error)
+{
+    uint64_t indexes = 0;
+    uint64_t bytes = 0;
+    if (database != NULL && !pfs_database_measure(database, &indexes, &bytes, error))
+        return NULL;
+    json_t *store = pfs_json_set_name(usage(bytes, options->index_size), "folder", options->index);
+    pfs_json_set_count(store, "indexes", indexes);
+    return store;
+}
+
+static json_t *
+status_of_prescan(PfsSurvey *prescan)
+{
+    if (prescan == NULL)
+        return json_null();
+    PfsSurveyTally tally = pfs_survey_wait(prescan, 0);
+    return json_pack("{sbsI}", "finished", tally.finished, "sources", (json_int_t)tally.sources);
+}
+
+static void
+add_overview(json_t *status, const PfsSession *session)
+{
+    PfsCache *cache = session->cache;
+    pfs_json_set_name(status, "source", session->options->source);
+    pfs_json_set_count(status, "pid", getpid());
+    pfs_json_set_count(status, "decoded_bytes", cache->decoded_bytes);
+    json_object_set_new(status, "memory", usage(pfs_chunks_used(cache->chunks), cache->options.memory));
+    json_object_set_new(status, "spill", usage(pfs_spill_used(cache->spill), pfs_spill_budget(cache->spill)));
+    PfsDatabase *database = pfs_store_database(cache->store);
+    json_t *store = database != NULL ? pfs_status_of_store(database, &cache->options, NULL) : NULL;
+    json_object_set_new(status, "store", store != NULL ? store : json_null());
+    json_object_set_new(status, "prescan", status_of_prescan(session->prescan));
+    add_scans(status, cache->scans);
+}
+
+GBytes *
+pfs_status_read(const PfsSession *session, const char *name, uid_t caller, GError **error)
+{
+    const char *number = name + strlen(PFS_STATUS_XATTR);
+    guint64 first = 0;
+    bool known = *number == '\0' ||
+                 (*number == '.' && g_ascii_string_to_unsigned(number + 1, 10, 1, INT32_MAX, &first, NULL));
+    if (!known || (caller != 0 && caller != getuid())) {
+        pfs_set_fault(error, known ? EACCES : ENODATA, "%s", name);
+        return NULL;
+    }
+    g_autoptr(json_t) status = json_object();
+    if (first == 0)
+        add_overview(status, session);
+    size_t used = MIN(encoded_size(status) + SPARE_ROOM, XATTR_SIZE_MAX);
+    Page page = {.items = json_array(), .room = XATTR_SIZE_MAX - used, .skip = first};
+    pfs_json_set_count(status, "corrupt_count", pfs_view_visit_damage(session->view, add_damage, &page));
+    if (page.full && json_array_size(page.items) > 0)
+        pfs_json_set_count(status, "next", first + json_array_size(page.items));
+    json_object_set_new(status, "corrupt", page.items);
+    char *text = json_dumps(status, JSON_COMPACT);
+    return g_bytes_new_with_free_func(text, strlen(text), free, text);
+}

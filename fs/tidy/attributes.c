@@ -1,0 +1,111 @@
+#include "fs/tidy/attributes.h"
+
+#include <linux/limits.h>
+#include <sys/xattr.h>
+
+static const char *const acl_names[] = {"system.posix_acl_access", "system.posix_acl_default"};
+
+/* These vouch for one file's bytes, and the kernel makes its own. */
+static const char *const not_copied[] = {"security.ima", "security.evm", NULL};
+
+static GBytes *
+read_xattr(int fd, const char *name)
+{
+    char value[XATTR_SIZE_MAX];
+    ssize_t size = fgetxattr(fd, name, value, sizeof value);
+    return size >= 0 ? g_bytes_new(value, size) : NULL;
+}
+
+bool
+pfs_attributes_read(PfsAttributes *self, int fd, GError **error)
+{
+    self->xattrs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    char names[XATTR_LIST_MAX];
+    /* Asking for the size first spares the kernel a large buffer where there are none. */
+    ssize_t size = flistxattr(fd, NULL, 0);
+    if (size > 0)
+        size = flistxattr(fd, names, sizeof names);
+    if (size < 0 && errno != EOPNOTSUPP)
+        return pfs_fault(error, errno, "listing xattrs");
+    for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1) {
+        if (g_strv_contains(not_copied, names + at))
+            continue;
+        GBytes *value = read_xattr(fd, names + at);
+        if (value == NULL)
+            return pfs_fault(error, errno, "reading the xattr %s", names + at);
+        g_hash_table_insert(self->xattrs, g_strdup(names + at), value);
+    }
+    return pfs_stamp_at(fd, "", &self->stamp, error);
+}
+
+void
+pfs_attributes_clear(PfsAttributes *self)
+{
+    g_clear_pointer(&self->xattrs, g_hash_table_unref);
+}
+
+static gboolean
+is_missing_from(void *name, void *value, void *xattrs)
+{
+    GBytes *other = g_hash_table_lookup(xattrs, name);
+    return other == NULL || !g_bytes_equal(value, other);
+}
+
+static gboolean
+is_rule_missing_from(void *name, void *value, void *xattrs)
+{
+    return (g_str_has_prefix(name, "system.") || g_str_has_prefix(name, "security.")) &&
+           is_missing_from(name, value, xattrs);
+}
+
+bool
+pfs_attributes_same_access(const PfsAttributes *a, const PfsAttributes *b)
+{
+    return a->stamp.uid == b->stamp.uid && a->stamp.gid == b->stamp.gid && a->stamp.mode == b->stamp.mode &&
+           g_hash_table_find(a->xattrs, is_rule_missing_from, b->xattrs) == NULL &&
+           g_hash_table_find(b->xattrs, is_rule_missing_from, a->xattrs) == NULL;
+}
+
+void
+pfs_attributes_combine(PfsAttributes *self, const PfsAttributes *other)
+{
+    g_hash_table_foreach_remove(self->xattrs, is_missing_from, other->xattrs);
+    struct timespec ours = self->stamp.mtime;
+    struct timespec theirs = other->stamp.mtime;
+    if (theirs.tv_sec != ours.tv_sec ? theirs.tv_sec > ours.tv_sec : theirs.tv_nsec > ours.tv_nsec)
+        self->stamp.mtime = theirs;
+}
+
+static bool
+apply_xattrs(const PfsAttributes *self, int fd, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(acl_names); i++) {
+        if (fgetxattr(fd, acl_names[i], NULL, 0) > 0 && fremovexattr(fd, acl_names[i]) != 0)
+            return pfs_fault(error, errno, "removing an inherited ACL");
+    }
+    /* An ACL may take away the write permission that setting a user's xattr needs. */
+    for (int acls = 0; acls <= 1; acls++) {
+        GHashTableIter xattrs;
+        g_hash_table_iter_init(&xattrs, self->xattrs);
+        for (void *name, *value; g_hash_table_iter_next(&xattrs, &name, &value);) {
+            g_autoptr(GBytes) present = read_xattr(fd, name);
+            if (g_str_has_prefix(name, "system.") == acls &&
+                (present == NULL || !g_bytes_equal(present, value)) &&
+                fsetxattr(fd, name, g_bytes_get_data(value, NULL), g_bytes_get_size(value), 0) != 0)
+                return pfs_fault(error, errno, "carrying over the xattr %s", (char *)name);
+        }
+    }
+    return true;
+}
+
+bool
+pfs_attributes_apply(const PfsAttributes *self, int fd, GError **error)
+{
+    const PfsStamp *stamp = &self->stamp;
+    if (fchown(fd, stamp->uid, stamp->gid) != 0)
+        return pfs_fault(error, errno, "carrying over the owner %u:%u", stamp->uid, stamp->gid);
+    return apply_xattrs(self, fd, error) &&
+           ((fchmod(fd, stamp->mode & 07777) == 0 &&
+             futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp->mtime}) == 0) ||
+            pfs_fault(error, errno, "carrying over the mode and time"));
+}

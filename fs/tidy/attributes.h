@@ -1,0 +1,21 @@
+/* What a file or folder has besides its content: owner, mode, mtime and xattrs, its ACLs among them. */
+#pragma once
+#include "cache/stamp.h"
+
+typedef struct {
+    PfsStamp stamp;
+    GHashTable *xattrs; /* from names to GBytes */
+} PfsAttributes;
+
+bool pfs_attributes_read(PfsAttributes *self, int fd, GError **error);
+void pfs_attributes_clear(PfsAttributes *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsAttributes, pfs_attributes_clear)
+
+/* Whether the two let the same users do the same things. */
+bool pfs_attributes_same_access(const PfsAttributes *a, const PfsAttributes *b);
+
+/* Keeps the xattrs that the other has too, and takes the later mtime. */
+void pfs_attributes_combine(PfsAttributes *self, const PfsAttributes *other);
+
+/* Gives them to a file that only we can reach, and drops any ACL that it has inherited. */
+bool pfs_attributes_apply(const PfsAttributes *self, int fd, GError **error);

@@ -1,0 +1,18 @@
+/* Takes single files out of a tree, with their Hadoop sidecars. A file that is not the version that was
+ * stamped, or is being written, is PFS_LEFT_ALONE. No file is lost, even if the process is killed. */
+#pragma once
+#include "cache/files.h"
+#include "fs/tidy/guard.h"
+
+typedef struct {
+    PfsFiles *files;
+    PfsGuardFlags flags;
+    bool dry_run;
+} PfsDiscarder;
+
+bool pfs_discard_delete(const PfsDiscarder *self, const char *path, const PfsStamp *stamp, GError **error);
+
+/* Moves the file to its path within the quarantine, which may be on another file system and is made if it is
+ * missing. New folders there are private. Returns the new path, numbered if the first was taken. */
+char *pfs_discard_quarantine(const PfsDiscarder *self, const char *path, const PfsStamp *stamp,
+                             const char *quarantine, GError **error);

@@ -1,0 +1,27 @@
+/* The steps of which safe changes to a tree are made. Each works within open folders, and follows no link. */
+#pragma once
+#include "cache/files.h"
+
+/* A descriptor that can be listed and synced, or -1. */
+int pfs_disk_open_folder(int parent, const char *name, GError **error);
+
+/* Creates a file for reading and writing that only its owner can open. Fails if the name is taken. */
+int pfs_disk_create(int folder, const char *name, GError **error);
+
+bool pfs_disk_write(int fd, const void *data, size_t size, uint64_t offset, GError **error);
+bool pfs_disk_sync(int fd, GError **error);
+
+/* The names in a folder, in an array that owns them. */
+GPtrArray *pfs_disk_list(int folder, GError **error);
+
+/* Succeeds too if there is no such file. */
+bool pfs_disk_unlink(int folder, const char *name, GError **error);
+
+/* Renames without ever overwriting. Fails with EEXIST if the name is taken. */
+bool pfs_disk_move(int from, const char *name, int to, const char *new_name, GError **error);
+
+/* The same, but if the name is taken it adds "~2", "~3" and so on. Returns the name used. */
+char *pfs_disk_move_beside(int from, const char *name, int to, const char *wanted, GError **error);
+
+/* Hadoop's ".NAME.crc". The caller frees it. */
+char *pfs_sidecar_name(const char *name);

@@ -1,0 +1,6 @@
+tidy_sources = files(
+  'attributes.c',
+  'discard.c',
+  'disk.c',
+  'guard.c',
+)

@@ -1,0 +1,277 @@
+#include "fs/view/survey.h"
+
+#include <sched.h>
+
+#include "fs/view/links.h"
+#include "fs/view/packed.h"
+
+/* Beyond this many waiting folders the walk goes depth first, which needs no queue. */
+#define MAX_WAITING 1024
+/* A source that changes while it is scanned gets this many more chances. */
+#define RETRIES 3
+#define GIVE_WAY (20 * G_TIME_SPAN_MILLISECOND)
+/* A zip without members is its end record alone. */
+#define EMPTY_ZIP_SIZE 22
+
+/* Counted by g_atomic_rc_box. */
+typedef struct {
+    PfsEntry entry;
+    PfsListing *listing;
+    uint32_t next; /* guarded by the survey's lock */
+} Folder;
+
+struct PfsSurvey {
+    PfsSurveyor surveyor;
+    pthread_t *threads;
+    unsigned thread_count;
+    _Atomic uint64_t sources, bytes;
+
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t work_waits, ended;
+    GQueue listed;  /* folders with children left to give out; the head comes first */
+    GQueue waiting; /* folders not yet listed */
+    unsigned busy;
+    bool finished;
+};
+
+static void
+folder_clear(void *data)
+{
+    Folder *folder = data;
+    g_clear_pointer(&folder->listing, pfs_listing_free);
+    pfs_entry_clear(&folder->entry);
+}
+
+static void
+folder_unref(void *folder)
+{
+    g_atomic_rc_box_release_full(folder, folder_clear);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_unref)
+
+static Folder *
+folder_new(PfsEntry entry)
+{
+    Folder *folder = g_atomic_rc_box_new0(Folder);
+    folder->entry = pfs_entry_copy(entry);
+    return folder;
+}
+
+static bool
+is_in_archive(PfsEntry folder)
+{
+    return S_ISREG(pfs_entry_origin(folder)->stamp.mode);
+}
+
+/* `name` is that of a child of the entry, or empty. */
+static void
+report_fault(PfsSurvey *self, PfsEntry entry, const char *name, const GError *fault)
+{
+    if (self->surveyor.fail == NULL || fault->code == ENOENT)
+        return;
+    g_autofree char *own = pfs_entry_source_path(entry);
+    g_autofree char *path = *name != '\0' ? pfs_path_join(own, name) : g_steal_pointer(&own);
+    self->surveyor.fail(self->surveyor.data, *path != '\0' ? path : ".", fault);
+}
+
+static void
+list_folder(PfsSurvey *self, Folder *folder)
+{
+    g_autoptr(GError) fault = NULL;
+    folder->listing = pfs_entry_list(folder->entry, &fault);
+    /* ESTALE says that the folder has been removed. */
+    if (folder->listing == NULL && fault->code != ESTALE)
+        report_fault(self, folder->entry, "", fault);
+    if (folder->listing == NULL || folder->listing->count == 0)
+        return;
+    PFS_LOCKED(&self->lock);
+    g_queue_push_head(&self->listed, g_atomic_rc_box_acquire(folder));
+    pthread_cond_broadcast(&self->work_waits);
+}
+
+static bool
+postpone(PfsSurvey *self, Folder *folder)
+{
+    PFS_LOCKED(&self->lock);
+    if (self->waiting.length >= MAX_WAITING)
+        return false;
+    g_queue_push_tail(&self->waiting, g_atomic_rc_box_acquire(folder));
+    pthread_cond_signal(&self->work_waits);
+    return true;
+}
+
+static void
+enter(PfsSurvey *self, PfsEntry entry)
+{
+    g_autoptr(Folder) folder = folder_new(entry);
+    /* An archive cannot wait, as its scan's output is in the cache now. */
+    if (is_in_archive(entry)) {
+        if (self->surveyor.effort != PFS_EFFORT_PEEK)
+            list_folder(self, folder);
+        return;
+    }
+    g_autofree char *path = pfs_entry_source_path(entry);
+    if (g_strcmp0(path, self->surveyor.left_out) != 0 && !postpone(self, folder))
+        list_folder(self, folder);
+}
+
+/* An archive that shows no member may still hold devices, or bytes after its end marker. */
+static bool
+is_blank(PfsSource *content)
+{
+    if (content->size <= EMPTY_ZIP_SIZE)
+        return true;
+    uint8_t chunk[PFS_CHUNK];
+    for (uint64_t offset = 0; offset < content->size; offset += sizeof chunk) {
+        size_t size = MIN(sizeof chunk, content->size - offset);
+        if (!pfs_source_read(content, chunk, size, offset, NULL) || !pfs_all_zeros(chunk, size))
+            return false;
+    }
+    return true;
+}
+
+static bool
+is_empty(const PfsPacked *packed)
+{
+    if (!pfs_name_is_decodable(packed->node.view->options, packed->name))
+        return false;
+    if (packed->damage != NULL)
+        return packed->input_size == 0;
+    if (packed->archive == NULL)
+        return packed->size == 0;
+    return packed->archive->catalog.header.child_count == 0 && is_blank(packed->layers.bytes);
+}
+
+static bool
+is_packed(PfsEntry entry)
+{
+    return entry.member == 0 && entry.node->ops->damage != NULL;
+}
+
+/* The child's entry may be set even on failure. */
+static bool
+get_settled(PfsSurvey *self, Folder *folder, uint32_t position, PfsChild *child, GError **error)
+{
+    const PfsSurveyor *surveyor = &self->surveyor;
+    for (unsigned retries = RETRIES;;) {
+        g_autoptr(GError) fault = NULL;
+        if (pfs_listing_get(folder->listing, position, child, &fault) &&
+            ((surveyor->count_only && is_packed(child->entry)) ||
+             pfs_child_settle(child, surveyor->effort, &fault)))
+            return true;
+        if (fault->code == PFS_NOT_READY && surveyor->effort == PFS_EFFORT_BACKGROUND)
+            g_usleep(GIVE_WAY);
+        else if (fault->code != ESTALE || retries-- == 0)
+            return pfs_pass_on(error, &fault);
+        pfs_child_clear(child);
+    }
+}
+
+static void
+examine(PfsSurvey *self, Folder *folder, uint32_t position)
+{
+    g_auto(PfsChild) child = {0};
+    g_autoptr(GError) fault = NULL;
+    if (!get_settled(self, folder, position, &child, &fault)) {
+        bool known = child.entry.node != NULL;
+        report_fault(self, known ? child.entry : folder->entry, known ? "" : child.name, fault);
+        return;
+    }
+    if (is_packed(child.entry)) {
+        const PfsPacked *packed = (PfsPacked *)child.entry.node;
+        bool nested = is_in_archive(folder->entry);
+        self->sources += !nested;
+        self->bytes += nested ? 0 : packed->input_size;
+        if (child.ready && self->surveyor.visit != NULL)
+            self->surveyor.visit(self->surveyor.data, &(PfsSurveyed){child.entry, nested, is_empty(packed)});
+    }
+    if (child.ready && S_ISDIR(child.attr.stat.st_mode))
+        enter(self, child.entry);
+}
+
+/* Ends the thread's last task and waits for another: a child of a listed folder, or a folder to list.
+ * Returns NULL at the end. */
+static Folder *
+next_task(PfsSurvey *self, uint32_t *position)
+{
+    PFS_LOCKED(&self->lock);
+    self->busy--;
+    while (!self->finished && self->listed.length + self->waiting.length == 0 && self->busy > 0)
+        pthread_cond_wait(&self->work_waits, &self->lock);
+    if (self->finished || self->listed.length + self->waiting.length == 0) {
+        self->finished = true;
+        pthread_cond_broadcast(&self->work_waits);
+        pthread_cond_broadcast(&self->ended);
+        return NULL;
+    }
+    self->busy++;
+    Folder *folder = g_queue_peek_head(&self->listed);
+    if (folder == NULL)
+        return g_queue_pop_head(&self->waiting);
+    *position = folder->next++;
+    return folder->next == folder->listing->count ? g_queue_pop_head(&self->listed)
+                                                  : g_atomic_rc_box_acquire(folder);
+}
+
+static void *
+work(void *data)
+{
+    PfsSurvey *self = data;
+    /* This makes the thread's disk reads idle too. */
+    if (self->surveyor.effort == PFS_EFFORT_BACKGROUND)
+        pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
+    uint32_t position = 0;
+    for (Folder *folder; (folder = next_task(self, &position)) != NULL; folder_unref(folder)) {
+        if (folder->listing == NULL)
+            list_folder(self, folder);
+        else
+            examine(self, folder, position);
+    }
+    return NULL;
+}
+
+PfsSurvey *
+pfs_survey_start(PfsView *view, const PfsSurveyor *surveyor)
+{
+    unsigned count = surveyor->count_only ? 1 : view->cache->options.decode.threads;
+    PfsSurvey *self = g_new(PfsSurvey, 1);
+    *self = (PfsSurvey){.surveyor = *surveyor,
+                        .threads = g_new(pthread_t, count),
+                        .thread_count = count,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .work_waits = PTHREAD_COND_INITIALIZER,
+                        .ended = PTHREAD_COND_INITIALIZER,
+                        .busy = count};
+    pfs_store_start(view->cache->store);
+    g_queue_push_head(&self->waiting, folder_new(view->top_folder));
+    for (unsigned i = 0; i < count; i++) {
+        if (pthread_create(&self->threads[i], NULL, work, self) != 0)
+            g_error("cannot start a thread");
+    }
+    return self;
+}
+
+PfsSurveyTally
+pfs_survey_wait(PfsSurvey *self, gint64 patience)
+{
+    PFS_LOCKED(&self->lock);
+    if (!self->finished && patience > 0)
+        pfs_wait_at_most(&self->ended, &self->lock, patience);
+    return (PfsSurveyTally){self->sources, self->bytes, self->finished};
+}
+
+void
+pfs_survey_free(PfsSurvey *self)
+{
+    {
+        PFS_LOCKED(&self->lock);
+        self->finished = true;
+        pthread_cond_broadcast(&self->work_waits);
+    }
+    for (unsigned i = 0; i < self->thread_count; i++)
+        pthread_join(self->threads[i], NULL);
+    g_queue_clear_full(&self->listed, folder_unref);
+    g_queue_clear_full(&self->waiting, folder_unref);
+    g_free(self->threads);
+    g_free(self);
+}
