@@ -149,7 +149,7 @@ pfs_cursors_drop_owner(PfsCursors *self, uint64_t owner)
 static bool
 has_window(const PfsCursor *cursor, G_GNUC_UNUSED uint64_t *state)
 {
-    return cursor->decoder->window > 0;
+    return pfs_decoder_window(cursor->decoder) > PFS_FREE_WINDOW;
 }
 
 void

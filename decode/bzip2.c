@@ -14,6 +14,9 @@ static const uint8_t magic[] = {'B', 'Z', 'h'};
 #define MARK_BITS 48
 #define CRC_BITS 32
 
+/* The library needs four bytes for each of a block's 900,000. */
+#define WINDOW (4 << 20)
+
 typedef struct {
     PfsDecoder decoder;
     enum {
@@ -62,7 +65,7 @@ static const PfsSplitter splitter = {
     .min_input = (MARK_BITS + CRC_BITS) / 8,
     .max_input = 1 << 20,
     .max_output = 6 << 20,
-    .max_window = 4 << 20,
+    .max_window = WINDOW,
     .slack = 4,
     .find_next = find_block,
     .open = open_block,
@@ -103,12 +106,20 @@ give(bz_stream *stream, const void *data, size_t size)
     return BZ2_bzDecompress(stream);
 }
 
+static void *
+allocate(void *decoder, int count, int size)
+{
+    return pfs_decoder_allocate(decoder, (size_t)count * size);
+}
+
 /* Has the library read the whole block, which starts `shift` bits into the input. */
 static bool
 load_block(Bzip2 *self, unsigned shift, GError **error)
 {
     PfsInput *input = &self->decoder.input;
     bz_stream *stream = &self->stream;
+    if (!pfs_decoder_reserve_window(&self->decoder, WINDOW, error))
+        return false;
     BZ2_bzDecompressEnd(stream);
     int status = BZ2_bzDecompressInit(stream, 0, false);
     if (status == BZ_OK)
@@ -194,6 +205,7 @@ open_bzip2(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     Bzip2 *self = pfs_decoder_new(sizeof(Bzip2), &ops, setup);
+    self->stream = (bz_stream){.bzalloc = allocate, .opaque = self};
     self->state = setup->from != NULL ? AT_MARK : AT_STREAM;
     return &self->decoder;
 }

@@ -1,13 +1,15 @@
 #include "decode/decoder.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "decode/lock.h"
 #include "decode/parallel.h"
 
-/* Windows up to this size never wait: the number of decoders already bounds them. */
-#define FREE_WINDOW ((uint64_t)16 << 20)
+#define HUGE_PAGE ((size_t)2 << 20)
+#define LONG_INPUT ((uint64_t)64 << 10)
 
 /* What one decoder may borrow where no gate shares out memory. */
 #define UNGATED_LOAN ((uint64_t)128 << 20)
@@ -44,9 +46,9 @@ pfs_window_gate_free(PfsWindowGate *self)
 static void
 release_window(PfsDecoder *self)
 {
-    if (self->window == 0)
-        return;
     PfsWindowGate *gate = self->options->gate;
+    if (gate == NULL || self->window <= PFS_FREE_WINDOW)
+        return;
     PFS_LOCKED(&gate->lock);
     gate->reserved[self->depth] -= self->window;
     self->window = 0;
@@ -76,12 +78,32 @@ pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error)
         return pfs_damage(error, PFS_DAMAGE_LIMIT,
                           "a decoder window of %" PRIu64 " bytes exceeds max_window=%" PRIu64, size,
                           options->max_window);
-    if (options->gate == NULL || size <= MAX(self->window, FREE_WINDOW))
+    if (options->gate == NULL || size <= MAX(self->window, PFS_FREE_WINDOW)) {
+        self->window = MAX(self->window, size);
         return true;
+    }
     release_window(self);
     for (gint64 patience = 0; !take_window(self, size, patience); patience = 20000)
         options->gate->reclaim(options->gate->data);
     return true;
+}
+
+uint64_t
+pfs_decoder_window(const PfsDecoder *self)
+{
+    return self->window + (self->inner != NULL ? pfs_decoder_window(self->inner) : 0);
+}
+
+void *
+pfs_decoder_allocate(const PfsDecoder *self, size_t size)
+{
+    void *memory;
+    if (size < HUGE_PAGE || self->input.source->size < LONG_INPUT)
+        return malloc(size);
+    if (posix_memalign(&memory, HUGE_PAGE, size) != 0)
+        return NULL;
+    madvise(memory, size, MADV_HUGEPAGE);
+    return memory;
 }
 
 unsigned
@@ -126,6 +148,7 @@ pfs_decoder_free(PfsDecoder *self)
 {
     if (self->ops->clear != NULL)
         self->ops->clear(self);
+    g_clear_pointer(&self->inner, pfs_decoder_free);
     g_clear_pointer(&self->parallel, pfs_parallel_free);
     repay(self);
     release_window(self);

@@ -11,6 +11,9 @@ typedef struct PfsWindowGate PfsWindowGate;
 PfsWindowGate *pfs_window_gate_new(uint64_t budget, void (*reclaim)(void *data), void *data);
 void pfs_window_gate_free(PfsWindowGate *self);
 
+/* Windows up to this size never wait at the gate: the number of decoders already bounds them. */
+#define PFS_FREE_WINDOW ((uint64_t)16 << 20)
+
 #define PFS_DEPTH_MAX 64
 
 /* The same for every decoder of a mount or command, and outlives them. */
@@ -60,7 +63,8 @@ struct PfsDecoder {
     PfsPoints *points;
     PfsInput input;
     uint64_t output;              /* decoded bytes before the current call */
-    uint64_t window;              /* bytes reserved */
+    uint64_t window;              /* the most bytes that it has reserved */
+    PfsDecoder *inner;            /* one that it owns and reads from, or NULL */
     uint64_t borrowed;            /* bytes for decoding ahead */
     struct PfsParallel *parallel; /* or NULL */
     /* A format that decodes whole blocks sets this instead of filling the buffer. `decode` is not called
@@ -82,6 +86,13 @@ bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *cou
 
 /* Call before allocating a window. One over the limit is `limit` damage; a large one waits for its turn. */
 bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
+
+/* The memory that its windows hold, with those of the inner decoder. */
+uint64_t pfs_decoder_window(const PfsDecoder *self);
+
+/* Like malloc(), for memory that the decoder is about to fill. Where its input is long enough to do so, it
+ * gets huge pages: faulting in small ones would cost a tenth as much as decoding into them. */
+void *pfs_decoder_allocate(const PfsDecoder *self, size_t size);
 
 /* Takes memory for decoding ahead until the decoder is freed, without waiting. Returns how many units of
  * that size it got: from `least` to `most`, or 0. */

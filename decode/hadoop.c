@@ -75,7 +75,8 @@ read_chunk(Hadoop *self, GError **error)
         !pfs_input_read(&decoder->input, &self->packed, size, self->codec->what, error))
         return false;
     size_t plain_size = MIN(self->codec->bound(self->packed.data, size), MIN(self->lacking, CHUNK_MAX));
-    if (!pfs_buffer_reserve(&self->plain, plain_size, error))
+    if (!pfs_decoder_reserve_window(decoder, size + plain_size, error) ||
+        !pfs_buffer_reserve(&self->plain, plain_size, error))
         return false;
     if (!self->codec->unpack(self->packed.data, size, self->plain.data, &plain_size))
         return invalid(self, start, error);

@@ -6,6 +6,19 @@
  * output of the call that failed, and calls end at multiples of this, so every scan drops the same. */
 #define STEP 4096
 
+static void *
+allocate(void *decoder, size_t count, size_t size)
+{
+    return pfs_decoder_allocate(decoder, count * size);
+}
+
+void
+pfs_liblzma_init(lzma_stream *stream, lzma_allocator *allocator, PfsDecoder *decoder)
+{
+    *allocator = (lzma_allocator){.alloc = allocate, .opaque = decoder};
+    *stream = (lzma_stream){.allocator = allocator};
+}
+
 bool
 pfs_liblzma_check(lzma_ret status, const char *what, const PfsInput *input, GError **error)
 {

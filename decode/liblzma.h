@@ -4,6 +4,9 @@
 
 #include "decode/decoder.h"
 
+/* Makes the stream take its dictionary from pfs_decoder_allocate(). The allocator must live as long. */
+void pfs_liblzma_init(lzma_stream *stream, lzma_allocator *allocator, PfsDecoder *decoder);
+
 /* Turns a status into damage or a fault. True for LZMA_OK and LZMA_STREAM_END. */
 bool pfs_liblzma_check(lzma_ret status, const char *what, const PfsInput *input, GError **error);
 

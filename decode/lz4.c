@@ -92,7 +92,8 @@ enter_frame(Lz4 *self, uint32_t frame, GError **error)
 {
     self->frame = frame;
     self->window_size = self->block_size = 0;
-    return pfs_buffer_reserve(&self->plain, WINDOW + block_limit(frame), error);
+    return pfs_decoder_reserve_window(&self->decoder, WINDOW + block_limit(frame), error) &&
+           pfs_buffer_reserve(&self->plain, WINDOW + block_limit(frame), error);
 }
 
 static bool

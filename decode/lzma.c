@@ -12,6 +12,7 @@ static const uint8_t usual_start[] = {0x5d, 0, 0};
 typedef struct {
     PfsDecoder decoder;
     lzma_stream stream;
+    lzma_allocator allocator;
     bool in_stream;
 } Lzma;
 
@@ -66,7 +67,9 @@ static PfsDecoder *
 open_lzma(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
-    return pfs_decoder_new(sizeof(Lzma), &ops, setup);
+    Lzma *self = pfs_decoder_new(sizeof(Lzma), &ops, setup);
+    pfs_liblzma_init(&self->stream, &self->allocator, &self->decoder);
+    return &self->decoder;
 }
 
 const PfsFormat pfs_format_lzma = {

@@ -1,6 +1,7 @@
 #include "decode/parallel.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 
 #include "decode/lock.h"
 
@@ -104,7 +105,7 @@ parallel_new(PfsDecoder *owner, const PfsSplitter *splitter)
 {
     /* Two slots more than threads keep them busy while the owner delivers one piece. */
     uint64_t cost = (uint64_t)splitter->max_input + splitter->max_output + splitter->max_window;
-    unsigned slots = pfs_decoder_borrow(owner, cost, 3, MIN(owner->options->threads + 2, MAX_SLOTS));
+    unsigned slots = pfs_decoder_borrow(owner, cost, 2, MIN(owner->options->threads + 2, MAX_SLOTS));
     if (slots == 0)
         return NULL;
     PfsParallel *self = g_new0(PfsParallel, 1);
@@ -130,8 +131,8 @@ pfs_parallel_free(PfsParallel *self)
     for (unsigned i = 0; i < self->thread_count; i++)
         pthread_join(self->threads[i], NULL);
     for (unsigned i = 0; i < self->slots; i++) {
-        g_free(self->ring[i].input);
-        g_free(self->ring[i].output);
+        free(self->ring[i].input);
+        free(self->ring[i].output);
         g_clear_pointer(&self->ring[i].points, pfs_points_free);
     }
     pthread_cond_destroy(&self->work_done);
@@ -178,8 +179,10 @@ queue_piece(PfsParallel *self, uint64_t context)
     *piece = (Piece){
         .bit = self->cursor,
         .context = context,
-        .input = piece->input != NULL ? piece->input : g_try_malloc(self->splitter.max_input),
-        .output = piece->output != NULL ? piece->output : g_try_malloc(self->splitter.max_output),
+        .input =
+            piece->input != NULL ? piece->input : pfs_decoder_allocate(self->owner, self->splitter.max_input),
+        .output = piece->output != NULL ? piece->output
+                                        : pfs_decoder_allocate(self->owner, self->splitter.max_output),
     };
     uint64_t length = piece->input != NULL && piece->output != NULL ? cut_piece(self, piece) : PFS_NO_PIECE;
     self->lost = length == PFS_NO_PIECE;

@@ -129,8 +129,9 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
 {
     Unpack *self = (Unpack *)decoder;
     bool finished = false;
-    if (self->unpacker->compressed && decoder->output >= ASSUMED_WINDOW &&
-        !pfs_decoder_reserve_window(decoder, MIN(ASSUMED_WINDOW, decoder->options->max_window), error))
+    uint64_t window = decoder->output <= PFS_FREE_WINDOW ? decoder->output : ASSUMED_WINDOW;
+    if (self->unpacker->compressed &&
+        !pfs_decoder_reserve_window(decoder, MIN(window, decoder->options->max_window), error))
         return false;
     if (self->entry == NULL)
         return begin_member(self, error);

@@ -29,6 +29,7 @@ typedef struct {
     lzma_index_hash *blocks_seen; /* NULL if the stream was entered at a point */
     Header header;
     lzma_stream stream;
+    lzma_allocator allocator;
 } Xz;
 
 static bool
@@ -167,7 +168,9 @@ take_decoded_block(Xz *self, uint64_t window)
 {
     const lzma_block *block = &self->header.block;
     PfsSplitter splitter = {
-        .max_input = MIN(block->compressed_size * 2, block->uncompressed_size) + (64 << 10),
+        .max_input =
+            CLAMP(block->compressed_size * 3 / 2, block->uncompressed_size / 3, block->uncompressed_size) +
+            (64 << 10),
         .max_output = block->uncompressed_size + 1,
         .max_window = window,
         .find_next = find_block,
@@ -229,6 +232,7 @@ open_xz(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     Xz *self = pfs_decoder_new(sizeof(Xz), &ops, setup);
+    pfs_liblzma_init(&self->stream, &self->allocator, &self->decoder);
     if (setup->from != NULL) {
         self->state = AT_BLOCK;
         self->flags.check = setup->from->context & LZMA_CHECK_ID_MAX;

@@ -190,7 +190,6 @@ open_inner(const PfsZipMember *member, PfsDecoderSetup setup, GError **error)
 typedef struct {
     PfsDecoder decoder;
     PfsZipMember member;
-    PfsDecoder *inner;
     bool verifying;
     uint32_t crc;
 } Member;
@@ -199,12 +198,11 @@ static bool
 decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     Member *self = (Member *)decoder;
-    PfsDecoder *inner = self->inner;
+    PfsDecoder *inner = decoder->inner;
     /* One byte more than is due shows a member that is too long. */
     uint64_t due = self->member.size - MIN(decoder->output, self->member.size);
     bool sound = pfs_decoder_read(inner, buffer, due < length ? due + 1 : length, count, error);
     *count = MIN(*count, due);
-    decoder->window = inner->window; /* so that the cache sees what freeing this decoder would release */
     if (!sound)
         return false;
     if (self->verifying)
@@ -218,17 +216,10 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
     return true;
 }
 
-static void
-clear(PfsDecoder *decoder)
-{
-    g_clear_pointer(&((Member *)decoder)->inner, pfs_decoder_free);
-    decoder->window = 0;
-}
-
 static PfsDecoder *
 open_member(const PfsDecoderSetup *setup, GError **error)
 {
-    static const PfsDecoderOps ops = {decode, clear};
+    static const PfsDecoderOps ops = {decode, NULL};
     if (setup->parameters == NULL || g_bytes_get_size(setup->parameters) != sizeof(PfsZipMember)) {
         pfs_set_fault(error, PFS_BAD_INDEX, "the index does not describe this zip member");
         return NULL;
@@ -238,8 +229,8 @@ open_member(const PfsDecoderSetup *setup, GError **error)
     memcpy(&self->member, g_bytes_get_data(setup->parameters, NULL), sizeof self->member);
     self->verifying = setup->from == NULL && self->member.encryption != PFS_ZIP_AES_WITHOUT_CRC;
     decoder->secret = self->member.encryption != PFS_ZIP_PLAIN;
-    self->inner = open_inner(&self->member, *setup, error);
-    return self->inner != NULL ? g_steal_pointer(&decoder) : NULL;
+    decoder->inner = open_inner(&self->member, *setup, error);
+    return decoder->inner != NULL ? g_steal_pointer(&decoder) : NULL;
 }
 
 const PfsFormat pfs_format_zip_member = {.name = "zip member", .open = open_member};
