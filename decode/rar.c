@@ -20,6 +20,7 @@ enum {
     RAR4_HIGH_SIZE_AT = 32,
     RAR4_IS_VOLUME = 0x1,
     RAR4_IS_ENCRYPTED = 0x4,
+    RAR4_IS_SOLID = 0x8,
     RAR4_HIDES_HEADERS = 0x80,
     RAR4_IS_LARGE = 0x100,
     RAR4_HAS_DATA = 0x8000,
@@ -33,6 +34,7 @@ enum {
     RAR5_HAS_EXTRA = 0x1,
     RAR5_HAS_DATA = 0x2,
     RAR5_IS_VOLUME = 0x1,
+    RAR5_IS_SOLID = 0x4,
     RAR5_HAS_TIME = 0x2,
     RAR5_HAS_CRC = 0x4,
     RAR5_ENCRYPTION_RECORD = 1,
@@ -44,6 +46,7 @@ typedef struct {
     bool is_file;
     bool is_last;
     bool is_volume;
+    bool begins_loose_members; /* the main block of an archive that is not solid */
     bool hides_headers;
     PfsEntryFacts facts; /* of a file */
 } Block;
@@ -88,6 +91,7 @@ read_rar4_block(PfsInput *input, Block *block, GError **error)
     block->is_last =
         type == RAR4_END || (file && block->data_size == input->source->size - block->header_end);
     block->is_volume = type == RAR4_MAIN && (flags & RAR4_IS_VOLUME) != 0;
+    block->begins_loose_members = type == RAR4_MAIN && (flags & RAR4_IS_SOLID) == 0;
     block->hides_headers = type == RAR4_MAIN && (flags & RAR4_HIDES_HEADERS) != 0;
     if (file)
         block->facts = (PfsEntryFacts){(flags & RAR4_IS_ENCRYPTED) != 0, true,
@@ -143,6 +147,7 @@ read_rar5_block(PfsInput *input, Block *block, GError **error)
     block->is_file = type == RAR5_FILE;
     block->is_last = type == RAR5_END;
     block->is_volume = (archive_flags & RAR5_IS_VOLUME) != 0;
+    block->begins_loose_members = type == RAR5_MAIN && (archive_flags & RAR5_IS_SOLID) == 0;
     block->hides_headers = type == RAR5_ENCRYPTION;
     return !block->is_file || read_rar5_file(input, block, extra_size, error);
 }
@@ -173,7 +178,10 @@ check_start(PfsInspector *inspector, GError **error)
         return false;
     inspector->version = input->next[sizeof magic] == 0 ? 4 : 5;
     pfs_input_skip(input, sizeof magic + (inspector->version == 4 ? 1 : 2));
-    return pass_block(inspector, &first, error);
+    if (!pass_block(inspector, &first, error))
+        return false;
+    inspector->preamble = first.begins_loose_members ? input->offset : 0;
+    return true;
 }
 
 /* Moves past the next file. There must be one if, and only if, libarchive has found one. */

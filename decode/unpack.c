@@ -15,6 +15,7 @@ typedef struct {
     PfsInspector inspector;
     struct archive_entry *entry; /* NULL between members */
     uint64_t start;              /* of its data in the output */
+    uint64_t first_output;       /* where this decoder began */
     PfsEntryFacts facts;
     uint32_t crc;
     GError *last_damage;     /* the previous member's */
@@ -91,6 +92,11 @@ begin_member(Unpack *self, GError **error)
 {
     g_autoptr(GError) earlier = g_steal_pointer(&self->last_damage);
     g_autoptr(GError) failure = NULL;
+    const PfsInspector *inspector = &self->inspector;
+    if (inspector->preamble > 0 && !inspector->ended)
+        pfs_points_offer(
+            self->decoder.points,
+            &(PfsSeekPoint){self->decoder.output, inspector->input.offset * 8, inspector->preamble, NULL, 0});
     /* If a member's damage keeps libarchive from going on, that damage is the better explanation. */
     if (!next_header(self, &failure))
         return pfs_pass_on(error, earlier != NULL && pfs_is_damage(failure) ? &earlier : &failure);
@@ -129,7 +135,8 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
 {
     Unpack *self = (Unpack *)decoder;
     bool finished = false;
-    uint64_t window = decoder->output <= PFS_FREE_WINDOW ? decoder->output : ASSUMED_WINDOW;
+    uint64_t history = decoder->output - self->first_output;
+    uint64_t window = history <= PFS_FREE_WINDOW ? history : ASSUMED_WINDOW;
     if (self->unpacker->compressed &&
         !pfs_decoder_reserve_window(decoder, MIN(window, decoder->options->max_window), error))
         return false;
@@ -151,17 +158,34 @@ clear(PfsDecoder *decoder)
     g_hash_table_unref(self->early_links);
 }
 
+/* The archive without the members that precede the point. */
+static PfsSource *
+rest_of(PfsSource *archive, const PfsSeekPoint *from)
+{
+    uint64_t start = MIN(from->input_bit / 8, archive->size);
+    PfsJoin *join = pfs_join_new();
+    pfs_join_add(join, archive, 0, MIN(from->context, start));
+    pfs_join_add(join, archive, start, archive->size - start);
+    return pfs_join_finish(join);
+}
+
 PfsDecoder *
 pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
-    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Unpack), &ops, setup);
+    g_autoptr(PfsSource) input =
+        setup->from != NULL ? rest_of(setup->input, setup->from) : pfs_source_ref(setup->input);
+    PfsDecoderSetup over_input = *setup;
+    over_input.input = input;
+    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Unpack), &ops, &over_input);
+    pfs_input_seek(&decoder->input, 0);
     Unpack *self = (Unpack *)decoder;
     self->unpacker = unpacker;
     self->members = setup->members;
+    self->first_output = decoder->output;
     self->early_links =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    pfs_input_init(&self->inspector.input, setup->input, 0);
+    pfs_input_init(&self->inspector.input, input, 0);
     if (unpacker->check_start != NULL && !unpacker->check_start(&self->inspector, error))
         return NULL;
     if (!pfs_libarchive_open(&self->reader, &decoder->input, unpacker->name, unpacker->enable, NULL, error))

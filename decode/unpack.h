@@ -1,13 +1,16 @@
 /* Archives that libarchive unpacks from start to end. The decoder yields the members' data end to end, and
- * reports each member after its data. There are no seek points. */
+ * reports each member after its data. If members stand alone, each starts at a point, whose context is the
+ * preamble. */
 #pragma once
 #include "decode/libarchive.h"
 
 /* A second reader of the input, with which a format checks what libarchive does not. */
 typedef struct {
     PfsInput input;
-    unsigned version; /* the format's own, like the next */
-    bool ended;
+    unsigned version; /* the format's own */
+    bool ended;       /* no member follows */
+    /* Set if the archive can be read on from between any two members, given this many of its first bytes. */
+    uint64_t preamble;
 } PfsInspector;
 
 typedef struct {

@@ -46,6 +46,18 @@ TEST(a_bad_member_marks_itself_alone)
     }
 }
 
+TEST(rar_members_start_at_points)
+{
+    GBytes *(*const writers[])(const char *, ...) = {rar4, rar5};
+    for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
+        GBytes *packed = writers[i]("a", rows(99 * KIB), "none", zeros(0), "b", noise(70 * KIB), "c",
+                                    rows(50 * KIB), NULL);
+        g_autoptr(Scanned) archive = open_archive("x.rar", packed);
+        assert_in_range(archive->index->header.point_count, 2, 3);
+        assert_true(spans_match(archive));
+    }
+}
+
 TEST(encryption_is_reported)
 {
     g_autoptr(Scanned) archive =
@@ -91,6 +103,7 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(trees_are_read_with_their_names),
         cmocka_unit_test(a_bad_member_marks_itself_alone),
+        cmocka_unit_test(rar_members_start_at_points),
         cmocka_unit_test(encryption_is_reported),
         cmocka_unit_test(an_unknown_7z_method_is_unsupported),
         cmocka_unit_test(ar_tables_are_not_members),
