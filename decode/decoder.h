@@ -63,6 +63,7 @@ struct PfsDecoder {
     PfsPoints *points;
     PfsInput input;
     uint64_t output;              /* decoded bytes before the current call */
+    uint64_t declared_size;       /* of the whole output, if the format tells it first; else 0 */
     uint64_t window;              /* the most bytes that it has reserved */
     PfsDecoder *inner;            /* one that it owns and reads from, or NULL */
     uint64_t borrowed;            /* bytes for decoding ahead */

@@ -2,15 +2,19 @@
 
 #include <zstd.h>
 
+#include "decode/index.h"
 #include "decode/lock.h"
 
 /* Closer points would save less time than loading them takes. */
 #define MIN_SPAN ((uint64_t)32 << 10)
 #define MIN_SPAN_WITH_STATE ((uint64_t)128 << 10)
 
-/* Points take this share of the input's size, up to a total that a scan can hold in memory. */
+/* Points and chunk checksums take this share of the input's size, up to a total that a scan can hold in
+ * memory. Data that packs so well that its checksums take it all still needs some points. */
 #define BUDGET_SHARE 0.072
 #define BUDGET_MAX ((double)(40 << 20))
+#define CHECKSUM_SHARE ((double)sizeof(uint32_t) / PFS_CHUNK)
+#define LEAST_PART 0.125
 
 typedef struct {
     PfsPointRecord record;
@@ -71,9 +75,11 @@ pfs_points_free(PfsPoints *self)
 }
 
 static bool
-affordable(const PfsPoints *self, uint64_t total, uint64_t input_offset)
+affordable(const PfsPoints *self, uint64_t total, uint64_t output, uint64_t input_offset)
 {
-    return (double)total <= self->share * (double)input_offset;
+    double budget = self->share * (double)input_offset;
+    double checksums = (double)output * CHECKSUM_SHARE;
+    return (double)total <= MAX(budget - checksums, budget * LEAST_PART);
 }
 
 bool
@@ -83,7 +89,7 @@ pfs_points_wanted(PfsPoints *self, uint64_t output, uint64_t input_offset, bool 
         return false;
     PFS_LOCKED(&self->lock);
     uint64_t cost = has_state ? self->last_cost : sizeof(PfsPointRecord);
-    return affordable(self, self->spent + cost * (self->offers.length + 1), input_offset);
+    return affordable(self, self->spent + cost * (self->offers.length + 1), output, input_offset);
 }
 
 void
@@ -145,7 +151,8 @@ pfs_points_pack(PfsPoints *self)
 
         /* The offer was judged by the cost of an earlier one, so allow it some slack. */
         uint64_t total = self->records->len + start + cost;
-        if (packed && affordable(self, total - total / 16, offer->record.input_bit / 8)) {
+        if (packed &&
+            affordable(self, total - total / 16, offer->record.output, offer->record.input_bit / 8)) {
             offer->record.state_end = self->states->len;
             g_byte_array_append(self->records, (const guint8 *)&offer->record, sizeof offer->record);
         } else {

@@ -27,14 +27,21 @@ pfs_text_flags(uint8_t flags, const uint8_t *data, size_t size, uint64_t offset)
 }
 
 static bool
+check_size(const Scan *self, uint64_t size, GError **error)
+{
+    return size <= self->request->max_size ||
+           pfs_damage(error, PFS_DAMAGE_LIMIT,
+                      "the decoded data exceeds the %" PRIu64 " bytes that max_size and max_ratio allow",
+                      self->request->max_size);
+}
+
+static bool
 take_block(void *data, const uint8_t *block, size_t size, uint64_t offset, GError **error)
 {
     Scan *self = data;
     const PfsScan *request = self->request;
-    if (offset + size > request->max_size)
-        return pfs_damage(error, PFS_DAMAGE_LIMIT,
-                          "the decoded data exceeds the %" PRIu64 " bytes that max_size and max_ratio allow",
-                          request->max_size);
+    if (!check_size(self, offset + size, error))
+        return false;
     if (offset == 0 && self->decoder->secret)
         self->header.flags |= PFS_INDEX_SECRET;
 
@@ -89,7 +96,7 @@ static bool
 scan_stream(Scan *self, GError **error)
 {
     g_autoptr(PfsDecoder) decoder = self->decoder = self->format->open(&self->setup, error);
-    if (decoder == NULL)
+    if (decoder == NULL || !check_size(self, decoder->declared_size, error))
         return false;
     g_autoptr(PfsFeed) feed = pfs_feed_from_decoder(decoder, take_block, self);
     if (self->setup.members != NULL && !self->format->holds_members) {

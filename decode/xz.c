@@ -208,14 +208,29 @@ begin_block(Xz *self, GError **error)
 }
 
 static bool
+step_in_block(Xz *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
+{
+    PfsDecoder *decoder = &self->decoder;
+    g_autoptr(GError) failure = NULL;
+    bool finished;
+    if (pfs_liblzma_step(&self->stream, decoder, "xz data", buffer, length, count, &finished, &failure))
+        return !finished || end_block(self, error);
+    /* The library has one status for bad data and a wrong check, but only gets to read the check of the
+     * latter. */
+    if (g_error_matches(failure, PFS_DAMAGE, PFS_DAMAGE_FORMAT) &&
+        !pfs_all_zeros(self->header.block.raw_check, LZMA_CHECK_SIZE_MAX))
+        return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong xz check before byte %" PRIu64,
+                          decoder->input.offset);
+    return pfs_pass_on(error, &failure);
+}
+
+static bool
 decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     Xz *self = (Xz *)decoder;
-    bool finished;
     if (self->state != IN_BLOCK)
         return (self->state == AT_STREAM ? begin_stream : begin_block)(self, error);
-    return pfs_liblzma_step(&self->stream, decoder, "xz data", buffer, length, count, &finished, error) &&
-           (!finished || end_block(self, error));
+    return step_in_block(self, buffer, length, count, error);
 }
 
 static void

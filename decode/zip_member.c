@@ -195,9 +195,9 @@ typedef struct {
 } Member;
 
 static bool
-decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
+read_and_verify(Member *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
-    Member *self = (Member *)decoder;
+    PfsDecoder *decoder = &self->decoder;
     PfsDecoder *inner = decoder->inner;
     /* One byte more than is due shows a member that is too long. */
     uint64_t due = self->member.size - MIN(decoder->output, self->member.size);
@@ -216,6 +216,19 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
     return true;
 }
 
+static bool
+decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
+{
+    Member *self = (Member *)decoder;
+    g_autoptr(GError) failure = NULL;
+    if (read_and_verify(self, buffer, length, count, &failure))
+        return true;
+    /* One wrong password in 256 passes ZipCrypto's own check, and then looks like damage. */
+    if (self->member.encryption == PFS_ZIP_ZIPCRYPTO && pfs_is_damage(failure))
+        return pfs_damage(error, PFS_DAMAGE_ENCRYPTED, "the password is wrong, or the zip member is damaged");
+    return pfs_pass_on(error, &failure);
+}
+
 static PfsDecoder *
 open_member(const PfsDecoderSetup *setup, GError **error)
 {
@@ -228,6 +241,7 @@ open_member(const PfsDecoderSetup *setup, GError **error)
     Member *self = (Member *)decoder;
     memcpy(&self->member, g_bytes_get_data(setup->parameters, NULL), sizeof self->member);
     self->verifying = setup->from == NULL && self->member.encryption != PFS_ZIP_AES_WITHOUT_CRC;
+    decoder->declared_size = self->member.size;
     decoder->secret = self->member.encryption != PFS_ZIP_PLAIN;
     decoder->inner = open_inner(&self->member, *setup, error);
     return decoder->inner != NULL ? g_steal_pointer(&decoder) : NULL;

@@ -110,6 +110,24 @@ TEST(the_combined_bzip2_crc_is_verified)
     assert_damage("x.bz2", flipped(packed, g_bytes_get_size(packed) * 8 - 16), PFS_DAMAGE_CHECKSUM);
 }
 
+TEST(a_wrong_xz_check_is_told_from_bad_data)
+{
+    GBytes *packed = shell("xz -0 -T1", noise(1000));
+    assert_damage("x.xz", flipped(packed, 500 * 8), PFS_DAMAGE_CHECKSUM);
+    assert_damage("x.xz", flipped(packed, 24 * 8 + 2), PFS_DAMAGE_FORMAT); /* the kind of the first chunk */
+}
+
+TEST(an_index_stays_within_its_share_however_well_the_data_packs)
+{
+    GBytes *inputs[] = {noise(4 * MIB), rows(8 * MIB), repeated(rows(1000), 64000)};
+    for (size_t i = 0; i < G_N_ELEMENTS(inputs); i++) {
+        GBytes *packed = shell("gzip -1", inputs[i]);
+        g_autoptr(Scanned) scanned = scan_bytes("x.gz", packed);
+        assert_in_range(scanned->index->bytes->size, 0, g_bytes_get_size(packed) * 8 / 100);
+        assert_in_range(scanned->index->header.point_count, 4, 1000);
+    }
+}
+
 TEST(hadoop_blocks_hold_any_number_of_chunks)
 {
     GBytes *plain = rows(MIB);
@@ -143,6 +161,8 @@ main(void)
         cmocka_unit_test(skippable_frames_are_skipped),
         cmocka_unit_test(windows_are_limited),
         cmocka_unit_test(the_combined_bzip2_crc_is_verified),
+        cmocka_unit_test(a_wrong_xz_check_is_told_from_bad_data),
+        cmocka_unit_test(an_index_stays_within_its_share_however_well_the_data_packs),
         cmocka_unit_test(hadoop_blocks_hold_any_number_of_chunks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

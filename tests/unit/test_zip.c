@@ -124,13 +124,31 @@ TEST(encrypted_members_need_the_password)
         g_autoptr(Scanned) member = scan_member(zip, find_member(zip, "in"));
         assert_true(member->index->header.flags & PFS_INDEX_SECRET);
 
-        /* One wrong password in 256 passes ZipCrypto's first check, and fails a later one. */
         scan_options.password = "wrong";
-        PfsDamageKind damage;
-        assert_null(read_member(zip, find_member(zip, "in"), &damage));
+        assert_member_damage(zip, "in", PFS_DAMAGE_ENCRYPTED);
         scan_options.password = NULL;
         assert_member_damage(zip, "in", PFS_DAMAGE_ENCRYPTED);
     }
+}
+
+TEST(a_wrong_password_that_passes_the_first_check_is_still_encrypted)
+{
+    g_autoptr(Scanned) zip = open_archive("x.zip", shell("zip -q -P secret o.zip in; cat o.zip", rows(999)));
+    for (int number = 0; number < 2000; number++) {
+        g_autofree char *password = g_strdup_printf("%d", number);
+        scan_options.password = password;
+        assert_member_damage(zip, "in", PFS_DAMAGE_ENCRYPTED);
+    }
+    scan_options.password = NULL;
+}
+
+TEST(a_member_that_declares_too_much_is_refused_unread)
+{
+    g_autoptr(Scanned) zip = open_archive(
+        "x.zip", python_zip("z.writestr('a', data); z.filelist[0].file_size = 1 << 30", rows(MIB)));
+    g_autoptr(Scanned) member = scan_member(zip, find_member(zip, "a"));
+    assert_int_equal(member->index->header.damage, PFS_DAMAGE_LIMIT);
+    assert_int_equal(member->output->len, 0);
 }
 
 TEST(a_stale_errno_does_not_end_the_process)
@@ -189,6 +207,8 @@ main(void)
         cmocka_unit_test(types_modes_and_times_are_kept),
         cmocka_unit_test(windows_names_come_out_right),
         cmocka_unit_test(encrypted_members_need_the_password),
+        cmocka_unit_test(a_wrong_password_that_passes_the_first_check_is_still_encrypted),
+        cmocka_unit_test(a_member_that_declares_too_much_is_refused_unread),
         cmocka_unit_test(a_stale_errno_does_not_end_the_process),
         cmocka_unit_test(an_unreadable_method_is_named),
         cmocka_unit_test(a_bad_member_marks_itself_alone),
