@@ -1,6 +1,6 @@
-foreach name : ['gzip', 'hadoop', 'zip', 'scan', 'index']
+foreach name : ['gzip', 'hadoop', 'zip', 'scan', 'index', 'names']
   executable(
     'fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', scanned_sources,
-    dependencies: decode, link_args: '-fsanitize=fuzzer',
+    dependencies: name == 'names' ? view : decode, link_args: '-fsanitize=fuzzer',
   )
 endforeach
