@@ -11,6 +11,8 @@ struct PfsDecoded {
     uint64_t max_size;
     PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key, int spill_folder);
     const void *catalog_data;
+    bool (*divert)(void *divert_data, const PfsScanOutput *output);
+    void *divert_data;
     bool has_readers;
     _Atomic bool stale;
     _Atomic unsigned waiters;
@@ -61,7 +63,10 @@ observe(void *data, const PfsScanOutput *output, GError **error)
     stream->cache->decoded_bytes += output->size;
     if (output->secret)
         stream->secret = true;
-    if (scan->keep)
+    const PfsDecoded *decoded = scan->decoded;
+    bool diverted = scan->keep && decoded->divert != NULL && decoded->divert(decoded->divert_data, output);
+    /* The other cache may drop it at any time, which must not cost a slow format a second pass. */
+    if (scan->keep && (!diverted || output->format->slow))
         pfs_stream_keep_scanned(stream, output);
     /* At idle priority a caller could wait for ever. It had better start over, unless the end is near. */
     if (scan->effort == PFS_EFFORT_BACKGROUND && scan->decoded->waiters > 0 &&
@@ -167,6 +172,8 @@ pfs_decoded_settle(PfsDecoded *self, PfsEffort effort, GError **error)
             index = scan(self, effort, NULL, error);
         bool failed = scanning && index == NULL;
         if (failed) { /* what it kept was never verified */
+            if (self->divert != NULL)
+                self->divert(self->divert_data, NULL);
             pfs_stream_drop(stream);
             stream->owner = pfs_chunks_new_owner(stream->cache->chunks);
         }
@@ -291,6 +298,8 @@ pfs_decoded_new(PfsCache *cache, const PfsRecipe *recipe)
         .max_size = recipe->max_size,
         .new_catalog = recipe->new_catalog,
         .catalog_data = recipe->catalog_data,
+        .divert = recipe->divert,
+        .divert_data = recipe->divert_data,
         .has_readers = recipe->has_readers,
     };
     pfs_source_init(&self->stream.source, &ops, 0);

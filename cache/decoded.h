@@ -14,6 +14,11 @@ typedef struct {
     bool secret;      /* the input was decrypted */
     bool has_readers; /* another layer will decode the content */
 
+    /* May be NULL. It is offered the output that pfs_decoded_settle() would keep, and returns whether it has
+     * kept that elsewhere. It gets NULL if the scan fails, and what it got was thus never verified. */
+    bool (*divert)(void *divert_data, const PfsScanOutput *output);
+    void *divert_data;
+
     /* Set if an archive is expected. `catalog_data` outlives the cache. */
     PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key, int spill_folder);
     const void *catalog_data;

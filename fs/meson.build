@@ -22,6 +22,7 @@ view_sources = files(
   'view/packed.c',
   'view/part.c',
   'view/plain.c',
+  'view/prefill.c',
   'view/roster.c',
   'view/sifted.c',
   'view/single.c',

@@ -27,12 +27,12 @@ forget_listing(void *fuse, uint64_t folder)
     fuse_lowlevel_notify_inval_inode(fuse, folder, 0, 0);
 }
 
-static void
-push(void *fuse, uint64_t file, const void *bytes, size_t size)
+static bool
+push(void *fuse, uint64_t file, const void *bytes, size_t size, uint64_t offset)
 {
     struct fuse_bufvec data = FUSE_BUFVEC_INIT(size);
     data.buf[0].mem = (void *)bytes;
-    fuse_lowlevel_notify_store(fuse, file, 0, &data, FUSE_BUF_NO_SPLICE);
+    return fuse_lowlevel_notify_store(fuse, file, (off_t)offset, &data, FUSE_BUF_NO_SPLICE) == 0;
 }
 
 void

@@ -146,13 +146,12 @@ typedef struct {
     GArray *held; /* the ids that the kernel will hold if the answer reaches it */
 } Page;
 
-static bool
+static void
 add_to_page(Page *page, const char *name, const struct fuse_entry_param *entry, uint64_t cookie)
 {
     size_t room = page->size - page->used;
     size_t size = fuse_add_direntry_plus(NULL, page->buffer + page->used, room, name, entry, (off_t)cookie);
     page->used += size <= room ? size : 0;
-    return size <= room;
 }
 
 static bool
@@ -173,10 +172,13 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
             return page->used > 0 || pfs_pass_on(&call->error, &error);
         else if (error->code == ENOENT)
             continue;
-        struct fuse_entry_param entry = prepare_entry(call->session, &child);
-        if (!add_to_page(page, child.name, &entry, child.cookie))
+        if (fuse_add_direntry_plus(NULL, NULL, 0, child.name, NULL, 0) > page->size - page->used)
             break;
-        if (child.ready) {
+        struct fuse_entry_param entry = prepare_entry(call->session, &child);
+        if (!child.ready && (entry.ino = pfs_child_draft(&child, listing)) != 0) /* its timeouts are 0 */
+            entry.attr = prepare_stat(call->session, child.entry, &child.attr);
+        add_to_page(page, child.name, &entry, child.cookie);
+        if (entry.ino != 0) {
             pfs_view_hold(child.entry);
             g_array_append_val(page->held, entry.ino);
         }

@@ -64,7 +64,7 @@ pfs_census_take(PfsEntry folder, GError **error)
 PfsKey
 pfs_key_add_counted(PfsKey key, const PfsCounted *counted)
 {
-    uint64_t id = counted->fault == 0 ? pfs_entry_id(counted->entry) : 0;
+    uint64_t id = counted->fault == 0 ? pfs_entry_serial(counted->entry) : 0;
     return pfs_key_add_numbers(pfs_key_add_text(key, counted->item.name), id, counted->fault);
 }
 

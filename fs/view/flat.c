@@ -38,9 +38,9 @@ find_tributaries(Flat *self, GError **error)
         return NULL;
     GArray *found = g_hash_table_lookup(parent->subfolders, self->name);
     /* The kernel has checked the permissions of the first tributary. */
-    if (found != NULL &&
-        (!node->view->options->allow_other ||
-         pfs_entry_id(g_array_index(found, PfsTributary, 0).folder) == pfs_entry_id(self->wrapper.inner)))
+    if (found != NULL && (!node->view->options->allow_other ||
+                          pfs_entry_serial(g_array_index(found, PfsTributary, 0).folder) ==
+                              pfs_entry_serial(self->wrapper.inner)))
         return g_array_ref(found);
     pfs_set_fault(error, ESTALE, "%s was removed or replaced", self->name);
     return NULL;

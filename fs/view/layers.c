@@ -4,6 +4,7 @@
 
 #include "fs/view/catalog_builder.h"
 #include "fs/view/names.h"
+#include "fs/view/prefill.h"
 
 static PfsCatalogBuilder *
 new_catalog(const void *data, PfsKey key, int spill_folder)
@@ -43,7 +44,7 @@ add_options(PfsKey key, const PfsView *view, const PfsRecipe *recipe)
 }
 
 static void
-add_layer(PfsLayers *self, const PfsNode *node, const PfsFormat *format, GBytes *parameters, bool archive,
+add_layer(PfsLayers *self, PfsNode *node, const PfsFormat *format, GBytes *parameters, bool archive,
           bool has_readers)
 {
     PfsView *view = node->view;
@@ -56,6 +57,8 @@ add_layer(PfsLayers *self, const PfsNode *node, const PfsFormat *format, GBytes 
         .depth = self->depth++,
         .secret = self->secret,
         .has_readers = archive || has_readers,
+        .divert = archive || has_readers ? NULL : pfs_prefill_take,
+        .divert_data = node,
         .new_catalog = archive ? new_catalog : NULL,
         .catalog_data = view,
     };
@@ -80,7 +83,7 @@ has_more(const PfsLayers *self, const PfsView *view, const char *name)
 
 /* `wrapped`: an archive was expected, and another compressed stream came out. */
 static void
-add_next(PfsLayers *self, const PfsNode *node, const char *name, bool wrapped)
+add_next(PfsLayers *self, PfsNode *node, const char *name, bool wrapped)
 {
     const PfsView *view = node->view;
     const PfsViewOptions *options = view->options;
@@ -104,7 +107,7 @@ add_next(PfsLayers *self, const PfsNode *node, const char *name, bool wrapped)
 }
 
 void
-pfs_layers_start(PfsLayers *self, const PfsNode *node, const char *name, const PfsFormat *encoding,
+pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *encoding,
                  GBytes *parameters)
 {
     if (encoding != NULL)
@@ -114,7 +117,7 @@ pfs_layers_start(PfsLayers *self, const PfsNode *node, const char *name, const P
 }
 
 void
-pfs_layers_advance(PfsLayers *self, const PfsNode *node, const char *name, const PfsIndex *index)
+pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index)
 {
     pfs_source_unref(self->bytes);
     self->bytes = pfs_source_ref(pfs_decoded_content(self->layer));

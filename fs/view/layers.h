@@ -20,11 +20,11 @@ typedef struct {
 } PfsLayers;
 
 /* Adds the first layer, or finds that there is none. `encoding` and `parameters` are as in PfsMember. */
-void pfs_layers_start(PfsLayers *self, const PfsNode *node, const char *name, const PfsFormat *encoding,
+void pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *encoding,
                       GBytes *parameters);
 
 /* Moves on, given the index of self->layer. */
-void pfs_layers_advance(PfsLayers *self, const PfsNode *node, const char *name, const PfsIndex *index);
+void pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index);
 
 PfsLayers pfs_layers_copy(const PfsLayers *self);
 void pfs_layers_clear(PfsLayers *self);

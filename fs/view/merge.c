@@ -48,7 +48,8 @@ known_part(const PfsMergePlan *earlier, const PfsCounted *file)
     const PfsCounted *same = earlier != NULL ? pfs_roster_find(earlier->census, file->item.name) : NULL;
     PfsPart *part =
         same != NULL ? earlier->parts->pdata[same - (PfsCounted *)earlier->census->items->data] : NULL;
-    return part != NULL && file->fault == 0 && pfs_entry_id(part->entry) == pfs_entry_id(file->entry) &&
+    return part != NULL && file->fault == 0 &&
+                   pfs_entry_serial(part->entry) == pfs_entry_serial(file->entry) &&
                    part->version == file->version
                ? pfs_part_ref(part)
                : NULL;

@@ -206,7 +206,7 @@ pfs_merged_get(PfsEntry folder, GPtrArray *parts)
         const PfsPart *part = parts->pdata[i];
         key = pfs_key_add_numbers(pfs_key_add_text(key, part->name), pfs_entry_inode(part->entry),
                                   part->version);
-        ids = pfs_key_add_numbers(ids, pfs_entry_id(part->entry), part->source.size);
+        ids = pfs_key_add_numbers(ids, pfs_entry_serial(part->entry), part->source.size);
     }
     key.low ^= ids.low;
     PfsView *view = folder.node->view;

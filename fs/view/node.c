@@ -3,6 +3,8 @@
 
 #include <stdatomic.h>
 
+#include "fs/view/prefill.h"
+
 #define ROOT_ID 1
 
 PfsNode *
@@ -117,10 +119,17 @@ pfs_entry_clear(PfsEntry *self)
 }
 
 uint64_t
+pfs_entry_serial(PfsEntry self)
+{
+    return self.node->number << PFS_MEMBER_BITS | self.member;
+}
+
+uint64_t
 pfs_entry_id(PfsEntry self)
 {
-    return self.node == self.node->view->root.node ? ROOT_ID
-                                                   : self.node->number << PFS_MEMBER_BITS | self.member;
+    if (self.node->draft == PFS_DRAFT_ADOPTED)
+        self.member = PFS_DRAFT_MEMBER;
+    return self.node == self.node->view->root.node ? ROOT_ID : pfs_entry_serial(self);
 }
 
 uint64_t
@@ -148,7 +157,11 @@ PfsEntry
 pfs_view_find(PfsView *self, uint64_t id)
 {
     PFS_LOCKED(&self->lock);
-    return (PfsEntry){revive(node_by_id(self, id)), id == ROOT_ID ? 0 : id & ((1U << PFS_MEMBER_BITS) - 1)};
+    PfsNode *node = node_by_id(self, id);
+    uint32_t member = id == ROOT_ID ? 0 : id & ((1U << PFS_MEMBER_BITS) - 1);
+    if (node != NULL && node->draft != PFS_DRAFT_NONE && member != 0)
+        return (PfsEntry){node->draft == PFS_DRAFT_ADOPTED ? revive(node) : NULL, 0};
+    return (PfsEntry){revive(node), member};
 }
 
 void

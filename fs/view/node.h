@@ -42,6 +42,8 @@ struct PfsNode {
     uint64_t number;
     uint64_t holds; /* by the client; guarded by the view's lock */
     _Atomic unsigned refs;
+    _Atomic uint64_t prefilled; /* bytes stored under its draft; see prefill.h */
+    _Atomic uint8_t draft;
     _Atomic bool foreseen; /* it was scanned ahead, and nobody has asked for it yet */
 };
 
@@ -96,6 +98,9 @@ bool pfs_node_is_held(PfsNode *self);
 
 /* Drops what is kept and what the client holds. */
 void pfs_nodes_release_all(PfsView *view);
+
+/* Tells entries apart as their ids do, but is the same before and after one is ready. */
+uint64_t pfs_entry_serial(PfsEntry self);
 
 uint64_t pfs_entry_inode(PfsEntry self);
 /* Changes a key so that its node shows the inode number of the member that it stands in for. */

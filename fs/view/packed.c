@@ -4,6 +4,7 @@
 #include "fs/view/archive.h"
 #include "fs/view/links.h"
 #include "fs/view/plain.h"
+#include "fs/view/prefill.h"
 
 /* Under on_error=eio a corrupt source needs a size, or nobody would read it. */
 #define UNREADABLE_SIZE 1
@@ -73,6 +74,8 @@ conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
         PFS_LOCKED(&view->lock);
         if (self->settled)
             return true;
+        if (archive == NULL)
+            pfs_prefill_finish(&self->node, layers->damage == NULL ? size : 0);
         self->size = size;
         self->archive = g_steal_pointer(&archive);
         self->damage = layers->damage != NULL ? pfs_damage_describe(layers->damage) : NULL;

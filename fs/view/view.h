@@ -20,7 +20,7 @@ PfsEntry pfs_entry_copy(PfsEntry self);
 void pfs_entry_clear(PfsEntry *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsEntry, pfs_entry_clear)
 
-/* Never reused for another entry. The root's is 1. */
+/* Of an entry that is ready. Never reused for another entry. The root's is 1. */
 uint64_t pfs_entry_id(PfsEntry self);
 
 /* The inode number of a folder's "." for 1 dot, or of its ".." for 2. */
@@ -75,6 +75,10 @@ bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GErro
 /* The position of the first child with a greater cookie. */
 uint32_t pfs_listing_position_after(PfsListing *self, uint64_t cookie);
 
+/* For a child that is not ready: an id under which PfsViewClient.push may store its bytes, or 0. It sets
+ * attributes, with size 0. The client must use neither until a lookup of the name has returned that id. */
+uint64_t pfs_child_draft(PfsChild *self, const PfsListing *listing);
+
 PfsListing *pfs_entry_list(PfsEntry folder, GError **error);
 
 /* Waits until the child is ready. Lookups that follow a folder's order set off scans of what comes next. */
@@ -108,8 +112,8 @@ GBytes *pfs_entry_acl(PfsEntry self, GError **error);
 typedef struct {
     void (*forget_name)(void *data, uint64_t folder, const char *name);
     void (*forget_listing)(void *data, uint64_t folder);
-    /* Offers the first bytes of a file that is about to be read. */
-    void (*push)(void *data, uint64_t file, const void *bytes, size_t size);
+    /* Offers bytes of a file that is about to be read. False if the client does not know the id. */
+    bool (*push)(void *data, uint64_t file, const void *bytes, size_t size, uint64_t offset);
     void *data;
 } PfsViewClient;
 

@@ -202,7 +202,7 @@ push_from(PfsListing *listing, const Stretch *stretch)
                       position + stretch->marker < listing->count;
         if (pfs_entry_read(child.entry, buffer, stretch->push_limit, 0, &size, NULL) && size > 0 && wanted &&
             !marker)
-            client->push(client->data, pfs_entry_id(child.entry), buffer, size);
+            client->push(client->data, pfs_entry_id(child.entry), buffer, size, 0);
     }
 }
 
