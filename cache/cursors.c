@@ -6,6 +6,8 @@
 #define CHEAP ((uint64_t)4 << 20)
 #define MAX_IDLE_CHEAP 8
 #define MAX_IDLE 32
+/* Kept whatever their windows: a walk needs one for an archive and one for a member. */
+#define MIN_IDLE 2
 #define CHEAP_LIFE (5 * G_TIME_SPAN_SECOND)
 #define COSTLY_LIFE (5 * G_TIME_SPAN_MINUTE)
 
@@ -13,15 +15,17 @@
 #define CONDITIONS 16
 
 struct PfsCursors {
+    uint64_t memory;
     pthread_mutex_t lock; /* guards all; decoders are freed outside it, as that can destroy a stream */
     pthread_cond_t moved[CONDITIONS];
     GQueue all; /* most recently returned first */
 };
 
 PfsCursors *
-pfs_cursors_new(void)
+pfs_cursors_new(uint64_t memory)
 {
     PfsCursors *self = g_new0(PfsCursors, 1);
+    self->memory = memory;
     pthread_mutex_init(&self->lock, NULL);
     for (size_t i = 0; i < CONDITIONS; i++)
         pthread_cond_init(&self->moved[i], NULL);
@@ -91,7 +95,7 @@ cursor_free(PfsCursor *cursor)
 
 /* Offers the idle cursors to `unwanted`, most recently returned first. */
 static void
-drop_idle(PfsCursors *self, bool (*unwanted)(const PfsCursor *cursor, uint64_t *state), uint64_t *state)
+drop_idle(PfsCursors *self, bool (*unwanted)(const PfsCursor *cursor, void *state), void *state)
 {
     GQueue dropped = G_QUEUE_INIT;
     {
@@ -108,11 +112,22 @@ drop_idle(PfsCursors *self, bool (*unwanted)(const PfsCursor *cursor, uint64_t *
         cursor_free(link->data);
 }
 
+typedef struct {
+    unsigned max_count;
+    uint64_t max_memory;
+    unsigned count;
+    uint64_t memory;
+} Allowance;
+
+/* Takes an Allowance for costly cursors and one for cheap ones. */
 static bool
-is_surplus(const PfsCursor *cursor, uint64_t *counts)
+is_surplus(const PfsCursor *cursor, void *allowances)
 {
-    bool cheap = cursor->cost < CHEAP;
-    return ++counts[cheap] > (cheap ? MAX_IDLE_CHEAP : MAX_IDLE);
+    Allowance *own = (Allowance *)allowances + (cursor->cost < CHEAP);
+    uint64_t window = pfs_decoder_window(cursor->decoder);
+    own->count++;
+    own->memory += window <= PFS_FREE_WINDOW ? window : 0;
+    return own->count > own->max_count || (own->count > MIN_IDLE && own->memory > own->max_memory);
 }
 
 void
@@ -128,16 +143,17 @@ pfs_cursors_return(PfsCursors *self, PfsCursor *cursor, bool reusable, uint64_t 
         if (reusable)
             g_queue_push_head_link(&self->all, &cursor->link);
     }
+    Allowance allowances[] = {{MAX_IDLE, self->memory / 2, 0, 0}, {MAX_IDLE_CHEAP, self->memory / 4, 0, 0}};
     if (reusable)
-        drop_idle(self, is_surplus, (uint64_t[2]){0});
+        drop_idle(self, is_surplus, allowances);
     else
         cursor_free(cursor);
 }
 
 static bool
-has_owner(const PfsCursor *cursor, uint64_t *owner)
+has_owner(const PfsCursor *cursor, void *owner)
 {
-    return cursor->owner == *owner;
+    return cursor->owner == *(uint64_t *)owner;
 }
 
 void
@@ -147,7 +163,7 @@ pfs_cursors_drop_owner(PfsCursors *self, uint64_t owner)
 }
 
 static bool
-has_window(const PfsCursor *cursor, G_GNUC_UNUSED uint64_t *state)
+has_window(const PfsCursor *cursor, G_GNUC_UNUSED void *state)
 {
     return pfs_decoder_window(cursor->decoder) > PFS_FREE_WINDOW;
 }
@@ -159,7 +175,7 @@ pfs_cursors_drop_windows(PfsCursors *self)
 }
 
 static bool
-is_unused(const PfsCursor *cursor, G_GNUC_UNUSED uint64_t *state)
+is_unused(const PfsCursor *cursor, G_GNUC_UNUSED void *state)
 {
     return g_get_monotonic_time() - cursor->used > (cursor->cost < CHEAP ? CHEAP_LIFE : COSTLY_LIFE);
 }

@@ -18,7 +18,8 @@ typedef struct {
 
 typedef struct PfsCursors PfsCursors;
 
-PfsCursors *pfs_cursors_new(void);
+/* The small windows of idle cursors get a part of `memory`. The window gate bounds the large ones. */
+PfsCursors *pfs_cursors_new(uint64_t memory);
 void pfs_cursors_free(PfsCursors *self);
 
 typedef struct {

@@ -120,14 +120,28 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
         if (!whole)
             continue;
         deliver(want, batch, size, offset);
-        if (costly && !is_cached(self, offset))
-            spill(self, batch, size, offset, false);
+        bool kept = costly && (is_cached(self, offset) || spill(self, batch, size, offset, false));
+        bool extra = offset >= want->end;
         /* A long detour would only sweep the memory cache clean. */
-        if (offset + cache->options.memory / 4 >= want->start)
+        if (extra ? !kept : offset + cache->options.memory / 4 >= want->start)
             pfs_chunks_put(cache->chunks, self->owner, batch, size, offset);
         pfs_cursors_advance(cache->cursors, cursor, offset + size);
+        if (extra && !kept)
+            break;
     }
     return true;
+}
+
+/* Readers that take turns can keep losing their cursors to the memory budget. If each new start runs on into
+ * the spill file for longer than its detour, all of them together cost no more than a few passes. */
+static uint64_t
+end_after_new_start(const PfsStream *self, const PfsSpan *span, uint64_t start, uint64_t end)
+{
+    uint64_t detour = start - span->start;
+    if (self->detours == 0 || span->end - span->start <= LONG_SPAN)
+        return end;
+    uint64_t further = MIN(end + MIN(3 * detour, pfs_spill_budget(self->cache->spill) / 8), span->end);
+    return MAX(end, further - further % PFS_CHUNK);
 }
 
 /* Sets *decoded unless the first wanted chunk turned up in the cache instead. */
@@ -145,8 +159,11 @@ decode(PfsStream *self, PfsIndex *index, const Want *want, bool *decoded, GError
     *decoded = cursor != NULL;
     if (cursor == NULL)
         return true;
+    if (cursor->decoder == NULL)
+        end = end_after_new_start(self, &span, start, end);
     bool sound = open_cursor(self, index, &span, cursor, error) &&
                  run_cursor(self, index, &span, cursor, end, want, error);
+    end = sound ? cursor->decoder->output : end;
     pfs_cursors_return(cursors, cursor, sound && end < index->header.size,
                        end < span.end ? end - span.start : 0);
     return sound;

@@ -1,6 +1,7 @@
 """Every format through a mount: alone, nested, damaged, encrypted, and under raw= and also=."""
 import bz2
 import io
+import json
 import lzma
 import os
 import random
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LONG, Bad, error_of
+from harness import LONG, Bad, error_of, snapshot
 from inputs import Link, flipped, gz, rows, tar, write_tree
 
 TEXT = rows(600_000)
@@ -117,8 +118,69 @@ def test_formats_nest_in_any_combination(plainfs, seed):
     mount = plainfs.mount(options)
     for name in rng.choices(list(shown), k=40):
         offset = rng.randrange(len(shown[name]))
-        with open(mount / name, "rb", buffering=0) as file:
-            assert os.pread(file.fileno(), 5000, offset) == shown[name][offset:offset + 5000]
+        assert read_at(mount / name, offset, 5000) == shown[name][offset:offset + 5000]
+
+
+def decoded_bytes(plainfs, mount):
+    return json.loads(plainfs.run("status", "--json", mount.point).stdout)["decoded_bytes"]
+
+
+def remount(plainfs, sources, options=""):
+    """A mount that has the indexes and nothing else."""
+    plainfs.write(sources)
+    assert plainfs.run("index", plainfs.source).returncode == 0
+    return plainfs.mount(options)
+
+
+def read_at(path, offset, size=4096):
+    with open(path, "rb", buffering=0) as file:
+        return os.pread(file.fileno(), size, offset)
+
+
+def test_after_a_remount_a_read_costs_one_block(plainfs):
+    data = rows(4 << 20)
+    sources = {f"{suffix}.{suffix}": CODECS[suffix](data) for suffix in CODECS.keys() - {"zst", "lzma"}}
+    sources["zst.zst"] = piped("split", "-b100K", "--filter=zstd -c")(data)
+    mount = remount(plainfs, sources | {"zip.zip": zipped({"member": data})})
+    for name in [*(source.split(".")[0] for source in sources), "zip/member"]:
+        before = decoded_bytes(plainfs, mount)
+        assert read_at(mount / name, len(data) - 4096) == data[-4096:]
+        assert decoded_bytes(plainfs, mount) - before < len(data) / 4, name
+
+
+@pytest.mark.parametrize("suffix", ["tar.zst", "7z"])
+def test_a_walk_beyond_memory_and_spill_is_linear(plainfs, suffix):
+    tree = {f"d{number // 20}/m{number:03}": b"%9d\n" % number * 20_000 for number in range(200)}
+    plainfs.write({f"t.{suffix}": ARCHIVES["7z"](tree) if suffix == "7z" else CODECS["zst"](tar(tree))})
+    mount = plainfs.mount("memory=8M,spill=4M")
+    assert mount.snapshot() == inside("t", tree)
+    assert decoded_bytes(plainfs, mount) < 2.5 * sum(map(len, tree.values()))
+
+
+def test_readers_whose_windows_do_not_fit_together_stay_linear(plainfs):
+    data = TEXT * 64
+    packed = piped("zstd", "-c", "--long=25")(data)
+    mount = remount(plainfs, {"a.zst": packed, "b.zst": packed}, "memory=8M")
+    for offset in range(0, len(data), 1 << 19):
+        for name in "ab":
+            assert read_at(mount / name, offset, 1 << 19) == data[offset:offset + (1 << 19)]
+    assert decoded_bytes(plainfs, mount) < 2 * 4 * len(data)
+
+
+def test_zip_bombs_are_refused_and_their_neighbours_stay(plainfs):
+    nested = zipped({"zeros": bytes(16 << 20)})
+    for _ in range(4):
+        nested = zipped({f"{number}.zip": nested for number in range(16)})
+    overlapping = io.BytesIO()
+    with zipfile.ZipFile(overlapping, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("zeros", bytes(1 << 20))
+        archive.filelist *= 1000
+    plainfs.write({"nested.zip": nested, "overlapping.zip": overlapping.getvalue(), "sound.zip": zipped(TREE)})
+    mount = plainfs.mount()
+    assert snapshot(mount / "nested/3/15") == {f"{a}/{b}/zeros": Bad("limit") for a in range(16) for b in range(16)}
+    assert error_of(mount / "overlapping").startswith("limit: ")
+    assert snapshot(mount / "sound") == TREE
+    assert decoded_bytes(plainfs, mount) < 16 << 20
 
 
 def test_a_bad_zip_member_marks_itself_alone(plainfs):
