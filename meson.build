@@ -32,4 +32,9 @@ plainfs = executable(
   install: true,
 )
 
+subdir('packaging')
+
+# It is built beside plainfs, which is where it looks for it.
+executable('plainfs-browse', browse_sources, c_args: browse_args, dependencies: browse_deps, install: true)
+
 subdir('tests')

@@ -1,0 +1,88 @@
+# Completion for plainfs(1).
+
+# Succeeds if the line runs one of the given commands. "mount" stands for having none.
+function __plainfs_runs
+    set -l word (commandline -opc)[2]
+    contains -- "$word" status index check compact cache; or set word mount
+    contains -- $word $argv
+end
+
+# Completes the last option of a comma-separated list.
+function __plainfs_options
+    set -l token (commandline -ct | string replace -r -- '^(--options=|-o)' '')
+    set -l before (string replace -r -- '[^,]*$' '' "$token")
+    set -l option (string replace -r -- '.*,' '' "$token" | string split -m 1 =)
+    set -l values
+    if not set -q option[2]
+        printf '%s\t%s\n' \
+            on_error= 'What a corrupt source shows' \
+            hide_empty 'Leave out empty files' \
+            flat 'Show members beside their archive' \
+            merge 'Show the text files of each folder as one' \
+            header= 'Merge .csv and .tsv too' \
+            keep_suffix 'Keep the names of the source' \
+            prescan 'Scan the whole tree in the background' \
+            charset= 'Convert file contents to UTF-8' \
+            name_charset= 'Convert member names to UTF-8' \
+            raw= 'Leave these suffixes undecoded' \
+            also= 'Open these suffixes as archives' \
+            password_file= 'Password for zip members' \
+            index= 'Where indexes are kept' \
+            shared_index= 'A further store of indexes' \
+            index_size= 'Disk for indexes' \
+            memory= 'Memory for decoded data' \
+            spill= 'Disk for decoded data' \
+            spill_dir= 'Where decoded data goes' \
+            threads= 'Threads that decode ahead' \
+            max_depth= 'Limit on levels of nesting' \
+            max_members= 'Limit on members in one archive' \
+            max_size= 'Limit on decoded size' \
+            max_ratio= 'Limit on expansion' \
+            max_window= 'Limit on the memory of one decoder' \
+            allow_other 'Let other users in' \
+            uid= 'Show this owner' \
+            gid= 'Show this group' \
+            umask= 'Take these bits out of every mode' | while read -l line
+            printf '%s\n' "$before$line"
+        end
+        return
+    end
+    switch $option[1]
+        case on_error
+            set values empty salvage eio
+        case header
+            set values yes no
+        case charset name_charset
+            set values (iconv -l | string trim -c /)
+        case password_file
+            set values (__fish_complete_path $option[2])
+        case index
+            set values none (__fish_complete_directories $option[2])
+        case shared_index spill_dir
+            set values (__fish_complete_directories $option[2])
+    end
+    string join \n -- "$before$option[1]="$values
+end
+
+set -l first 'test (count (commandline -opc)) = 1'
+complete -c plainfs -n $first -a status -d 'Show scans, corrupt sources and cache use'
+complete -c plainfs -n $first -a index -d 'Scan now, so that mounts never wait'
+complete -c plainfs -n $first -a check -d 'List corrupt and empty sources'
+complete -c plainfs -n $first -a compact -d 'Merge small files on disk'
+complete -c plainfs -n $first -a cache -d 'Show or drop stored indexes'
+
+complete -c plainfs -s h -l help -d 'Show help'
+complete -c plainfs -n 'not __plainfs_runs status' -s o -l options -xa '(__plainfs_options)' -d 'Mount options'
+complete -c plainfs -n 'not __plainfs_runs mount' -l json -d 'Print one JSON object'
+complete -c plainfs -n '__plainfs_runs mount' -s f -l foreground -d 'Stay in the foreground'
+complete -c plainfs -n '__plainfs_runs mount' -s V -l version -d 'Show the version and the formats'
+complete -c plainfs -n '__plainfs_runs status' -a '(findmnt -rn -t fuse.plainfs -o TARGET | string unescape)'
+complete -c plainfs -n '__plainfs_runs check compact cache' -s n -l dry-run -d 'Change nothing'
+complete -c plainfs -n '__plainfs_runs check compact' -l assume-closed -d 'Do not ask whether files are being written'
+complete -c plainfs -n '__plainfs_runs check' -l quarantine -xa '(__fish_complete_directories)' -d 'Move corrupt sources there'
+complete -c plainfs -n '__plainfs_runs check' -l delete-empty -d 'Delete compressed files that hold no data'
+complete -c plainfs -n '__plainfs_runs compact' -l from -x -d 'First partition'
+complete -c plainfs -n '__plainfs_runs compact' -l to -x -d 'Last partition'
+complete -c plainfs -n '__plainfs_runs compact' -l parts -x -d 'Files to write'
+complete -c plainfs -n '__plainfs_runs compact' -l size -x -d 'Size of each file'
+complete -c plainfs -n '__plainfs_runs cache' -f -l clear -d 'Drop all indexes'
