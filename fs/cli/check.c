@@ -104,7 +104,7 @@ run(PfsArguments *arguments, GError **error)
     settings->view.on_error = PFS_ON_ERROR_EMPTY;
     g_auto(PfsWorkspace) workspace = {0};
     g_autofree char *left_out = NULL;
-    if (!pfs_workspace_open(&workspace, arguments->path, settings, false, error) ||
+    if (!pfs_workspace_open(&workspace, arguments->path, settings, error) ||
         !locate_quarantine(pfs_view_top(workspace.view), &left_out, error))
         return PFS_EXIT_FAILURE;
 

@@ -47,7 +47,7 @@ run(PfsArguments *arguments, GError **error)
         return PFS_EXIT_FAILURE;
     }
     g_auto(PfsWorkspace) workspace = {0};
-    if (!pfs_workspace_open(&workspace, arguments->path, settings, false, error))
+    if (!pfs_workspace_open(&workspace, arguments->path, settings, error))
         return PFS_EXIT_FAILURE;
     if (workspace.cache->store_failure != NULL) {
         pfs_pass_on(error, &workspace.cache->store_failure);

@@ -10,7 +10,7 @@
 #define THREAD_STACK ((size_t)1 << 20)
 
 static const PfsCommand *const commands[] = {&pfs_command_status, &pfs_command_index, &pfs_command_check,
-                                             &pfs_command_cache};
+                                             &pfs_command_compact, &pfs_command_cache};
 
 char *
 pfs_usage(void)

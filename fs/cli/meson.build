@@ -2,6 +2,7 @@ cli_sources = tidy_sources + files(
   'arguments.c',
   'cache.c',
   'check.c',
+  'compact.c',
   'findings.c',
   'index.c',
   'log.c',
@@ -12,4 +13,4 @@ cli_sources = tidy_sources + files(
   'status.c',
   'workspace.c',
 )
-cli_deps = [dependency('jansson', version: '>= 2.13')]
+cli_deps = [dependency('jansson', version: '>= 2.13'), dependency('libdeflate')]

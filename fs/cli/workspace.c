@@ -3,10 +3,9 @@
 #include "fs/cli/log.h"
 
 bool
-pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, bool merged, GError **error)
+pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, GError **error)
 {
-    settings->view.flat = settings->view.hide_empty = false;
-    settings->view.merge = merged;
+    settings->view.flat = settings->view.merge = settings->view.hide_empty = false;
     self->cache = pfs_cache_new(&settings->cache, error);
     self->view = self->cache != NULL ? pfs_view_new(source, NULL, &settings->view, self->cache, error) : NULL;
     if (self->view == NULL)

@@ -7,9 +7,8 @@ typedef struct {
     PfsView *view;
 } PfsWorkspace;
 
-/* The view shows every source under its own folder, whatever flat, merge and hide_empty say, unless `merged`.
+/* The view shows each source as itself, whatever flat, merge and hide_empty say.
  * Until it is cleared, corrupt sources are not logged: the command reports them. The settings outlive it. */
-bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, bool merged,
-                        GError **error);
+bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, GError **error);
 void pfs_workspace_clear(PfsWorkspace *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsWorkspace, pfs_workspace_clear)

@@ -1,6 +1,8 @@
 #include "fs/tidy/disk.h"
 
+#include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 
 #include "fs/view/names.h"
 
@@ -10,6 +12,16 @@ pfs_disk_open_folder(int parent, const char *name, GError **error)
     int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         pfs_set_fault(error, errno, "opening the folder %s", name);
+    return fd;
+}
+
+int
+pfs_disk_open_path(const char *path, GError **error)
+{
+    struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    if (fd < 0)
+        pfs_set_fault(error, errno, "opening the folder %s", path);
     return fd;
 }
 
@@ -41,6 +53,36 @@ pfs_disk_sync(int fd, GError **error)
     return fsync(fd) == 0 || pfs_fault(error, errno, "syncing");
 }
 
+int
+pfs_disk_make_folder(int parent, const char *name, GError **error)
+{
+    if (mkdirat(parent, name, 0700) == 0)
+        return pfs_disk_open_folder(parent, name, error);
+    pfs_set_fault(error, errno, "making the folder %s", name);
+    return -1;
+}
+
+bool
+pfs_disk_probe(int folder, const char *name, PfsStamp *stamp, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    *stamp = (PfsStamp){0};
+    return pfs_stamp_at(folder, name, stamp, &cause) || cause->code == ENOENT || pfs_pass_on(error, &cause);
+}
+
+static PfsDiskEntry *
+entry_new(int folder, const struct dirent *found)
+{
+    PfsStamp stamp = {.mode = DTTOIF(found->d_type)};
+    if (found->d_type == DT_UNKNOWN)
+        pfs_stamp_at(folder, found->d_name, &stamp, NULL);
+    size_t size = strlen(found->d_name) + 1;
+    PfsDiskEntry *entry = g_malloc(sizeof *entry + size);
+    entry->type = stamp.mode & S_IFMT;
+    memcpy(entry->name, found->d_name, size);
+    return entry;
+}
+
 GPtrArray *
 pfs_disk_list(int folder, GError **error)
 {
@@ -54,7 +96,7 @@ pfs_disk_list(int folder, GError **error)
         if (entry == NULL)
             break;
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            g_ptr_array_add(names, g_strdup(entry->d_name));
+            g_ptr_array_add(names, entry_new(folder, entry));
     }
     pfs_set_fault(error, errno, "listing a folder");
     return NULL;
@@ -64,6 +106,40 @@ bool
 pfs_disk_unlink(int folder, const char *name, GError **error)
 {
     return unlinkat(folder, name, 0) == 0 || errno == ENOENT || pfs_fault(error, errno, "deleting %s", name);
+}
+
+bool
+pfs_disk_remove_if_empty(int parent, const char *name, GError **error)
+{
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT || errno == ENOTEMPTY ||
+           errno == EEXIST || pfs_fault(error, errno, "removing the folder %s", name);
+}
+
+bool
+pfs_disk_make_writable(int parent, const char *name, const PfsStamp *stamp, GError **error)
+{
+    return (stamp->mode & S_IRWXU) == S_IRWXU ||
+           fchmodat(parent, name, (stamp->mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW) == 0 ||
+           pfs_fault(error, errno, "making %s writable", name);
+}
+
+bool
+pfs_disk_remove_tree(int parent, const char *name, GError **error)
+{
+    PfsStamp stamp;
+    if (!pfs_disk_probe(parent, name, &stamp, error))
+        return false;
+    if (stamp.mode == 0)
+        return true;
+    g_auto(PfsFd) folder =
+        pfs_disk_make_writable(parent, name, &stamp, error) ? pfs_disk_open_folder(parent, name, error) : -1;
+    g_autoptr(GPtrArray) children = folder >= 0 ? pfs_disk_list(folder, error) : NULL;
+    for (unsigned i = 0; children != NULL && i < children->len; i++) {
+        const PfsDiskEntry *child = children->pdata[i];
+        if (!(S_ISDIR(child->type) ? pfs_disk_remove_tree : pfs_disk_unlink)(folder, child->name, error))
+            return false;
+    }
+    return children != NULL && pfs_disk_remove_if_empty(parent, name, error);
 }
 
 bool

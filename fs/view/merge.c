@@ -2,8 +2,6 @@
 
 #include "fs/view/names.h"
 
-#define FIRST_TABLE 6
-
 static const char *const extensions[PFS_MERGED_KINDS] = {"",       ".txt",    ".log", ".json",
                                                          ".jsonl", ".ndjson", ".csv", ".tsv"};
 
@@ -16,8 +14,8 @@ kind_of_name(const PfsViewOptions *options, const char *name)
     bool archive;
     g_autofree char *stem =
         g_strndup(name, options->keep_suffix ? pfs_name_stem(options, name, &archive) : strlen(name));
-    for (int kind = 0; kind < (options->header != PFS_HEADER_UNKNOWN ? PFS_MERGED_KINDS : FIRST_TABLE);
-         kind++) {
+    for (int kind = 0;
+         kind < (options->header != PFS_HEADER_UNKNOWN ? PFS_MERGED_KINDS : PFS_MERGED_FIRST_TABLE); kind++) {
         if (g_ascii_strcasecmp(pfs_name_extension(stem), extensions[kind]) == 0)
             return kind;
     }
@@ -64,7 +62,7 @@ examine(void *data, unsigned position)
     if (kind < 0)
         return;
     PfsPart *part = known_part(planning->earlier, file);
-    bool with_header = kind >= FIRST_TABLE && planning->options->header == PFS_HEADER_YES;
+    bool with_header = kind >= PFS_MERGED_FIRST_TABLE && planning->options->header == PFS_HEADER_YES;
     planning->plan->parts->pdata[position] = part != NULL ? part : pfs_part_new(file, with_header, NULL);
 }
 
@@ -86,19 +84,34 @@ add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts)
         kind;
 }
 
+/* The part whose header the others must share: the first, or else the first that `compact` wrote. That keeps
+ * the same rows merged afterwards, wherever their new name sorts. NULL if none has a header. */
+static const PfsPart *
+find_model(const PfsMergePlan *self, int kind, const int8_t *kinds)
+{
+    const PfsPart *first = NULL;
+    for (unsigned i = 0; i < self->parts->len; i++) {
+        const PfsPart *part = self->parts->pdata[i];
+        if (kinds[i] != kind || part == NULL || part->header_end == 0)
+            continue;
+        if (g_str_has_prefix(part->name, PFS_COMPACTED_PREFIX))
+            return part;
+        first = first != NULL ? first : part;
+    }
+    return first;
+}
+
 /* A file that cannot be read stays apart, where its reader gets the errno. */
 static void
 join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
 {
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_part_unref);
-    const PfsPart *with_header = NULL;
+    const PfsPart *with_header = find_model(self, kind, kinds);
     for (unsigned i = 0; i < self->parts->len; i++) {
         PfsPart *part = self->parts->pdata[i];
         if (kinds[i] != kind)
             continue;
         bool text = part != NULL && (part->flags & PFS_INDEX_NOT_TEXT) == 0;
-        if (text && part->header_end > 0 && with_header == NULL)
-            with_header = part;
         if (text && (part->header_end == 0 || pfs_key_same(part->header, with_header->header)))
             g_ptr_array_add(parts, pfs_part_ref(part));
         else

@@ -4,6 +4,8 @@
 
 /* Every merged file's name begins so. */
 #define PFS_MERGED_STEM "merged"
+/* And so does the name of every file that `compact` writes. */
+#define PFS_COMPACTED_PREFIX PFS_MERGED_STEM "-"
 
 /* Whether a regular file of this name is joined, if its text allows. */
 bool pfs_merge_takes_name(const PfsViewOptions *options, const char *name);
@@ -19,6 +21,8 @@ typedef struct {
 } PfsMergePlan;
 
 #define PFS_MERGED_KINDS 8
+/* The kinds from here on are .csv and .tsv. */
+#define PFS_MERGED_FIRST_TABLE 6
 
 void pfs_merge_plan_unref(PfsMergePlan *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsMergePlan, pfs_merge_plan_unref)

@@ -230,6 +230,12 @@ pfs_merged_parts(PfsEntry entry)
     return entry.node->ops == &merged_ops ? ((Merged *)entry.node)->parts : NULL;
 }
 
+PfsSource *
+pfs_merged_bytes(PfsEntry entry)
+{
+    return ((Merged *)entry.node)->bytes;
+}
+
 uint64_t
 pfs_merged_header_size(PfsEntry entry)
 {

@@ -9,5 +9,8 @@ PfsNode *pfs_merged_get(PfsEntry folder, GPtrArray *parts);
  * is no merged file. Borrowed. */
 const GPtrArray *pfs_merged_parts(PfsEntry entry);
 
+/* The content, without the read-ahead that pfs_entry_read() sets off. Borrowed. */
+PfsSource *pfs_merged_bytes(PfsEntry entry);
+
 /* How many leading bytes of a merged file are its header, with any byte-order mark and the line ending. */
 uint64_t pfs_merged_header_size(PfsEntry entry);

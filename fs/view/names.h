@@ -18,6 +18,9 @@ pfs_name_is_decodable(const PfsViewOptions *options, const char *name)
     return pfs_name_suffix(options, name, strlen(name), &suffix);
 }
 
+/* `compact` works in folders whose names begin so. They hold second copies of rows, and are never shown. */
+#define PFS_WORK_PREFIX ".plainfs-compact-"
+
 /* Whether the name has the form of Hadoop's ".NAME.crc". */
 bool pfs_name_is_sidecar(const char *name);
 

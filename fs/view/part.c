@@ -67,23 +67,28 @@ find_flags(PfsPart *self, GError **error)
     return true;
 }
 
-/* The length of the first record. A quote opens only at the start of a field, or doubled within one. */
+/* A quote opens only at the start of a field, or doubled within one. */
+size_t
+pfs_quoting_find_break(PfsQuoting *self, const char *text, size_t size)
+{
+    PfsQuoting state = *self;
+    size_t i = 0;
+    for (; i < size && (state.quoted || (text[i] != '\n' && text[i] != '\r')); i++) {
+        bool quote = text[i] == '"' && (state.quoted || !state.in_field);
+        state.quoted ^= quote;
+        state.in_field = !quote && text[i] != ',' && text[i] != ';' && text[i] != '\t' && text[i] != '|';
+    }
+    *self = i < size ? (PfsQuoting){0} : state;
+    return i;
+}
+
+/* The length of the first record, or SIZE_MAX if a quote is left open. */
 static size_t
 record_length(const char *text, size_t size)
 {
-    bool quoted = false;
-    bool may_open = true;
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '"' && (quoted || may_open)) {
-            quoted = !quoted;
-            may_open = true;
-        } else if (!quoted && (text[i] == '\n' || text[i] == '\r')) {
-            return i;
-        } else {
-            may_open = strchr(",;\t|", text[i]) != NULL;
-        }
-    }
-    return quoted ? SIZE_MAX : size;
+    PfsQuoting quoting = {0};
+    size_t length = pfs_quoting_find_break(&quoting, text, size);
+    return quoting.quoted ? SIZE_MAX : length;
 }
 
 static bool

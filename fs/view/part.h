@@ -23,3 +23,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsPart, pfs_part_unref)
 
 /* 0 if it has none. */
 uint32_t pfs_part_bom_size(const PfsPart *self);
+
+/* How far a record of a table has got. It starts as zeros. */
+typedef struct {
+    bool quoted, in_field;
+} PfsQuoting;
+
+/* Goes on through a stretch of text. Returns the position of a CR or LF outside quotes, or else `size`. */
+size_t pfs_quoting_find_break(PfsQuoting *self, const char *text, size_t size);

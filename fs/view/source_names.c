@@ -13,7 +13,7 @@ is_hidden(const PfsView *view, const char *folder, const char *name)
             (length == 0 || hidden[length] == '/') && strcmp(hidden + length + (length > 0), name) == 0)
             return true;
     }
-    return false;
+    return g_str_has_prefix(name, PFS_WORK_PREFIX);
 }
 
 bool

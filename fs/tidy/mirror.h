@@ -1,0 +1,14 @@
+/* A stand-in for a folder: the same tree made of hard links, but with the outputs in place of the parts.
+ * Users may change it while it stands in, and those changes are brought back to the original. */
+#pragma once
+#include "fs/tidy/journal.h"
+
+/* Links all but the parts and their sidecars, gives each folder its original's attributes, and syncs them.
+ * It adds what it finds to the journal. */
+bool pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error);
+
+/* Deletes from the original, and from the journal, what users have deleted from the stand-in. */
+bool pfs_mirror_repeat_deletions(PfsJournal *journal, int original, int stand_in, GError **error);
+
+/* Empties a stand-in that has retired: drops what the journal knows, and moves the rest to the original. */
+bool pfs_mirror_drain(PfsJournal *journal, int original, int stand_in, GError **error);
