@@ -98,7 +98,7 @@ status_of_prescan(PfsSurvey *prescan)
 }
 
 static void
-add_overview(json_t *status, const PfsSession *session)
+add_overview(json_t *status, const PfsSession *session, bool brief)
 {
     PfsCache *cache = session->cache;
     pfs_json_set_name(status, "source", session->options->source);
@@ -106,7 +106,7 @@ add_overview(json_t *status, const PfsSession *session)
     pfs_json_set_count(status, "decoded_bytes", cache->decoded_bytes);
     json_object_set_new(status, "memory", usage(pfs_chunks_used(cache->chunks), cache->options.memory));
     json_object_set_new(status, "spill", usage(pfs_spill_used(cache->spill), pfs_spill_budget(cache->spill)));
-    PfsDatabase *database = pfs_store_database(cache->store);
+    PfsDatabase *database = brief ? NULL : pfs_store_database(cache->store);
     json_t *store = database != NULL ? pfs_status_of_store(database, &cache->options, NULL) : NULL;
     json_object_set_new(status, "store", store != NULL ? store : json_null());
     json_object_set_new(status, "prescan", status_of_prescan(session->prescan));
@@ -118,7 +118,8 @@ pfs_status_read(const PfsSession *session, const char *name, uid_t caller, GErro
 {
     const char *number = name + strlen(PFS_STATUS_XATTR);
     guint64 first = 0;
-    bool known = *number == '\0' ||
+    bool brief = strcmp(name, PFS_BRIEF_STATUS_XATTR) == 0;
+    bool known = *number == '\0' || brief ||
                  (*number == '.' && g_ascii_string_to_unsigned(number + 1, 10, 1, INT32_MAX, &first, NULL));
     if (!known || (caller != 0 && caller != getuid())) {
         pfs_set_fault(error, known ? EACCES : ENODATA, "%s", name);
@@ -126,7 +127,7 @@ pfs_status_read(const PfsSession *session, const char *name, uid_t caller, GErro
     }
     g_autoptr(json_t) status = json_object();
     if (first == 0)
-        add_overview(status, session);
+        add_overview(status, session, brief);
     size_t used = MIN(encoded_size(status) + SPARE_ROOM, XATTR_SIZE_MAX);
     Page page = {.items = json_array(), .room = XATTR_SIZE_MAX - used, .skip = first};
     pfs_json_set_count(status, "corrupt_count", pfs_view_visit_damage(session->view, add_damage, &page));

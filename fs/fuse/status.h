@@ -7,6 +7,8 @@
 #include "fs/json.h"
 
 #define PFS_STATUS_XATTR "user.plainfs.status"
+/* The first page with a null "store". Counting the indexes reads them all, which is too much for polling. */
+#define PFS_BRIEF_STATUS_XATTR PFS_STATUS_XATTR ".brief"
 
 typedef struct PfsSession PfsSession;
 

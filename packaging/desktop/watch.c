@@ -38,7 +38,7 @@ static json_t *
 read_status(const char *point)
 {
     g_autofree char *text = g_malloc(XATTR_SIZE_MAX);
-    ssize_t size = getxattr(point, PFS_STATUS_XATTR, text, XATTR_SIZE_MAX);
+    ssize_t size = getxattr(point, PFS_BRIEF_STATUS_XATTR, text, XATTR_SIZE_MAX);
     return size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
 }
 
