@@ -1,22 +1,25 @@
 /* plainfs-browse: mounts a folder or an archive, and opens it in the file manager. */
-#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 
 #include "decode/error.h"
 #include "fs/cli/command.h"
-#include "fs/cli/log.h"
+#include "fs/view/names.h"
 #include "packaging/desktop/mounts.h"
 #include "packaging/desktop/notifier.h"
 #include "packaging/desktop/watch.h"
 
 #define OWN_ENTRY "zz-plainfs-browse.desktop"
+#define FOLDER_TYPE "inode/directory"
 
-/* The default for folders comes first. It is passed over if somebody has made it us. */
+/* Uses the default for folders, or the next best if somebody has made it us. */
 static bool
 open_in_file_manager(const char *folder, GError **error)
 {
-    g_autolist(GAppInfo) programs = g_app_info_get_all_for_type("inode/directory");
+    g_autolist(GAppInfo) programs = g_app_info_get_all_for_type(FOLDER_TYPE);
+    GAppInfo *chosen = g_app_info_get_default_for_type(FOLDER_TYPE, false);
+    if (chosen != NULL)
+        programs = g_list_prepend(programs, chosen);
     g_autolist(GFile) files = g_list_prepend(NULL, g_file_new_for_path(folder));
     for (GList *program = programs; program != NULL; program = program->next) {
         if (g_strcmp0(g_app_info_get_id(program->data), OWN_ENTRY) != 0)
@@ -97,12 +100,12 @@ int
 main(G_GNUC_UNUSED int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
-    pfs_log_to_stderr();
     g_autoptr(GDBusConnection) bus = g_bus_get_sync(G_BUS_TYPE_SESSION, NULL, NULL);
     g_autoptr(GError) error = NULL;
     if (run(bus, argv, &error))
         return PFS_EXIT_OK;
-    g_warning("%s", error->message);
+    g_autofree char *text = pfs_name_printable(error->message);
+    fprintf(stderr, "plainfs-browse: %s\n", text);
     if (bus != NULL && !isatty(STDERR_FILENO))
         pfs_notify(bus, 0, "plainfs failed", (const char *[]){error->message, NULL}, NULL);
     return PFS_EXIT_FAILURE;

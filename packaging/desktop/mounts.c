@@ -21,7 +21,7 @@ run(const char *const *arguments, GError **error)
                       &status, error))
         return false;
     if (status != 0)
-        g_set_error_literal(error, PFS_FAULT, EIO, g_strchomp(complaint));
+        g_set_error_literal(error, PFS_FAULT, EIO, g_strdelimit(g_strchomp(complaint), "\n", ' '));
     return status == 0;
 }
 

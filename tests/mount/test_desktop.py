@@ -126,9 +126,12 @@ def test_a_dead_mount_is_replaced(plainfs, desktop):
     assert desktop.open(plainfs.source) == point and snapshot(point) == {"x": b"inside"}
 
 
-def test_it_does_not_open_itself_when_it_is_the_default(plainfs, desktop):
-    write_tree(desktop.home, {".config/mimeapps.list":
-                              f"[Default Applications]\ninode/directory={BROWSE_ENTRY}\n".encode()})
+@pytest.mark.parametrize("default, preferred", [(BROWSE_ENTRY, "thunar.desktop"), ("thunar.desktop", "other.desktop")])
+def test_it_opens_the_default_file_manager_but_never_itself(plainfs, desktop, default, preferred):
+    choices = f"[Default Applications]\ninode/directory={default}\n[Added Associations]\ninode/directory={preferred}\n"
+    write_tree(desktop.home, {
+        ".config/mimeapps.list": choices.encode(),
+        "share/applications/other.desktop": b"[Desktop Entry]\nType=Application\nName=Other\nExec=true %f\n"})
     assert desktop.open(plainfs.source) == desktop.mounts / "source"
 
 
