@@ -106,6 +106,19 @@ may_store(PfsDecoded *self, const PfsIndex *index)
     return !self->stream.secret && !maybe_wrong_password && pfs_file_check(self->origin, NULL);
 }
 
+/* A file that only grows holds what the scan saw. One that was rewritten meanwhile gave it a mixture. */
+static bool
+check_not_rewritten(PfsDecoded *self, const PfsIndex *index, GError **error)
+{
+    const PfsStamp *before = &self->origin->stamp;
+    PfsStamp now;
+    if (!pfs_file_restamp(self->origin, &now, error))
+        return false;
+    bool mismatch = index->damage != NULL && index->damage->code == PFS_DAMAGE_CHECKSUM;
+    return pfs_stamp_same_version(&now, before) || (now.size > before->size && !mismatch) ||
+           pfs_fault(error, ESTALE, "the file changed during its scan");
+}
+
 /* `lost` is the index that failed, if there was one. */
 static PfsIndex *
 scan(PfsDecoded *self, PfsEffort effort, const PfsIndex *lost, GError **error)
@@ -118,8 +131,12 @@ scan(PfsDecoded *self, PfsEffort effort, const PfsIndex *lost, GError **error)
     if (bytes == NULL)
         return NULL;
     g_autoptr(PfsIndex) index = pfs_index_open(bytes, error);
-    if (index == NULL || is_trivial(&self->stream) || !may_store(self, index))
+    if (index == NULL || is_trivial(&self->stream))
         return g_steal_pointer(&index);
+    if (!may_store(self, index)) {
+        bool verified_below = self->stream.input != &self->origin->source;
+        return verified_below || check_not_rewritten(self, index, error) ? g_steal_pointer(&index) : NULL;
+    }
     g_autoptr(PfsSource) stored = pfs_store_put(self->stream.cache->store, self->key, bytes, lost != NULL);
     return pfs_index_open(stored, error);
 }
