@@ -13,18 +13,24 @@
 
 struct PfsFiles {
     int root;
+    PfsFollower follower;
+    void *follower_data;
     unsigned max_idle;
     pthread_mutex_t lock; /* guards idle, and the fields that PfsFile marks */
     GQueue idle;          /* open files without users, oldest first */
 };
 
 PfsFiles *
-pfs_files_new(int root)
+pfs_files_new(int root, PfsFollower follower, void *data)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     PfsFiles *self = g_new(PfsFiles, 1);
-    *self = (PfsFiles){root, MIN(MAX_IDLE, limit.rlim_cur / 4), PTHREAD_MUTEX_INITIALIZER, G_QUEUE_INIT};
+    *self = (PfsFiles){.root = root,
+                       .follower = follower,
+                       .follower_data = data,
+                       .max_idle = MIN(MAX_IDLE, limit.rlim_cur / 4),
+                       .lock = PTHREAD_MUTEX_INITIALIZER};
     /* Growing the descriptor table stalls a process for milliseconds once it has threads. */
     G_GNUC_UNUSED g_auto(PfsFd) high = fcntl(root, F_DUPFD_CLOEXEC, 2 * self->max_idle);
     return self;
@@ -60,21 +66,37 @@ pfs_files_close_idle(PfsFiles *self)
     close_unused_since(self, g_get_monotonic_time() - IDLE_TIME);
 }
 
+/* Returns a descriptor, or a negative errno. A path that is too long for the kernel is taken in pieces. */
+static int
+open_below(PfsFiles *self, int folder, const char *path, int flags)
+{
+    const char *cut = strnlen(path, PATH_MAX) == PATH_MAX ? memrchr(path + 1, '/', PATH_MAX - 1) : NULL;
+    if (cut != NULL) {
+        g_autofree char *start = g_strndup(path, cut - path);
+        int opened = open_below(self, folder, start, O_PATH | O_DIRECTORY);
+        g_auto(PfsFd) middle = MAX(opened, -1);
+        return opened >= 0 ? open_below(self, middle, cut + 1, flags) : opened;
+    }
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    for (;;) {
+        int fd = (int)syscall(SYS_openat2, folder, *path != '\0' ? path : ".", &how, sizeof how);
+        int code = errno;
+        if (fd >= 0 || code != EMFILE || !close_unused_since(self, G_MAXINT64))
+            return fd >= 0 ? fd : -code;
+    }
+}
+
 static int
 open_path(PfsFiles *self, const char *path, int flags, bool follow, GError **error)
 {
-    struct open_how how = {.flags = flags | O_CLOEXEC,
-                           .resolve = follow ? RESOLVE_NO_MAGICLINKS : RESOLVE_NO_SYMLINKS};
-    for (;;) {
-        int fd = (int)syscall(SYS_openat2, self->root, *path != '\0' ? path : ".", &how, sizeof how);
-        int code = errno;
-        if (fd >= 0)
-            return fd;
-        if (code != EMFILE || !close_unused_since(self, G_MAXINT64)) {
-            pfs_set_fault(error, code, "opening %s", *path != '\0' ? path : ".");
-            return -1;
-        }
+    int fd = open_below(self, self->root, path, flags);
+    if (fd == -ELOOP && follow) {
+        g_autofree char *target = self->follower(self->follower_data, path);
+        fd = target != NULL ? open_below(self, self->root, target, flags) : -ENOENT;
     }
+    if (fd < 0)
+        pfs_set_fault(error, -fd, "opening %s", *path != '\0' ? path : ".");
+    return MAX(fd, -1);
 }
 
 int

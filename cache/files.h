@@ -8,8 +8,12 @@
 
 typedef struct PfsFiles PfsFiles;
 
+/* Where the link at a path leads: a path without links, which may be absolute, or NULL. The caller frees it.
+ */
+typedef char *(*PfsFollower)(void *data, const char *path);
+
 /* Takes over the descriptor. Call it before starting threads. */
-PfsFiles *pfs_files_new(int root);
+PfsFiles *pfs_files_new(int root, PfsFollower follower, void *data);
 void pfs_files_free(PfsFiles *self);
 
 /* The caller closes the result. */

@@ -134,6 +134,7 @@ pfs_link_resolve(const PfsLinkTree *tree, const char *folder, const char *text, 
     link->decoded =
         self.decodable && (link->end == PFS_LINK_TO_FILE || (link->end == PFS_LINK_OUTSIDE && tree->follows));
     link->named = self.named;
+    link->reached = g_strdup(path->str);
     link->text = text_from_mount(&self, folder, text);
     g_free(self.outside);
 }
@@ -142,6 +143,7 @@ void
 pfs_link_clear(PfsLink *link)
 {
     g_clear_pointer(&link->named, g_free);
+    g_clear_pointer(&link->reached, g_free);
     g_clear_pointer(&link->text, g_free);
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     PfsLinkEnd end; /* after following every link */
     bool decoded;   /* the target has a decoded view */
     char *named;    /* the path that the link's own text names, if that is in the tree */
+    char *reached;  /* the path at which following every link ended */
     char *text;     /* a text that leads to the same place from the mount, but for the last name */
 } PfsLink;
 

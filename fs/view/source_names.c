@@ -49,6 +49,41 @@ inspect(void *data, const char *path, char **target)
                                  : PFS_LINK_NOWHERE;
 }
 
+/* Turns a path below "/" into one that gets past the mount: relative to the top if it lies within. */
+static char *
+route(const PfsView *view, const char *path)
+{
+    g_autofree char *absolute = g_strconcat("/", path, NULL);
+    const char *inside = pfs_path_within(view->top, absolute);
+    if (inside != NULL)
+        return g_strdup(inside);
+    bool in_mount = view->mount_point != NULL && pfs_path_within(view->mount_point, absolute) != NULL;
+    return in_mount ? NULL : g_steal_pointer(&absolute);
+}
+
+static PfsLinkEnd
+inspect_anywhere(void *data, const char *path, char **target)
+{
+    PfsView *view = data;
+    if (pfs_path_within(path, view->top + 1) != NULL)
+        return PFS_LINK_TO_FOLDER;
+    g_autofree char *way = route(view, path);
+    return way != NULL ? inspect(view, way, target) : PFS_LINK_NOWHERE;
+}
+
+char *
+pfs_source_follow(void *data, const char *path)
+{
+    PfsView *view = data;
+    if (view->options->allow_other)
+        return NULL;
+    g_auto(PfsLink) link = {0};
+    PfsLinkTree everything = {
+        .options = view->options, .top = "/", .inspect = inspect_anywhere, .data = view};
+    pfs_link_resolve(&everything, view->top + 1, path, &link);
+    return link.end == PFS_LINK_TO_FILE ? route(view, link.reached) : NULL;
+}
+
 bool
 pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name, PfsLink *link,
                         GError **error)
@@ -69,8 +104,7 @@ link_is_decoded(PfsView *view, int folder, const char *path, PfsSourceName *name
     if (!pfs_source_link_resolve(view, folder, path, name->source, &link, NULL))
         return false;
     bool to_file = link.end == PFS_LINK_TO_FILE;
-    bool into_mount = view->mount_point != NULL && pfs_path_within(view->mount_point, link.text) != NULL;
-    if (link.end == PFS_LINK_OUTSIDE && !view->options->allow_other && !into_mount) {
+    if (link.end == PFS_LINK_OUTSIDE) {
         g_autofree char *own_path = pfs_path_join(path, name->source);
         PfsStamp stamp;
         to_file = pfs_files_stamp(view->files, own_path, true, &stamp, NULL) && S_ISREG(stamp.mode);

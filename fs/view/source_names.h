@@ -19,6 +19,9 @@ PfsRoster *pfs_source_names_read(PfsView *view, int folder, const char *path, bo
 /* Whether an entry of this name, if it exists, is certain to be shown under it. */
 bool pfs_source_name_is_kept(PfsView *view, const char *folder, const char *name);
 
+/* The view's PfsFollower. The kernel must not follow links for us, as they may lead into the mount itself. */
+char *pfs_source_follow(void *view, const char *path);
+
 /* Resolves a link in the source folder at `path`. */
 bool pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name, PfsLink *link,
                              GError **error);

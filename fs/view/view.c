@@ -3,6 +3,7 @@
 #include "fs/view/links.h"
 #include "fs/view/sifted.h"
 #include "fs/view/single.h"
+#include "fs/view/source_names.h"
 #include "fs/view/walk.h"
 #include "fs/view/watch.h"
 
@@ -33,7 +34,10 @@ open_source(PfsView *self, const char *source, GError **error)
         return pfs_fault(error, errno, "cannot use the source %s", source);
     if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
         return pfs_fault(error, EINVAL, "the source %s must be a folder or a regular file", source);
-    /* A single source keeps the name that it was given, even if that is a link's. */
+    /* A single source keeps the name that it was given, even if that is a link's. But under allow_other no
+     * link is followed once mounted, as another user may be able to point it elsewhere. */
+    g_autofree char *resolved = self->options->allow_other ? real_path(source, NULL) : NULL;
+    source = resolved != NULL ? resolved : source;
     g_autofree char *folder = S_ISDIR(info.st_mode) ? g_strdup(source) : g_path_get_dirname(source);
     self->only = S_ISDIR(info.st_mode) ? NULL : g_path_get_basename(source);
     self->top = real_path(folder, error);
@@ -42,7 +46,7 @@ open_source(PfsView *self, const char *source, GError **error)
     int root = open(self->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return pfs_fault(error, errno, "cannot use the source %s", source);
-    self->files = pfs_files_new(root);
+    self->files = pfs_files_new(root, pfs_source_follow, self);
     return true;
 }
 
