@@ -1,9 +1,14 @@
 """Runs the program under test, and reads what its mounts show."""
+import json
 import os
+import resource
 import subprocess
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 from inputs import FOLDER, Link, write_tree
 
@@ -11,6 +16,11 @@ PROGRAM = Path(os.environ.get("PLAINFS", Path(__file__).parents[2] / "build" / "
 LONG = os.environ.get("PLAINFS_LONG") == "1"
 ERROR_XATTR = "user.plainfs.error"
 PATIENCE = 30
+# Sanitizers reserve terabytes and hold on to freed memory, so no limit on memory applies to them.
+SANITIZED = b"san_init" in PROGRAM.read_bytes()
+NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to act as another user or to mount a disk")
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,44 @@ def wait_until(condition, what, patience=PATIENCE):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
         time.sleep(0.002)
     return result
+
+
+def errno_of(action, *arguments):
+    with pytest.raises(OSError) as failure:
+        action(*arguments)
+    return failure.value.errno
+
+
+def limited(name, value):
+    """A preexec_fn that sets a resource limit for good."""
+    return lambda: resource.setrlimit(getattr(resource, f"RLIMIT_{name}"), (value, value))
+
+
+def shell(script, folder, **options):
+    """Returns the output of a script that must succeed."""
+    return subprocess.run(["bash", "-euo", "pipefail", "-c", script], cwd=folder, stdout=subprocess.PIPE, check=True,
+                          **options).stdout
+
+
+def uncached(path, offset=0, size=None):
+    """Reads from the daemon and not from the kernel's pages."""
+    with open(path, "rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        file.seek(offset)
+        return file.read(size)
+
+
+def is_mounted(point):
+    """Also true of a mount whose daemon has died."""
+    return any(line.split()[1] == str(point) for line in os.fsdecode(Path("/proc/mounts").read_bytes()).split("\n")
+               if line)
+
+
+def is_alive(pid):
+    try:
+        return any("zombie" not in (task / "status").read_text() for task in Path(f"/proc/{pid}/task").iterdir())
+    except OSError:
+        return False
 
 
 def error_of(path):
@@ -69,6 +117,16 @@ class Mount:
     def snapshot(self):
         return snapshot(self.point)
 
+    def process(self, name):
+        return Path(f"/proc/{self.daemon.pid}/{name}")
+
+    def megabytes(self, field):
+        """A figure from the daemon's status, such as VmHWM."""
+        return int(self.process("status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+    def decoded_bytes(self):
+        return json.loads(subprocess.check_output([PROGRAM, "status", "--json", self.point]))["decoded_bytes"]
+
     def unmount(self, status=0):
         """Waits for the daemon, so that its indexes are stored and a sanitizer's findings count."""
         if self.daemon is None:
@@ -88,6 +146,24 @@ class Plainfs:
 
     def write(self, entries):
         write_tree(self.source, entries)
+
+    def play_faults(self):
+        """Makes later mounts obey fault()."""
+        (self.home / "faults").mkdir()
+        self.env |= {"LD_PRELOAD": str(PROGRAM.parent / "tests/mount/libfaults.so"),
+                     "PLAINFS_FAULTS": str(self.home / "faults")}
+
+    @contextmanager
+    def fault(self, rule, *names):
+        """Applies a rule of faults.c to source files."""
+        links = [self.home / "faults" / str((self.source / name).stat().st_ino) for name in names]
+        for link in links:
+            link.symlink_to(rule)
+        try:
+            yield
+        finally:
+            for link in links:
+                link.unlink()
 
     def run(self, *arguments, **options):
         return subprocess.run([PROGRAM, *arguments], **{"env": self.env, "capture_output": True, "check": False,
@@ -110,6 +186,12 @@ class Plainfs:
             mount.unmount()
         assert views[0] == views[1]
         return views[0]
+
+    def kill(self):
+        """Releases the callers of a mount that hangs."""
+        for mount in self.mounts:
+            if mount.daemon is not None:
+                mount.daemon.kill()
 
     def close(self):
         while self.mounts:

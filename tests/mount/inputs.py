@@ -3,6 +3,7 @@ import gzip
 import io
 import random
 import tarfile
+import zipfile
 from dataclasses import dataclass
 
 FOLDER, FIFO = "folder", "fifo"
@@ -47,6 +48,14 @@ def tar(members, style=tarfile.GNU_FORMAT):
 
 def tgz(members, style=tarfile.GNU_FORMAT):
     return gz(tar(members, style))
+
+
+def zipped(tree, method=zipfile.ZIP_DEFLATED):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", method) as archive:
+        for name, body in tree.items():
+            archive.writestr(name, body)
+    return packed.getvalue()
 
 
 def flipped(data, offset, bit=0):

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from harness import LONG, Bad, error_of, snapshot
-from inputs import Link, flipped, gz, rows, tar, write_tree
+from inputs import Link, flipped, gz, rows, tar, write_tree, zipped
 
 TEXT = rows(600_000)
 SMALL = b"alpha\n"
@@ -46,14 +46,6 @@ def hadoop_snappy(data):
         chunk = bytes([size & 127 | 128, size >> 7 & 127 | 128, size >> 14, 61 << 2]) + struct.pack("<H", size - 1)
         packed += struct.pack(">II", size, len(chunk) + size) + chunk + piece
     return packed or bytes(4)
-
-
-def zipped(tree, method=zipfile.ZIP_DEFLATED):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", method) as archive:
-        for name, body in tree.items():
-            archive.writestr(name, body)
-    return packed.getvalue()
 
 
 CODECS = {

@@ -1,0 +1,4 @@
+shared_module(
+  'faults', 'faults.c',
+  dependencies: cc.find_library('dl', required: false), override_options: ['b_sanitize=none'],
+)
