@@ -75,6 +75,7 @@ pfs_cache_new(const PfsCacheOptions *options, GError **error)
         .spill_folder = -1,
         /* The kernel starts to throttle writers when about a tenth of memory is dirty. */
         .quick_spill = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 16,
+        .user = geteuid(),
         .chunks = chunks,
         .cursors = pfs_cursors_new(options->memory),
         .scans = pfs_scans_new(options->decode.threads),

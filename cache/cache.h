@@ -24,6 +24,7 @@ typedef struct {
     int spill_folder;        /* the one in use, or -1 */
     GError *store_failure;   /* why options.index cannot be used, or NULL */
     uint64_t quick_spill;    /* how much of a stream the disk takes without slowing its scan */
+    uid_t user;
 
     PfsChunks *chunks;
     PfsSpill *spill;

@@ -252,12 +252,32 @@ read_page(PfsDatabase *self, PfsKey key, uint64_t number, GBytes **page, bool *s
     return status;
 }
 
+static int
+begin_reading(PfsDatabase *self)
+{
+    return sqlite3_get_autocommit(self->connection) ? execute(self, "BEGIN") : SQLITE_OK;
+}
+
+static int
+end_reading(PfsDatabase *self)
+{
+    return self->connection == NULL || sqlite3_get_autocommit(self->connection) ? SQLITE_OK
+                                                                                : execute(self, "END");
+}
+
+void
+pfs_database_end_reading(PfsDatabase *self)
+{
+    PFS_LOCKED(&self->lock);
+    succeeded(self, end_reading(self), NULL);
+}
+
 GBytes *
 pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale)
 {
     PFS_LOCKED(&self->lock);
     GBytes *page = NULL;
-    if (has_pages(self) && ensure_open(self, NULL))
+    if (has_pages(self) && ensure_open(self, NULL) && succeeded(self, begin_reading(self), NULL))
         succeeded(self, read_page(self, key, number, &page, stale), NULL);
     return page;
 }
@@ -324,6 +344,7 @@ bool
 pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count, GError **error)
 {
     PFS_LOCKED(&self->lock);
+    succeeded(self, end_reading(self), NULL);
     /* A file that was replaced or damaged fails once. */
     return (ensure_open(self, NULL) && succeeded(self, transact(self, changes, count), NULL)) ||
            (ensure_open(self, error) && succeeded(self, transact(self, changes, count), error));

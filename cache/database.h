@@ -27,8 +27,11 @@ bool pfs_database_was_deleted(const PfsDatabase *self);
 /* Borrowed. */
 int pfs_database_folder(const PfsDatabase *self);
 
-/* NULL if the page is missing or cannot be read. *stale says that the key is due for a touch. */
+/* NULL if the page is missing or cannot be read. *stale says that the key is due for a touch.
+ * Locking the file costs more than reading a page, so it stays locked against other processes' writes until
+ * pfs_database_end_reading(), which must follow soon. */
 GBytes *pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale);
+void pfs_database_end_reading(PfsDatabase *self);
 
 typedef struct {
     PfsKey key;

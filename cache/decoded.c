@@ -39,6 +39,16 @@ is_trivial(const PfsStream *stream)
     return stream->parameters != NULL && stream->depth == 1 && stream->input->size <= TRIVIAL_SIZE;
 }
 
+/* With the same file and user, the stamp in the key vouches for an index, and the file need not be opened. */
+static uint64_t
+identity_of(const PfsDecoded *self)
+{
+    const PfsStamp *stamp = &self->origin->stamp;
+    return pfs_key_add_numbers((PfsKey){0}, stamp->device, stamp->inode, stamp->birth,
+                               self->stream.cache->user)
+        .low;
+}
+
 static PfsIndex *
 load(PfsDecoded *self)
 {
@@ -50,7 +60,8 @@ load(PfsDecoded *self)
         return NULL;
     /* The key of a nested input derives from its parent's digest, so only a file can differ. */
     uint64_t edges = index->header.edges;
-    if (self->stream.input == &self->origin->source && !pfs_index_edges(self->stream.input, &edges, NULL))
+    if (self->stream.input == &self->origin->source && index->header.identity != identity_of(self) &&
+        !pfs_index_edges(self->stream.input, &edges, NULL))
         return NULL;
     return edges == index->header.edges ? g_steal_pointer(&index) : NULL;
 }
@@ -90,6 +101,7 @@ run_scan(PfsDecoded *self, PfsEffort effort, bool again, GError **error)
         .format = self->format,
         .catalog =
             self->new_catalog != NULL ? self->new_catalog(self->catalog_data, self->key, spill_folder) : NULL,
+        .identity = identity_of(self),
         .max_size = self->max_size,
         .observe = observe,
         .data = &scan,

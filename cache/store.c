@@ -11,6 +11,8 @@
 /* Writes wait this long for others to share their transaction. */
 #define BATCH_DELAY (200 * G_TIME_SPAN_MILLISECOND)
 #define BATCH_BYTES ((uint64_t)1 << 20)
+/* Reads that come this close share a transaction. */
+#define READING_TIME (10 * G_TIME_SPAN_MILLISECOND)
 /* Beyond this, whoever adds to the queue waits. */
 #define QUEUE_BYTES ((uint64_t)16 << 20)
 
@@ -46,6 +48,7 @@ struct PfsStore {
     GArray *queue;
     uint64_t queued_bytes;
     unsigned flushers;
+    gint64 reading_ends; /* or 0 */
     bool started, writing, closing;
     GError *failure;
 };
@@ -84,11 +87,38 @@ pack_page(const Write *write, uint64_t number, ZSTD_CCtx *packer)
     return g_bytes_new(page, size);
 }
 
+static void *write_batches(void *data);
+
+/* Call it with the lock held. */
 static bool
-load_page(PfsDatabase *database, PfsKey key, uint64_t number, PageHeader *header, uint8_t plain[PFS_CHUNK],
-          bool *stale)
+start_writer(PfsStore *self)
 {
-    g_autoptr(GBytes) bytes = database != NULL ? pfs_database_get(database, key, number, stale) : NULL;
+    if (!self->started)
+        self->started = pthread_create(&self->writer, NULL, write_batches, self) == 0;
+    return self->started;
+}
+
+static GBytes *
+get_page(PfsStore *self, PfsDatabase *database, PfsKey key, uint64_t number, bool *stale)
+{
+    GBytes *page = database != NULL ? pfs_database_get(database, key, number, stale) : NULL;
+    if (database == NULL || database == self->scratch)
+        return page;
+    PFS_LOCKED(&self->lock);
+    if (!start_writer(self)) {
+        pfs_database_end_reading(database);
+    } else if (self->reading_ends == 0) {
+        self->reading_ends = g_get_monotonic_time() + READING_TIME;
+        pthread_cond_broadcast(&self->changed);
+    }
+    return page;
+}
+
+static bool
+load_page(PfsStore *self, PfsDatabase *database, PfsKey key, uint64_t number, PageHeader *header,
+          uint8_t plain[PFS_CHUNK], bool *stale)
+{
+    g_autoptr(GBytes) bytes = get_page(self, database, key, number, stale);
     size_t size = 0;
     const uint8_t *page = bytes != NULL ? g_bytes_get_data(bytes, &size) : NULL;
     if (page == NULL || size < sizeof *header)
@@ -110,7 +140,8 @@ read_from_database(Stored *self, PfsDatabase *database, uint8_t *buffer, size_t 
     uint64_t number = offset / PFS_CHUNK;
     PageHeader header;
     bool stale;
-    if (!load_page(database, self->key, number, &header, plain, &stale) || header.edition != self->edition)
+    if (!load_page(self->store, database, self->key, number, &header, plain, &stale) ||
+        header.edition != self->edition)
         return false;
     pfs_chunks_put(self->store->chunks, self->owner, plain, page_length(header.size, number),
                    number * PFS_CHUNK);
@@ -201,6 +232,28 @@ change_clear(void *change)
     g_clear_pointer(&((PfsDatabaseChange *)change)->pages, g_ptr_array_unref);
 }
 
+/* Call it with the lock held. It waits for a change or until `deadline`, and ends reading when that is due.
+ */
+static void
+idle(PfsStore *self, gint64 deadline)
+{
+    gint64 now = g_get_monotonic_time();
+    if (self->reading_ends != 0 && now >= self->reading_ends) {
+        self->reading_ends = 0;
+        pthread_mutex_unlock(&self->lock);
+        if (self->own != NULL)
+            pfs_database_end_reading(self->own);
+        if (self->shared != NULL)
+            pfs_database_end_reading(self->shared);
+        pthread_mutex_lock(&self->lock);
+    } else if (self->reading_ends != 0 || deadline != G_MAXINT64) {
+        pfs_wait_at_most(&self->changed, &self->lock,
+                         (self->reading_ends != 0 ? MIN(deadline, self->reading_ends) : deadline) - now);
+    } else {
+        pthread_cond_wait(&self->changed, &self->lock);
+    }
+}
+
 /* A store that is deleted under a mount is made again, but not one that is deleted as the mount ends. */
 static bool
 may_write(PfsStore *self)
@@ -209,7 +262,7 @@ may_write(PfsStore *self)
         return true;
     PFS_LOCKED(&self->lock);
     for (gint64 end = g_get_monotonic_time() + BATCH_DELAY; !self->closing && g_get_monotonic_time() < end;)
-        pfs_wait_at_most(&self->changed, &self->lock, end - g_get_monotonic_time());
+        idle(self, end);
     if (!self->closing)
         pfs_database_make_files(self->own);
     return !self->closing;
@@ -280,12 +333,16 @@ next_batch(PfsStore *self)
     PFS_LOCKED(&self->lock);
     self->writing = false;
     pthread_cond_broadcast(&self->changed);
+    if (self->reading_ends != 0) /* however busy the writer is */
+        idle(self, g_get_monotonic_time());
     while (self->queue->len == 0 && !self->closing)
-        pthread_cond_wait(&self->changed, &self->lock);
+        idle(self, G_MAXINT64);
     if (self->queue->len == 0)
         return NULL;
-    if (!self->closing && self->flushers == 0 && self->queued_bytes < BATCH_BYTES)
-        pfs_wait_at_most(&self->changed, &self->lock, BATCH_DELAY);
+    gint64 due = g_get_monotonic_time() + BATCH_DELAY;
+    while (!self->closing && self->flushers == 0 && self->queued_bytes < BATCH_BYTES &&
+           g_get_monotonic_time() < due)
+        idle(self, due);
     GArray *batch = self->queue;
     self->queue = queue_new();
     self->queued_bytes = 0;
@@ -311,16 +368,14 @@ void
 pfs_store_start(PfsStore *self)
 {
     PFS_LOCKED(&self->lock);
-    if (!self->started)
-        self->started = pthread_create(&self->writer, NULL, write_batches, self) == 0;
+    start_writer(self);
 }
 
 static void
 enqueue(PfsStore *self, Write write)
 {
-    pfs_store_start(self);
     PFS_LOCKED(&self->lock);
-    while (self->started && self->queued_bytes > QUEUE_BYTES)
+    while (start_writer(self) && self->queued_bytes > QUEUE_BYTES)
         pthread_cond_wait(&self->changed, &self->lock);
     g_array_append_val(self->queue, write);
     self->queued_bytes += write.bytes != NULL ? write.bytes->size : 0;
@@ -334,7 +389,7 @@ get_from(PfsStore *self, PfsDatabase *database, PfsKey key)
     uint8_t plain[PFS_CHUNK];
     PageHeader header;
     bool stale = false;
-    if (!load_page(database, key, 0, &header, plain, &stale))
+    if (!load_page(self, database, key, 0, &header, plain, &stale))
         return NULL;
     if (stale)
         enqueue(self, (Write){.key = key});

@@ -32,9 +32,10 @@ typedef struct {
     uint8_t flags;
     uint8_t message_size;
     char format[16];
-    uint64_t size;   /* of the content; after damage, of what precedes it */
-    uint64_t edges;  /* pfs_index_edges() of the input */
-    uint64_t digest; /* of the verdict, content and catalog: the same for every scan of the same bytes */
+    uint64_t size;     /* of the content; after damage, of what precedes it */
+    uint64_t edges;    /* pfs_index_edges() of the input */
+    uint64_t identity; /* PfsScan.identity */
+    uint64_t digest;   /* of the verdict, content and catalog: the same for every scan of the same bytes */
     uint64_t point_count;
     uint64_t states_size;
     uint64_t catalog_size;

@@ -130,6 +130,7 @@ pfs_scan(const PfsScan *scan, GError **error)
     Scan self = {.request = scan, .format = scan->format, .setup = scan->setup, .checksums = checksums};
     self.setup.points = points;
     self.setup.members = scan->catalog != NULL ? &scan->catalog->sink : NULL;
+    self.header.identity = scan->identity;
     self.header.content = scan->catalog != NULL ? PFS_CONTENT_ARCHIVE : PFS_CONTENT_FILE;
 
     g_autoptr(GError) outcome = NULL;

@@ -23,6 +23,7 @@ typedef struct {
     PfsDecoderSetup setup;      /* without `from`, `points` and `members` */
     const PfsFormat *format;    /* what the name promises */
     PfsCatalogBuilder *catalog; /* set if an archive is expected; the scan finishes it in any case */
+    uint64_t identity;          /* the caller's own mark, which the index keeps */
     uint64_t max_size;          /* more output is `limit` damage */
 
     /* Sees the output in order, before the verdict is known. It may end the scan with a fault. */
