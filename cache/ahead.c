@@ -115,7 +115,7 @@ static void
 job_run(void *data)
 {
     Job *job = data;
-    pfs_stream_prefetch(job->stream, job->start, job->end);
+    pfs_stream_prefetch(job->stream, job->start, job->end, false);
 }
 
 static void

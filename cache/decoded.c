@@ -1,6 +1,7 @@
 #include "cache/decoded.h"
 
 #include "cache/ahead.h"
+#include "cache/sweep.h"
 #include "decode/lock.h"
 
 struct PfsDecoded {
@@ -261,6 +262,7 @@ read_content(PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uin
     PfsStream *stream = &self->stream;
     if (!pfs_index_is_direct(index)) {
         pfs_read_ahead(stream, offset, length);
+        pfs_sweep_if_due(stream);
         return pfs_stream_read(stream, index, buffer, length, offset, error);
     }
     /* There are no checksums, so only its stamp can vouch for a file. */
@@ -279,7 +281,8 @@ pfs_decoded_prefetch(PfsDecoded *self, uint64_t offset, uint64_t length)
 {
     PfsStream *stream = &self->stream;
     if (!pfs_index_is_direct(stream->index) && length > 0)
-        pfs_stream_prefetch(stream, offset - offset % PFS_CHUNK, MIN(offset + length, stream->source.size));
+        pfs_stream_prefetch(stream, offset - offset % PFS_CHUNK, MIN(offset + length, stream->source.size),
+                            false);
 }
 
 static bool

@@ -13,6 +13,7 @@ cache_sources = files(
   'stamp.c',
   'store.c',
   'stream.c',
+  'sweep.c',
 )
 cache_deps = [decode, dependency('sqlite3', version: '>= 3.34')]
 

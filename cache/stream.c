@@ -11,6 +11,7 @@
 typedef struct {
     uint8_t *buffer;
     uint64_t start, end;
+    bool to_disk;
 } Want;
 
 PfsDecoderSetup
@@ -109,6 +110,7 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
     g_autofree uint8_t *batch = g_malloc(MIN(BATCH, end - decoder->output));
     bool costly = is_costly(self, index, span);
     self->detours += want->start - decoder->output;
+    self->delivered += want->to_disk ? 0 : want->end - want->start;
 
     while (decoder->output < end) {
         /* A seek point lies inside a chunk, whose rest can be neither checked nor kept. */
@@ -120,10 +122,11 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
         if (!whole)
             continue;
         deliver(want, batch, size, offset);
-        bool kept = costly && (is_cached(self, offset) || spill(self, batch, size, offset, false));
+        bool swept = want->to_disk && spill(self, batch, size, offset, true);
+        bool kept = !swept && costly && (is_cached(self, offset) || spill(self, batch, size, offset, false));
         bool extra = offset >= want->end;
         /* A long detour would only sweep the memory cache clean. */
-        if (extra ? !kept : offset + cache->options.memory / 4 >= want->start)
+        if (!swept && (extra ? !kept : offset + cache->options.memory / 4 >= want->start))
             pfs_chunks_put(cache->chunks, self->owner, batch, size, offset);
         pfs_cursors_advance(cache->cursors, cursor, offset + size);
         if (extra && !kept)
@@ -192,7 +195,7 @@ bool
 pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length, uint64_t offset,
                 GError **error)
 {
-    for (Want want = {buffer, offset, offset + length}; want.start < want.end;) {
+    for (Want want = {buffer, offset, offset + length, false}; want.start < want.end;) {
         size_t rest = want.end - want.start;
         size_t count = pfs_chunks_get(self->cache->chunks, self->owner, want.buffer, rest, want.start);
         if (count == 0 && self->spilled)
@@ -209,10 +212,11 @@ pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length
 }
 
 void
-pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end)
+pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
 {
     for (bool decoded = false; start < end && !decoded; start += PFS_CHUNK) {
-        if (!is_cached(self, start) && !decode(self, self->index, &(Want){NULL, start, end}, &decoded, NULL))
+        if (!is_cached(self, start) &&
+            !decode(self, self->index, &(Want){NULL, start, end, to_disk}, &decoded, NULL))
             return;
     }
 }

@@ -10,8 +10,11 @@ typedef struct {
     uint64_t owner; /* of its chunks and cursors */
     PfsSource *input;
     GBytes *parameters;
-    PfsIndex *_Atomic index;  /* NULL until scanned; a replaced one lives as long as the stream */
-    _Atomic uint64_t detours; /* bytes decoded only to reach others */
+    PfsIndex *_Atomic index;    /* NULL until scanned; a replaced one lives as long as the stream */
+    _Atomic uint64_t detours;   /* bytes decoded only to reach others */
+    _Atomic uint64_t delivered; /* bytes decoded because they were wanted */
+    _Atomic uint64_t swept;     /* see sweep.h */
+    _Atomic bool sweeping;
     _Atomic bool spilled;
     _Atomic bool secret; /* see PfsDecoder.secret */
     uint8_t depth;
@@ -27,7 +30,7 @@ bool pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t l
                      GError **error);
 
 /* Decodes whatever the cache lacks of a range that starts at a chunk. */
-void pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end);
+void pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk);
 
 /* Frees what the stream holds in the cache, other than memory, which ages out. */
 void pfs_stream_drop(PfsStream *self);

@@ -200,8 +200,11 @@ on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
         return;
     if (!listing->lasting)
         pfs_notices_expire_listing(call.session->notices, id);
-    if (pfs_call_claim(&call) != NULL && fuse_reply_buf(request, buffer, page.used) == 0)
+    if (pfs_call_claim(&call) != NULL && fuse_reply_buf(request, buffer, page.used) == 0) {
+        if (page.used == 0)
+            pfs_walk_note_listed(call.entry, listing);
         return;
+    }
     for (unsigned i = 0; i < held->len; i++)
         pfs_view_release(call.session->view, g_array_index(held, fuse_ino_t, i), 1);
 }

@@ -13,6 +13,10 @@
 #define WINDOW_BYTES ((uint64_t)4 << 20)
 /* A walk that enters a folder this soon after its last step is the same walk. */
 #define MOMENTUM_LIFE (200 * G_TIME_SPAN_MILLISECOND)
+/* Pushes silence the reads that would show that a walk goes on. So they stop this long or this many bytes
+ * after the last read. */
+#define TRUST_LIFE (MOMENTUM_LIFE / 2)
+#define TRUST_BYTES (4 * WINDOW_BYTES)
 #define PUSH_LIMIT ((size_t)1 << 20)
 /* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
 #define WHOLE_FILE_READ ((size_t)64 << 10)
@@ -37,6 +41,8 @@ struct PfsWalks {
     pthread_mutex_t lock; /* guards the rest */
     Tracker lookups, reads;
     size_t push_limit;
+    gint64 last_read;
+    uint64_t on_trust; /* bytes given out since then, as estimated */
 };
 
 /* The children at `first`, `first + direction` and so on. */
@@ -269,8 +275,29 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
         else if (count == length)
             walks->push_limit = length;
         stretch.push_limit = walks->push_limit;
+        walks->last_read = g_get_monotonic_time();
+        walks->on_trust = 0;
         advance(&walks->reads, position, listing->count, count, 2, &stretch);
     }
     if (stretch.count > 0)
         push_from(listing, &stretch);
+}
+
+void
+pfs_walk_note_listed(PfsEntry folder, PfsListing *listing)
+{
+    PfsWalks *walks = folder.node->view->walks;
+    Tracker *reads = &walks->reads;
+    Stretch stretch = {.folder = folder};
+    {
+        PFS_LOCKED(&walks->lock);
+        if (reads->momentum <= EVIDENT || g_get_monotonic_time() - walks->last_read > TRUST_LIFE ||
+            walks->on_trust > TRUST_BYTES)
+            return;
+        find_walk(reads, pfs_entry_id(folder))->folder = 0;
+        stretch.push_limit = walks->push_limit;
+        advance(reads, -1, listing->count, reads->typical_size, 2, &stretch);
+        walks->on_trust += stretch.count * reads->typical_size;
+    }
+    push_from(listing, &stretch);
 }
