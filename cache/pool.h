@@ -16,5 +16,5 @@ void pfs_pool_free(PfsPool *self);
 void pfs_pool_offer(PfsPool *self, void (*run)(void *data), GDestroyNotify release, void *data);
 
 /* Calls `run` for every number below `count`, on this thread and on any workers that are free, and returns
- * when all calls have. */
+ * when all calls have. Without a pool, this thread does it all. */
 void pfs_pool_share(PfsPool *self, unsigned count, void (*run)(void *data, unsigned number), void *data);

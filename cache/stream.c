@@ -107,8 +107,10 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
 {
     PfsCache *cache = self->cache;
     PfsDecoder *decoder = cursor->decoder;
-    g_autofree uint8_t *batch = g_malloc(MIN(BATCH, end - decoder->output));
+    g_autofree uint8_t *scratch = g_malloc(MIN(BATCH, end - decoder->output));
     bool costly = is_costly(self, index, span);
+    /* Whoever takes a whole stream at once will not be back for more. */
+    bool takes_all = want->buffer != NULL && want->start == 0 && want->end == index->header.size;
     self->detours += want->start - decoder->output;
     self->delivered += want->to_disk ? 0 : want->end - want->start;
 
@@ -117,16 +119,19 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
         uint64_t offset = decoder->output;
         bool whole = offset % PFS_CHUNK == 0;
         size_t size = MIN(whole ? BATCH : PFS_CHUNK - offset % PFS_CHUNK, end - offset);
+        bool in_place = want->buffer != NULL && offset >= want->start && offset + size <= want->end;
+        uint8_t *batch = in_place ? want->buffer + (offset - want->start) : scratch;
         if (!pfs_scans_check(cache->scans, error) || !decode_batch(self, index, decoder, batch, size, error))
             return false;
         if (!whole)
             continue;
-        deliver(want, batch, size, offset);
+        if (!in_place)
+            deliver(want, batch, size, offset);
         bool swept = want->to_disk && spill(self, batch, size, offset, true);
         bool kept = !swept && costly && (is_cached(self, offset) || spill(self, batch, size, offset, false));
         bool extra = offset >= want->end;
         /* A long detour would only sweep the memory cache clean. */
-        if (!swept && (extra ? !kept : offset + cache->options.memory / 4 >= want->start))
+        if (!swept && !takes_all && (extra ? !kept : offset + cache->options.memory / 4 >= want->start))
             pfs_chunks_put(cache->chunks, self->owner, batch, size, offset);
         pfs_cursors_advance(cache->cursors, cursor, offset + size);
         if (extra && !kept)

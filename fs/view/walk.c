@@ -17,6 +17,8 @@
  * after the last read. */
 #define TRUST_LIFE (MOMENTUM_LIFE / 2)
 #define TRUST_BYTES (4 * WINDOW_BYTES)
+/* Less than this is pushed sooner than a worker could join in. */
+#define SHARED_BYTES ((uint64_t)1 << 20)
 #define PUSH_LIMIT ((size_t)1 << 20)
 /* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
 #define WHOLE_FILE_READ ((size_t)64 << 10)
@@ -52,6 +54,7 @@ typedef struct {
     uint32_t count;
     int direction;
     uint32_t marker; /* every child at a multiple of this is not pushed, so that its read reports progress */
+    uint64_t typical_size;
     size_t push_limit;
 } Stretch;
 
@@ -139,6 +142,7 @@ advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsig
     stretch->first = walk->frontier;
     stretch->count = MAX((end - walk->frontier) * direction, 0);
     stretch->direction = direction;
+    stretch->typical_size = tracker->typical_size;
     stretch->marker = MAX(window / 2, 1);
     walk->frontier += direction * (int64_t)stretch->count;
 }
@@ -186,30 +190,47 @@ is_overtaken(const Stretch *stretch, int64_t position)
     return walk->folder == folder && walk->position == position;
 }
 
+typedef struct {
+    PfsListing *listing;
+    const Stretch *stretch;
+} Pushing;
+
+static void
+push_child(void *data, unsigned index)
+{
+    const Stretch *stretch = ((Pushing *)data)->stretch;
+    PfsListing *listing = ((Pushing *)data)->listing;
+    const PfsViewClient *client = &stretch->folder.node->view->client;
+    /* A plain file could change between our read and the push, and then stay stale. */
+    g_auto(PfsChild) child = {0};
+    int64_t position = stretch->first + (int64_t)index * stretch->direction;
+    if (!child_in(listing, stretch, index, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL) ||
+        !S_ISREG(child.attr.stat.st_mode) || !child.attr.lasting || is_overtaken(stretch, position))
+        return;
+    PfsNode *node = child.entry.node;
+    bool wanted = client->push != NULL && pfs_node_is_held(node);
+    if (node->foreseen) /* its scan has just put it in a cache */
+        return;
+    if (!wanted)
+        pfs_node_keep(node);
+    bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
+                  position + stretch->marker < listing->count;
+    size_t size = MIN(stretch->push_limit, (size_t)child.attr.stat.st_size);
+    if (!wanted || marker) {
+        pfs_entry_prefetch(child.entry, size);
+        return;
+    }
+    g_autofree void *buffer = g_malloc(size);
+    if (size > 0 && pfs_entry_read(child.entry, buffer, size, 0, &size, NULL))
+        client->push(client->data, pfs_entry_id(child.entry), buffer, size, 0);
+}
+
 static void
 push_from(PfsListing *listing, const Stretch *stretch)
 {
-    const PfsViewClient *client = &stretch->folder.node->view->client;
-    g_autofree void *buffer = g_malloc(stretch->push_limit);
-    for (uint32_t i = 0; i < stretch->count; i++) {
-        /* A plain file could change between our read and the push, and then stay stale. */
-        g_auto(PfsChild) child = {0};
-        int64_t position = stretch->first + (int64_t)i * stretch->direction;
-        if (!child_in(listing, stretch, i, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL) ||
-            !S_ISREG(child.attr.stat.st_mode) || !child.attr.lasting || is_overtaken(stretch, position))
-            continue;
-        bool wanted = client->push != NULL && pfs_node_is_held(child.entry.node);
-        if (!wanted && child.entry.node->foreseen) /* its scan has just put it in the cache */
-            continue;
-        if (!wanted)
-            pfs_node_keep(child.entry.node);
-        size_t size;
-        bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
-                      position + stretch->marker < listing->count;
-        if (pfs_entry_read(child.entry, buffer, stretch->push_limit, 0, &size, NULL) && size > 0 && wanted &&
-            !marker)
-            client->push(client->data, pfs_entry_id(child.entry), buffer, size, 0);
-    }
+    bool worth_helpers = stretch->count * stretch->typical_size >= SHARED_BYTES;
+    PfsPool *helpers = worth_helpers ? stretch->folder.node->view->cache->read_ahead : NULL;
+    pfs_pool_share(helpers, stretch->count, push_child, &(Pushing){listing, stretch});
 }
 
 static void
@@ -231,13 +252,6 @@ offer(PfsPool *pool, void (*run)(void *), Stretch stretch, uint32_t piece)
         stretch.count -= job->count;
         pfs_pool_offer(pool, run, stretch_free, job);
     }
-}
-
-void
-pfs_walk_scan_ahead(PfsEntry folder, uint32_t position, uint32_t count)
-{
-    Stretch stretch = {.folder = folder, .first = position, .count = count, .direction = 1};
-    offer(folder.node->view->cache->scan_ahead, scan_stretch, stretch, 1);
 }
 
 void

@@ -19,6 +19,3 @@ void pfs_walk_note_read(PfsEntry file, size_t length, size_t count);
 /* Notes that a listing was read to its end, by one who may be reading every file of a tree. Call it after
  * answering, too. */
 void pfs_walk_note_listed(PfsEntry folder, PfsListing *listing);
-
-/* Has the workers scan `count` children from a position on, for a caller who is about to need them all. */
-void pfs_walk_scan_ahead(PfsEntry folder, uint32_t position, uint32_t count);
