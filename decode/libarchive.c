@@ -83,10 +83,10 @@ check(PfsLibarchive *self, bool succeeded, GError **error)
     PfsDamageKind kind = kind_of(message);
     if (self->ran_out && (kind == PFS_DAMAGE_FORMAT || kind == PFS_DAMAGE_TRUNCATED))
         return pfs_damage(error, PFS_DAMAGE_TRUNCATED, "%s data ends at byte %" PRIu64, self->name,
-                          self->input->source->size);
-    return pfs_damage(error, kind, "%s data near byte %" PRId64 ": %.*s", self->name,
-                      (int64_t)MAX(archive_filter_bytes(self->archive, 0), 0), (int)strcspn(message, "\n"),
-                      message);
+                          self->omitted + self->input->source->size);
+    return pfs_damage(error, kind, "%s data near byte %" PRIu64 ": %.*s", self->name,
+                      self->omitted + MAX(archive_filter_bytes(self->archive, 0), 0),
+                      (int)strcspn(message, "\n"), message);
 }
 
 bool

@@ -11,6 +11,7 @@ typedef struct {
     struct archive *archive;
     PfsInput *input;
     const char *name; /* of the format, for messages */
+    uint64_t omitted; /* bytes of the file that the input leaves out, for messages */
     locale_t utf8;
     GError *fault; /* from the input */
     bool ran_out;  /* libarchive asked for bytes past the end */

@@ -74,6 +74,27 @@ end_member(Unpack *self, GError **error)
                                                : add(self, &member, error);
 }
 
+/* Starts libarchive afresh. If members stand alone, it sees none that the inspector has passed. */
+static bool
+start_reader(Unpack *self, GError **error)
+{
+    const PfsInspector *inspector = &self->inspector;
+    PfsSource *archive = inspector->input.source;
+    uint64_t start = inspector->preamble > 0 ? MAX(inspector->input.offset, inspector->preamble) : 0;
+    PfsJoin *join = pfs_join_new();
+    pfs_join_add(join, archive, 0, inspector->preamble);
+    pfs_join_add(join, archive, start, archive->size - start);
+    g_autoptr(PfsSource) rest = pfs_join_finish(join);
+
+    PfsInput *input = &self->decoder.input;
+    pfs_libarchive_clear(&self->reader);
+    pfs_input_clear(input);
+    pfs_input_init(input, rest, 0);
+    self->reader = (PfsLibarchive){.omitted = archive->size - rest->size};
+    return pfs_libarchive_open(&self->reader, input, self->unpacker->name, self->unpacker->enable, NULL,
+                               error);
+}
+
 static bool
 next_header(Unpack *self, GError **error)
 {
@@ -93,10 +114,13 @@ begin_member(Unpack *self, GError **error)
     g_autoptr(GError) earlier = g_steal_pointer(&self->last_damage);
     g_autoptr(GError) failure = NULL;
     const PfsInspector *inspector = &self->inspector;
-    if (inspector->preamble > 0 && !inspector->ended)
-        pfs_points_offer(
-            self->decoder.points,
-            &(PfsSeekPoint){self->decoder.output, inspector->input.offset * 8, inspector->preamble, NULL, 0});
+    if (inspector->preamble > 0 && !inspector->ended) {
+        pfs_points_offer(self->decoder.points, &(PfsSeekPoint){.output = self->decoder.output,
+                                                               .input_bit = inspector->input.offset * 8});
+        /* libarchive carries what it made of a bad member over into the next. */
+        if (earlier != NULL && !start_reader(self, error))
+            return false;
+    }
     /* If a member's damage keeps libarchive from going on, that damage is the better explanation. */
     if (!next_header(self, &failure))
         return pfs_pass_on(error, earlier != NULL && pfs_is_damage(failure) ? &earlier : &failure);
@@ -158,37 +182,21 @@ clear(PfsDecoder *decoder)
     g_hash_table_unref(self->early_links);
 }
 
-/* The archive without the members that precede the point. */
-static PfsSource *
-rest_of(PfsSource *archive, const PfsSeekPoint *from)
-{
-    uint64_t start = MIN(from->input_bit / 8, archive->size);
-    PfsJoin *join = pfs_join_new();
-    pfs_join_add(join, archive, 0, MIN(from->context, start));
-    pfs_join_add(join, archive, start, archive->size - start);
-    return pfs_join_finish(join);
-}
-
 PfsDecoder *
 pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
-    g_autoptr(PfsSource) input =
-        setup->from != NULL ? rest_of(setup->input, setup->from) : pfs_source_ref(setup->input);
-    PfsDecoderSetup over_input = *setup;
-    over_input.input = input;
-    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Unpack), &ops, &over_input);
-    pfs_input_seek(&decoder->input, 0);
+    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Unpack), &ops, setup);
     Unpack *self = (Unpack *)decoder;
     self->unpacker = unpacker;
     self->members = setup->members;
     self->first_output = decoder->output;
     self->early_links =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
-    pfs_input_init(&self->inspector.input, input, 0);
+    pfs_input_init(&self->inspector.input, setup->input, 0);
     if (unpacker->check_start != NULL && !unpacker->check_start(&self->inspector, error))
         return NULL;
-    if (!pfs_libarchive_open(&self->reader, &decoder->input, unpacker->name, unpacker->enable, NULL, error))
-        return NULL;
-    return g_steal_pointer(&decoder);
+    if (setup->from != NULL)
+        pfs_input_seek(&self->inspector.input, setup->from->input_bit / 8);
+    return start_reader(self, error) ? g_steal_pointer(&decoder) : NULL;
 }

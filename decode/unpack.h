@@ -1,6 +1,5 @@
 /* Archives that libarchive unpacks from start to end. The decoder yields the members' data end to end, and
- * reports each member after its data. If members stand alone, each starts at a point, whose context is the
- * preamble. */
+ * reports each member after its data. If members stand alone, each starts at a point. */
 #pragma once
 #include "decode/libarchive.h"
 
