@@ -362,7 +362,9 @@ resume(PfsExchange *self, const PfsStamp *spare, GError **error)
         return sync_swap(self, error) && retire_stand_in(self, error);
     g_autoptr(GError) undone = NULL;
     self->parts = pfs_disk_open_folder(self->work, PARTS, error);
-    return self->parts >= 0 && bring_original_back(self, &undone, error);
+    /* Somebody may have begun to delete the work folder. What readers have been seeing is what counts. */
+    return self->parts >= 0 && pfs_mirror_replenish(self->journal, self->original, self->stand_in, error) &&
+           bring_original_back(self, &undone, error);
 }
 
 bool

@@ -120,6 +120,42 @@ descend(const Twins *twins, const char *name, const char *path, int opened, int 
 }
 
 static bool
+remake_folder(const Twins *twins, const char *name, GError **error)
+{
+    g_auto(PfsAttributes) attributes = {0};
+    g_auto(PfsFd) model = pfs_disk_open_folder(twins->stand_in, name, error);
+    g_auto(PfsFd) made = model >= 0 ? pfs_disk_make_folder(twins->original, name, error) : -1;
+    return made >= 0 && pfs_attributes_read(&attributes, model, error) &&
+           pfs_attributes_apply(&attributes, made, error);
+}
+
+static bool
+replenish(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
+{
+    const PfsJournalEntry *entry = g_hash_table_lookup(twins->journal->entries, path);
+    if (!pfs_journal_is_shared(twins->journal, path, stamp) || entry->role != PFS_ROLE_CARRIED)
+        return true;
+    PfsStamp twin;
+    if (!pfs_disk_probe(twins->original, name, &twin, error))
+        return false;
+    if (twin.mode == 0) {
+        bool made = S_ISDIR(stamp->mode) ? remake_folder(twins, name, error)
+                                         : linkat(twins->stand_in, name, twins->original, name, 0) == 0 ||
+                                               pfs_fault(error, errno, "making a hard link to %s", path);
+        if (!made || !pfs_disk_sync(twins->original, error))
+            return false;
+    }
+    return !S_ISDIR(stamp->mode) || (twin.mode != 0 && !S_ISDIR(twin.mode)) ||
+           descend(twins, name, path, IN_BOTH, IN_STAND_IN, replenish, error);
+}
+
+bool
+pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, GError **error)
+{
+    return visit_children(&(Twins){journal, original, stand_in, ""}, stand_in, replenish, error);
+}
+
+static bool
 repeat_deletion(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
 {
     PfsStamp twin = {0};

@@ -7,6 +7,9 @@
  * It adds what it finds to the journal. */
 bool pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error);
 
+/* Gives the original back what was carried over and has gone from there, but not from the stand-in. */
+bool pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, GError **error);
+
 /* Deletes from the original, and from the journal, what users have deleted from the stand-in. */
 bool pfs_mirror_repeat_deletions(PfsJournal *journal, int original, int stand_in, GError **error);
 

@@ -125,7 +125,8 @@ class Mount:
         return int(self.process("status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
     def decoded_bytes(self):
-        return json.loads(subprocess.check_output([PROGRAM, "status", "--json", self.point]))["decoded_bytes"]
+        status = subprocess.run([PROGRAM, "status", "--json", self.point], stdout=subprocess.PIPE, check=False)
+        return json.loads(status.stdout)["decoded_bytes"]
 
     def unmount(self, status=0):
         """Waits for the daemon, so that its indexes are stored and a sanitizer's findings count."""
