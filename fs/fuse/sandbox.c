@@ -6,6 +6,10 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+/* Linux 6.2 added this, which governs O_TRUNC even on a file that is opened for reading. */
+#define TRUNCATE_ACCESS (1ULL << 14)
+#define TRUNCATE_VERSION 3
+
 #define CACHE_ACCESS                                                                                         \
     (LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_REMOVE_FILE)
 #define OTHER_ACCESS                                                                                         \
@@ -30,14 +34,16 @@ static const char refused_calls[] =
 static void
 restrict_writes(const PfsCache *cache)
 {
-    struct landlock_ruleset_attr ruleset = {.handled_access_fs = CACHE_ACCESS | OTHER_ACCESS};
+    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    uint64_t access = CACHE_ACCESS | (version >= TRUNCATE_VERSION ? TRUNCATE_ACCESS : 0);
+    struct landlock_ruleset_attr ruleset = {.handled_access_fs = access | OTHER_ACCESS};
     g_auto(PfsFd) rules = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
     if (rules < 0)
         return;
     PfsDatabase *database = pfs_store_database(cache->store);
     int folders[] = {cache->spill_folder, database != NULL ? pfs_database_folder(database) : -1};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
-        struct landlock_path_beneath_attr rule = {.allowed_access = CACHE_ACCESS, .parent_fd = folders[i]};
+        struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = folders[i]};
         if (folders[i] >= 0)
             syscall(SYS_landlock_add_rule, rules, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
     }
