@@ -68,9 +68,6 @@ run_command(const PfsCommand *command, int argc, char **argv, GError **error)
         return PFS_EXIT_FAILURE;
     if (arguments.json)
         pfs_output_choose_json();
-    /* A broken lease and a file size limit are handled where they arise. */
-    signal(SIGIO, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     return arguments.helped ? PFS_EXIT_OK : command->run(&arguments, error);
 }
 
@@ -78,6 +75,9 @@ int
 main(int argc, char **argv)
 {
     tune_memory();
+    /* A broken lease and a file size limit are handled where they arise. */
+    signal(SIGIO, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     pfs_log_to_stderr();
     const PfsCommand *command = find_command(argv[1]);
     g_autoptr(GError) error = NULL;
