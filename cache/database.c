@@ -10,7 +10,10 @@
 /* The number changes with the schema. */
 #define FILE_NAME "indexes-1.sqlite"
 #define JOURNAL_NAME FILE_NAME "-journal"
-#define BUSY_TIMEOUT_MS 2000
+#define BUSY_PAUSE (2 * G_TIME_SPAN_MILLISECOND)
+#define BUSY_TRIES 1500
+/* A process that has held the lock for all of those may be stopped. For a while, nobody else waits for it. */
+#define IMPATIENCE (10 * G_TIME_SPAN_SECOND)
 #define TOUCH_AFTER_SECONDS 3600
 
 static const char schema[] =
@@ -48,6 +51,7 @@ struct PfsDatabase {
     pthread_mutex_t lock; /* guards the rest */
     sqlite3 *connection;  /* NULL while closed */
     sqlite3_stmt *statements[STATEMENTS];
+    gint64 impatient_until;
 };
 
 typedef sqlite3_stmt Statement;
@@ -133,6 +137,18 @@ execute(PfsDatabase *self, const char *sql)
 }
 
 static int
+wait_for_lock(void *data, int tries)
+{
+    PfsDatabase *self = data;
+    if (tries >= BUSY_TRIES)
+        self->impatient_until = g_get_monotonic_time() + IMPATIENCE;
+    if (g_get_monotonic_time() < self->impatient_until)
+        return false;
+    g_usleep(BUSY_PAUSE);
+    return true;
+}
+
+static int
 open_file(PfsDatabase *self)
 {
     bool scratch = self->kind == PFS_DATABASE_SCRATCH;
@@ -143,7 +159,7 @@ open_file(PfsDatabase *self)
     int mode = self->kind == PFS_DATABASE_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
     int status = sqlite3_open_v2(path, &self->connection, mode | SQLITE_OPEN_NOMUTEX, vfs.zName);
     if (status == SQLITE_OK) {
-        sqlite3_busy_timeout(self->connection, BUSY_TIMEOUT_MS);
+        sqlite3_busy_handler(self->connection, wait_for_lock, self);
         sqlite3_db_config(self->connection, SQLITE_DBCONFIG_DEFENSIVE, !scratch, NULL);
     }
     if (status == SQLITE_OK && self->kind != PFS_DATABASE_READ_ONLY)
