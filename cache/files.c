@@ -8,6 +8,8 @@
 
 #define MAX_IDLE 128
 #define IDLE_TIME (10 * G_TIME_SPAN_SECOND)
+#define SHORTAGE_PAUSE (20 * G_TIME_SPAN_MILLISECOND)
+#define SHORTAGE_TRIES 50
 /* O_NONBLOCK keeps a FIFO that took a file's place from hanging us. */
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY)
 
@@ -16,8 +18,10 @@ struct PfsFiles {
     PfsFollower follower;
     void *follower_data;
     unsigned max_idle;
-    pthread_mutex_t lock; /* guards idle, and the fields that PfsFile marks */
-    GQueue idle;          /* open files without users, oldest first */
+    pthread_mutex_t lock; /* guards the rest, and the fields that PfsFile marks */
+    pthread_cond_t returned;
+    unsigned loans;
+    GQueue idle; /* open files without users, oldest first */
 };
 
 PfsFiles *
@@ -25,12 +29,15 @@ pfs_files_new(int root, PfsFollower follower, void *data)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
+    /* Each call in progress may need a descriptor or two. */
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     PfsFiles *self = g_new(PfsFiles, 1);
     *self = (PfsFiles){.root = root,
                        .follower = follower,
                        .follower_data = data,
                        .max_idle = MIN(MAX_IDLE, limit.rlim_cur / 4),
-                       .lock = PTHREAD_MUTEX_INITIALIZER};
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .returned = PTHREAD_COND_INITIALIZER};
     /* Growing the descriptor table stalls a process for milliseconds once it has threads. */
     G_GNUC_UNUSED g_auto(PfsFd) high = fcntl(root, F_DUPFD_CLOEXEC, 2 * self->max_idle);
     return self;
@@ -50,20 +57,31 @@ close_locked(PfsFile *file)
     close(g_steal_fd(&file->fd));
 }
 
-static bool
+static void
 close_unused_since(PfsFiles *self, gint64 time)
 {
-    PFS_LOCKED(&self->lock);
-    unsigned before = self->idle.length;
     while (self->idle.head != NULL && ((PfsFile *)self->idle.head->data)->used <= time)
         close_locked(self->idle.head->data);
-    return self->idle.length < before;
 }
 
 void
 pfs_files_close_idle(PfsFiles *self)
 {
+    PFS_LOCKED(&self->lock);
     close_unused_since(self, g_get_monotonic_time() - IDLE_TIME);
+}
+
+/* Returns whether it is worth trying again to open something. A loan always ends, and so may be waited for
+ * without limit. Other descriptors may be held by callers who are waiting here too. */
+static bool
+free_descriptors(PfsFiles *self, unsigned *tries)
+{
+    PFS_LOCKED(&self->lock);
+    *tries += self->idle.length == 0 && self->loans == 0;
+    if (self->idle.length == 0)
+        pfs_wait_at_most(&self->returned, &self->lock, SHORTAGE_PAUSE);
+    close_unused_since(self, G_MAXINT64);
+    return *tries < SHORTAGE_TRIES;
 }
 
 /* Returns a descriptor, or a negative errno. A path that is too long for the kernel is taken in pieces. */
@@ -78,10 +96,10 @@ open_below(PfsFiles *self, int folder, const char *path, int flags)
         return opened >= 0 ? open_below(self, middle, cut + 1, flags) : opened;
     }
     struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    for (;;) {
+    for (unsigned tries = 0;;) {
         int fd = (int)syscall(SYS_openat2, folder, *path != '\0' ? path : ".", &how, sizeof how);
         int code = errno;
-        if (fd >= 0 || code != EMFILE || !close_unused_since(self, G_MAXINT64))
+        if (fd >= 0 || code != EMFILE || !free_descriptors(self, &tries))
             return fd >= 0 ? fd : -code;
     }
 }
@@ -103,6 +121,15 @@ int
 pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error)
 {
     return open_path(self, path, flags, false, error);
+}
+
+DIR *
+pfs_files_open_entries(PfsFiles *self, int folder, const char *path)
+{
+    int fd = open_below(self, folder >= 0 ? folder : self->root, path, O_RDONLY | O_DIRECTORY);
+    if (fd < 0)
+        errno = -fd;
+    return pfs_open_entries(fd);
 }
 
 int
@@ -173,8 +200,7 @@ find_renamed(PfsFile *self, const char *path)
 {
     const char *slash = strrchr(path, '/');
     g_autofree char *folder = g_strndup(path, slash != NULL ? slash + 1 - path : 0);
-    g_autoptr(DIR) entries =
-        pfs_open_entries(pfs_files_open(self->files, folder, O_RDONLY | O_DIRECTORY, NULL));
+    g_autoptr(DIR) entries = pfs_files_open_entries(self->files, -1, folder);
     if (entries == NULL)
         return NULL;
     for (struct dirent *entry; (entry = readdir(entries)) != NULL;) {
@@ -208,6 +234,7 @@ lend(PfsFile *self, int *fresh)
     else if (self->users == 0)
         g_queue_unlink(&self->files->idle, &self->idle_link);
     self->users += self->fd >= 0;
+    self->files->loans += self->fd >= 0;
     return self->fd;
 }
 
@@ -227,8 +254,10 @@ pfs_file_return(PfsFile *self)
 {
     PfsFiles *files = self->files;
     PFS_LOCKED(&files->lock);
+    files->loans--;
     if (--self->users > 0)
         return;
+    pthread_cond_signal(&files->returned);
     self->used = g_get_monotonic_time();
     g_queue_push_tail_link(&files->idle, &self->idle_link);
     if (files->idle.length > files->max_idle)

@@ -19,6 +19,9 @@ void pfs_files_free(PfsFiles *self);
 /* The caller closes the result. */
 int pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error);
 
+/* The path is relative to `folder`, or for -1 to the root. On failure it sets errno. */
+DIR *pfs_files_open_entries(PfsFiles *self, int folder, const char *path);
+
 /* An O_PATH descriptor of whatever is there, or with `follow` of what a link there leads to. */
 int pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError **error);
 

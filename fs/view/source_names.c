@@ -116,7 +116,7 @@ link_is_decoded(PfsView *view, int folder, const char *path, PfsSourceName *name
 static bool
 read_entries(PfsView *view, int folder, const char *path, PfsRoster *roster, GError **error)
 {
-    g_autoptr(DIR) entries = pfs_open_entries(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    g_autoptr(DIR) entries = pfs_files_open_entries(view->files, folder, "");
     if (entries == NULL)
         return pfs_fault(error, errno, "listing %s", path);
     for (;;) {
