@@ -249,6 +249,8 @@ read_or_recover(PfsDecoded *self, Reader reader, void *buffer, size_t length, ui
         PfsIndex *index = self->stream.index;
         if (reader(self, index, buffer, length, offset, &cause))
             return true;
+        if (cause->code == ESTALE) /* the input may be a layer that has gone stale */
+            self->stale = true;
         if (cause->code != PFS_BAD_INDEX)
             return pfs_pass_on(error, &cause);
         if (!first)
