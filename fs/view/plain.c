@@ -28,7 +28,9 @@ show_stamp(Plain *self, const PfsStamp *stamp, PfsAttr *attr)
     uint64_t version = pfs_key_add_version((PfsKey){0}, stamp).low;
     pfs_attr_from_stamp(attr, (PfsEntry){&self->node, 0}, stamp);
     bool looks_the_same = atomic_exchange(&self->size_and_mtime, visible) == visible;
-    attr->rewritten = atomic_exchange(&self->version, version) != version && looks_the_same;
+    /* Within a tick of the clock, the file can change again and keep this stamp. */
+    uint64_t trusted = pfs_stamp_unsettled_for(stamp) == 0 ? version : 0;
+    attr->rewritten = atomic_exchange(&self->version, trusted) != version && looks_the_same;
 }
 
 static bool
