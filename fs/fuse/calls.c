@@ -14,16 +14,32 @@ struct PfsCalls {
     bool stopping;
 };
 
-/* The kernel interrupts a request once, for any signal. Only a fatal one, which shows as a pending SIGKILL,
- * may end it: a program that handles signals does not expect EINTR from a file. */
+#define BIT(signal) ((uint64_t)1 << ((signal)-1))
+#define HARMLESS_SIGNALS                                                                                     \
+    (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU) | BIT(SIGURG) | \
+     BIT(SIGWINCH))
+
+static uint64_t
+signals_in(const char *status, const char *field)
+{
+    const char *line = strstr(status, field);
+    return line != NULL ? g_ascii_strtoull(line + strlen(field), NULL, 16) : 0;
+}
+
+/* The kernel interrupts a request once, for any signal. Only a fatal one may end it: a program that handles
+ * signals does not expect EINTR from a file. A fatal one shows as SIGKILL only if it dumps no core and no
+ * other was pending. */
 static bool
 is_being_killed(pid_t caller)
 {
-    static const char field[] = "\nSigPnd:";
     g_autofree char *path = g_strdup_printf("/proc/%d/status", caller);
     g_autofree char *status = NULL;
-    const char *pending = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, field) : NULL;
-    return pending != NULL && (g_ascii_strtoull(pending + strlen(field), NULL, 16) & 1 << (SIGKILL - 1)) != 0;
+    if (!g_file_get_contents(path, &status, NULL, NULL))
+        return false;
+    uint64_t pending = signals_in(status, "\nSigPnd:") | signals_in(status, "\nShdPnd:");
+    uint64_t survived = signals_in(status, "\nSigBlk:") | signals_in(status, "\nSigIgn:") |
+                        signals_in(status, "\nSigCgt:") | HARMLESS_SIGNALS;
+    return (pending & ~survived) != 0;
 }
 
 static void
