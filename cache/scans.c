@@ -9,6 +9,10 @@
 #define FIRST_CLASS_BITS 20
 #define CLASS_BITS 4
 #define MIN_TURNS 4
+/* A small input should take no time. When some do, as bombs or on a stuck disk, their class gets more turns.
+ */
+#define STUCK_AFTER (250 * G_TIME_SPAN_MILLISECOND)
+#define MAX_STUCK 16
 
 struct PfsScans {
     unsigned turns; /* per class */
@@ -26,6 +30,7 @@ typedef struct {
     PfsSource *input; /* these two outlive the scan */
     PfsFile *origin;
     _Atomic uint64_t done;
+    gint64 started;
     GList link;
 } Scan;
 
@@ -89,6 +94,20 @@ scan_end(PfsSource *source)
     g_free(self);
 }
 
+static bool
+has_turn(const PfsScans *self, unsigned class)
+{
+    if (self->counts[class] < self->turns || class > 0)
+        return self->counts[class] < self->turns;
+    unsigned stuck = 0;
+    gint64 now = g_get_monotonic_time();
+    for (const GList *link = self->running.head; link != NULL; link = link->next) {
+        const Scan *scan = link->data;
+        stuck += class_of(scan->source.size) == 0 && now - scan->started > STUCK_AFTER;
+    }
+    return self->counts[class] < self->turns + MIN(stuck, MAX_STUCK);
+}
+
 PfsSource *
 pfs_scans_begin(PfsScans *self, PfsSource *input, PfsFile *origin, bool queued)
 {
@@ -99,8 +118,9 @@ pfs_scans_begin(PfsScans *self, PfsSource *input, PfsFile *origin, bool queued)
 
     unsigned class = class_of(input->size);
     PFS_LOCKED(&self->lock);
-    while (queued && self->counts[class] >= self->turns)
-        pthread_cond_wait(&self->ended[class], &self->lock);
+    while (queued && !has_turn(self, class))
+        pfs_wait_at_most(&self->ended[class], &self->lock, STUCK_AFTER);
+    scan->started = g_get_monotonic_time();
     self->counts[class]++;
     g_queue_push_tail_link(&self->running, &scan->link);
     return &scan->source;

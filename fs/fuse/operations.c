@@ -7,8 +7,9 @@
 #include "fs/fuse/xattrs.h"
 #include "fs/view/walk.h"
 
-/* Read-ahead requests that may be outstanding. Each takes a thread. */
-#define MAX_BACKGROUND 128
+/* Read-ahead requests that may be outstanding. Each takes a thread. Beyond this many, slow ones hold up all
+ * others. */
+#define MAX_BACKGROUND 2048
 
 static void
 on_init(void *data, struct fuse_conn_info *connection)

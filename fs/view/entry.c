@@ -1,7 +1,7 @@
 /* The operations on entries, which each kind of node fills in. */
 #include "fs/view/access.h"
 #include "fs/view/links.h"
-#include "fs/view/node.h"
+#include "fs/view/prefill.h"
 #include "fs/view/walk.h"
 
 /* A source that shrinks or is replaced while it is scanned gets this many more chances. */
@@ -97,6 +97,8 @@ pfs_child_await(PfsChild *self, GError **error)
 {
     PfsNode *node = self->entry.node;
     bool slow = node->ops->settle != NULL && !pfs_child_settle(self, PFS_EFFORT_PEEK, NULL);
+    if (slow)
+        pfs_child_forgo_draft(self);
     if (slow || node->foreseen) {
         node->foreseen = false;
         pfs_walk_note_lookup(self->entry);

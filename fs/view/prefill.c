@@ -31,6 +31,14 @@ pfs_child_draft(PfsChild *self, const PfsListing *listing)
     return draft_id(node);
 }
 
+void
+pfs_child_forgo_draft(PfsChild *self)
+{
+    uint8_t none = PFS_DRAFT_NONE;
+    if (S_ISREG(self->attr.stat.st_mode) && self->entry.member == 0)
+        atomic_compare_exchange_strong(&self->entry.node->draft, &none, PFS_DRAFT_VOID);
+}
+
 bool
 pfs_prefill_take(void *data, const PfsScanOutput *output)
 {

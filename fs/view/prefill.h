@@ -19,6 +19,10 @@ enum {
     PFS_DRAFT_VOID,
 };
 
+/* For a lookup that is going to wait. A listing that named a draft would make the kernel wait for that
+ * lookup. */
+void pfs_child_forgo_draft(PfsChild *self);
+
 /* For PfsRecipe.divert, with the node as its data. */
 bool pfs_prefill_take(void *node, const PfsScanOutput *output);
 
