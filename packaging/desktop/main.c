@@ -50,7 +50,13 @@ static bool
 browse(const char *source, GError **error)
 {
     g_autofree char *point = pfs_browse_mount(source, error);
-    return point != NULL && start_watcher(point, error) && open_in_file_manager(point, error);
+    if (point == NULL || !start_watcher(point, error))
+        return false;
+    /* In an archive, any lookup waits for the scan. PCManFM makes this one in the thread that draws all its
+     * windows, so we do the waiting. The person may unmount meanwhile. */
+    g_autofree char *settings = g_build_filename(point, ".directory", NULL);
+    bool unmounted = access(settings, F_OK) != 0 && access(point, F_OK) != 0;
+    return unmounted || open_in_file_manager(point, error);
 }
 
 /* The mount table holds resolved paths. One that no longer resolves may still be in it. */

@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 #include <gio/gunixmounts.h>
+#include <linux/limits.h>
 #include <sys/file.h>
-#include <sys/statvfs.h>
+#include <sys/xattr.h>
 
-#include "cache/stamp.h"
-#include "decode/error.h"
+#include "fs/fuse/status.h"
 
 /* Leaves room for a number within NAME_MAX. */
 #define MAX_NAME_CHARACTERS 60
@@ -34,7 +34,15 @@ find_plainfs(void)
     return g_build_filename(folder, "plainfs", NULL);
 }
 
-/* Maps the point of each plainfs mount in the folder to its source. */
+json_t *
+pfs_browse_status(const char *point)
+{
+    g_autofree char *text = g_malloc(XATTR_SIZE_MAX);
+    ssize_t size = getxattr(point, PFS_BRIEF_STATUS_XATTR, text, XATTR_SIZE_MAX);
+    return size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
+}
+
+/* Maps the point of each plainfs mount in the folder to its source, which is NULL if its daemon has died. */
 static GHashTable *
 list_mounts(const char *folder)
 {
@@ -43,9 +51,10 @@ list_mounts(const char *folder)
     for (GList *mount = mounts; mount != NULL; mount = mount->next) {
         const char *point = g_unix_mount_get_mount_path(mount->data);
         g_autofree char *parent = g_path_get_dirname(point);
-        if (strcmp(g_unix_mount_get_fs_type(mount->data), "fuse.plainfs") == 0 && strcmp(parent, folder) == 0)
-            g_hash_table_insert(sources, g_strdup(point),
-                                g_strdup(g_unix_mount_get_device_path(mount->data)));
+        if (strcmp(g_unix_mount_get_fs_type(mount->data), "fuse.plainfs") != 0 || strcmp(parent, folder) != 0)
+            continue;
+        g_autoptr(json_t) status = pfs_browse_status(point);
+        g_hash_table_insert(sources, g_strdup(point), pfs_json_get_name(status, "source"));
     }
     g_list_free_full(mounts, (GDestroyNotify)g_unix_mount_free);
     return sources;
@@ -76,9 +85,14 @@ lies_in(const char *path, const char *folder)
 static bool
 unmount(const char *point, GError **error)
 {
+    g_autoptr(json_t) status = pfs_browse_status(point);
     if (!run((const char *[]){"fusermount3", "-uz", point, NULL}, error))
         return false;
     rmdir(point);
+    /* A file manager that waits for a scan would keep it going. */
+    pid_t daemon = (pid_t)pfs_json_count(status, "pid");
+    if (pfs_json_count(status, "scan_count") > 0 && daemon > 0)
+        kill(daemon, SIGTERM);
     return true;
 }
 
@@ -110,26 +124,27 @@ pfs_browse_mount(const char *source, GError **error)
     if (lock < 0)
         return NULL;
 
+    bool is_folder = g_file_test(source, G_FILE_TEST_IS_DIR);
     g_autoptr(GHashTable) mounts = list_mounts(folder);
     GHashTableIter each;
     g_hash_table_iter_init(&each, mounts);
     for (void *point, *mounted; g_hash_table_iter_next(&each, &point, &mounted);) {
-        if (lies_in(source, point) && g_file_test(source, G_FILE_TEST_IS_DIR))
-            return g_strdup(source);
-        if (strcmp(mounted, source) != 0)
-            continue;
-        struct statvfs answer;
-        if (statvfs(point, &answer) == 0)
+        if (mounted == NULL)
+            unmount(point, NULL);
+        else if (strcmp(mounted, source) == 0)
             return g_strdup(point);
-        if (!unmount(point, error))
-            return NULL;
+        else if (is_folder && lies_in(source, point))
+            return g_strdup(source);
     }
 
     g_autofree char *point = make_point(folder, source, error);
     if (point == NULL)
         return NULL;
     g_autofree char *plainfs = find_plainfs();
-    if (run((const char *[]){plainfs, "-o", "prescan", source, point, NULL}, error))
+    /* GVfs looks for a trash folder in each new mount, unless its device is "none". In an archive that would
+     * wait for the whole scan, and every file manager would freeze waiting for GVfs. */
+    const char *options = is_folder ? "prescan" : "prescan,fsname=none";
+    if (run((const char *[]){plainfs, "-o", options, source, point, NULL}, error))
         return g_steal_pointer(&point);
     rmdir(point);
     return NULL;
@@ -148,7 +163,7 @@ pfs_browse_unmount(const char *path, GError **error)
     GHashTableIter each;
     g_hash_table_iter_init(&each, mounts);
     for (void *point, *source; g_hash_table_iter_next(&each, &point, &source);) {
-        if (path != NULL && strcmp(path, source) != 0 && !lies_in(path, point))
+        if (path != NULL && g_strcmp0(path, source) != 0 && !lies_in(path, point))
             continue;
         if (!unmount(point, error))
             return false;

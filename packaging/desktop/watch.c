@@ -1,9 +1,5 @@
 #include "packaging/desktop/watch.h"
 
-#include <linux/limits.h>
-#include <sys/xattr.h>
-
-#include "fs/fuse/status.h"
 #include "packaging/desktop/mounts.h"
 #include "packaging/desktop/notifier.h"
 
@@ -32,15 +28,6 @@ typedef struct {
     char *long_scan; /* the path that `scanning` names */
     uint64_t corrupt_told;
 } Watch;
-
-/* NULL once the mount has ended. Its first page holds more corrupt sources than are ever named. */
-static json_t *
-read_status(const char *point)
-{
-    g_autofree char *text = g_malloc(XATTR_SIZE_MAX);
-    ssize_t size = getxattr(point, PFS_BRIEF_STATUS_XATTR, text, XATTR_SIZE_MAX);
-    return size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
-}
 
 static bool
 is_quiet(const Notice *notice)
@@ -140,7 +127,7 @@ static gboolean
 poll_status(void *data)
 {
     Watch *self = data;
-    json_t *status = read_status(self->point);
+    json_t *status = pfs_browse_status(self->point);
     if (status == NULL) {
         g_main_loop_quit(self->loop);
         return G_SOURCE_REMOVE;

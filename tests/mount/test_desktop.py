@@ -14,6 +14,7 @@ from harness import PATIENCE, PROGRAM, snapshot, wait_until
 from inputs import gz, tgz, write_tree
 
 ENTRIES = Path(__file__).parents[2] / "packaging" / "desktop"
+BROWSE = PROGRAM.with_name("plainfs-browse")
 BROWSE_ENTRY = "zz-plainfs-browse.desktop"
 BUS_CONFIG = """<busconfig><type>session</type><listen>unix:tmpdir=/tmp</listen><policy context="default">
     <allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>"""
@@ -51,7 +52,7 @@ class Desktop:
         return subprocess.run(command, env=self.env, capture_output=True, timeout=PATIENCE, check=False)
 
     def browse(self, *arguments):
-        return self.run(PROGRAM.with_name("plainfs-browse"), *arguments)
+        return self.run(BROWSE, *arguments)
 
     def opened(self):
         return [Path(os.fsdecode(path)) for path in (self.home / "opened").read_bytes().split(b"\0")[:-1]]
@@ -100,6 +101,7 @@ def test_each_source_is_mounted_once_under_its_name(plainfs, desktop):
     assert desktop.open(plainfs.source / "link") == desktop.mounts / "logs"
     assert desktop.open(plainfs.source / "b/logs") == desktop.mounts / "logs (2)"
     assert desktop.open(plainfs.source / "t.tgz") == desktop.mounts / "t.tgz"
+    assert desktop.run("findmnt", "-no", "SOURCE", desktop.mounts / "t.tgz").stdout == b"none\n"  # so GVfs skips it
     assert desktop.open(desktop.mounts / "t.tgz/d") == desktop.mounts / "t.tgz/d"
     assert snapshot(desktop.mounts) == {"logs/x": b"a", "logs (2)/x": b"b", "t.tgz/d/m": b"member"}
 
@@ -155,15 +157,16 @@ def test_corrupt_sources_are_notified_as_text(plainfs, desktop, shown):
     assert desktop.notification("1 file cannot be decoded")["body"] == shown("deep/<i>a&b\\x0a.gz: truncated")
 
 
-def test_a_long_scan_is_notified_and_the_button_unmounts(plainfs, desktop):
-    plainfs.write({"padded.gz": gz(b"then a terabyte of zeros")})
-    os.truncate(plainfs.source / "padded.gz", 1 << 40)
-    point = desktop.open(plainfs.source)
-    assert desktop.open(plainfs.source) == point
+def test_a_long_scan_is_notified_and_the_button_stops_it(plainfs, desktop):
+    plainfs.write({"padded.tgz": tgz({"m": b"then a terabyte of zeros"})})
+    os.truncate(plainfs.source / "padded.tgz", 1 << 40)
+    launchers = [subprocess.Popen([BROWSE, plainfs.source / "padded.tgz"], env=desktop.env) for _ in range(2)]
     scanning = desktop.notification("large file")
-    assert scanning["body"].startswith("padded.gz (1.1")
+    assert scanning["body"].startswith("padded.tgz (1.1")
 
     mounted, = [event for event in desktop.events() if event.get("actions")]
     desktop.server.stdin.write(f"{mounted['number']} {mounted['actions'][0]}\n".encode())
-    wait_until(lambda: not point.exists(), "it is unmounted")
+    wait_until(lambda: not os.listdir(desktop.mounts), "it is unmounted")
     wait_until(lambda: {"closed": scanning["number"]} in desktop.events(), "the notification is withdrawn")
+    assert [launcher.wait(PATIENCE) for launcher in launchers] == [0, 0]
+    assert desktop.opened() == []
