@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define LENGTH_SIZE 4
+#define FOREIGN_MAGIC_SIZE 7
 
 /* A chunk is as large as the writer's buffer, which is 256 KiB unless it was configured otherwise. */
 #define CHUNK_MAX ((uint64_t)64 << 20)
@@ -100,12 +101,36 @@ clear(PfsDecoder *decoder)
     g_free(((Hadoop *)decoder)->plain.data);
 }
 
+/* Other framings go by the same suffixes, and must not pass for damage. */
+static bool
+refuse_other_framings(PfsInput *input, GError **error)
+{
+    static const struct {
+        char magic[FOREIGN_MAGIC_SIZE + 1];
+        const char *name;
+    } framings[] = {
+        {"\xff\x06\0\0sNa", "Google's snappy"},
+        {"\x82SNAPPY", "snappy-java's"},
+        {"LZ4Bloc", "lz4-java's"},
+        {"mozLz40", "Mozilla's lz4"},
+    };
+    if (!pfs_input_fill(input, FOREIGN_MAGIC_SIZE, error))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(framings); i++) {
+        if (pfs_starts_with(input->next, input->available, framings[i].magic, FOREIGN_MAGIC_SIZE))
+            return pfs_damage(error, PFS_DAMAGE_UNSUPPORTED, "%s framing cannot be read", framings[i].name);
+    }
+    return true;
+}
+
 PfsDecoder *
-pfs_hadoop_open(const PfsHadoopCodec *codec, const PfsDecoderSetup *setup)
+pfs_hadoop_open(const PfsHadoopCodec *codec, const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
-    Hadoop *self = pfs_decoder_new(sizeof(Hadoop), &ops, setup);
+    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Hadoop), &ops, setup);
+    Hadoop *self = (Hadoop *)decoder;
     self->codec = codec;
     self->lacking = setup->from != NULL ? setup->from->context : 0;
-    return &self->decoder;
+    return setup->from != NULL || refuse_other_framings(&decoder->input, error) ? g_steal_pointer(&decoder)
+                                                                                : NULL;
 }

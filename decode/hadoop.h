@@ -12,4 +12,4 @@ typedef struct {
 } PfsHadoopCodec;
 
 /* Each chunk starts at a point, whose context is what its block still lacks, in 32 bits. */
-PfsDecoder *pfs_hadoop_open(const PfsHadoopCodec *codec, const PfsDecoderSetup *setup);
+PfsDecoder *pfs_hadoop_open(const PfsHadoopCodec *codec, const PfsDecoderSetup *setup, GError **error);

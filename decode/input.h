@@ -28,8 +28,7 @@ bool pfs_input_need(PfsInput *self, size_t wanted, const char *what, GError **er
 /* Reports that same damage, and returns false. */
 bool pfs_input_truncated(const PfsInput *self, const char *what, GError **error);
 
-/* Checks that `magic` comes next, without passing it. Other bytes are `format` damage: "no WHAT at byte N".
- */
+/* Checks that `magic` comes next, without passing it. Else it is `format`: "no WHAT at byte N". */
 bool pfs_input_expect(PfsInput *self, const void *magic, size_t size, const char *what, GError **error);
 
 /* Room for a block whose size comes from input. Start with zeros, and g_free() the data. */

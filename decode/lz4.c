@@ -264,7 +264,7 @@ open_lz4(const PfsDecoderSetup *setup, GError **error)
     bool framed = setup->from != NULL ? setup->from->context >> CONTEXT_SHIFT != 0
                                       : recognises(head, WORD) || pfs_frame_is_skippable(head, WORD);
     if (!framed)
-        return pfs_hadoop_open(&hadoop, setup);
+        return pfs_hadoop_open(&hadoop, setup, error);
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Lz4), &ops, setup);
     return prepare((Lz4 *)decoder, setup->from, error) ? g_steal_pointer(&decoder) : NULL;
 }

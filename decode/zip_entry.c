@@ -151,8 +151,7 @@ read_attributes(PfsZipEntry *self, uint32_t attributes, unsigned host)
 {
     PfsMember *member = &self->member;
     mode_t mode = host == HOST_UNIX || host == HOST_MACOS ? attributes >> 16 : 0;
-    /* Data outranks the attributes, which nothing verifies: a member that was piped in claims to be a FIFO.
-     */
+    /* Data outranks the attributes, which nothing verifies: a piped member claims to be a FIFO. */
     bool has_data = self->data.size > 0;
     if (!has_data && (g_str_has_suffix(self->path, "/") || S_ISDIR(mode) || (attributes & DOS_FOLDER) != 0))
         member->type = PFS_MEMBER_FOLDER;

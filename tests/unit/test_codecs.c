@@ -148,6 +148,7 @@ TEST(hadoop_blocks_hold_any_number_of_chunks)
     assert_decodes("x.snappy", LITERAL("\0\0\0\x09\0\0\0\x05\x09\0a\x11\x01"), LITERAL("aaaaaaaaa"));
     assert_damage("x.snappy", LITERAL("\0\0\0\x08\0\0\0\x05\x09\0a\x11\x01"), PFS_DAMAGE_FORMAT);
     assert_damage("x.snappy", LITERAL("\xff\x06\0\0sNaPpY"), PFS_DAMAGE_UNSUPPORTED);
+    assert_damage("x.lz4", JOIN(LITERAL("LZ4Block"), noise(99)), PFS_DAMAGE_UNSUPPORTED);
 }
 
 int
