@@ -1,6 +1,7 @@
 view_sources = files(
   'view/access.c',
   'view/archive.c',
+  'view/backward.c',
   'view/catalog.c',
   'view/catalog_builder.c',
   'view/catalog_draft.c',

@@ -5,6 +5,7 @@
 #include "fs/fuse/calls.h"
 #include "fs/fuse/notices.h"
 #include "fs/fuse/xattrs.h"
+#include "fs/view/backward.h"
 #include "fs/view/walk.h"
 
 /* Read-ahead requests that may be outstanding. Each takes a thread. Beyond this many, slow ones hold up all
@@ -128,6 +129,8 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
     fuse_reply_buf(request, buffer, count);
     if (offset == 0)
         pfs_walk_note_read(call.entry, size, count);
+    else
+        pfs_backward_note_read(call.entry, offset, count);
 }
 
 static void

@@ -50,6 +50,7 @@ struct PfsNode {
 /* Scans made ahead of need would be lost with their nodes, so the latest are kept. */
 #define PFS_RECENT_NODES 1024
 
+typedef struct PfsBackward PfsBackward;
 typedef struct PfsWalks PfsWalks;
 typedef struct PfsWatch PfsWatch;
 
@@ -67,6 +68,7 @@ struct PfsView {
     PfsEntry top_folder; /* the root may wrap it */
     PfsDamageLog *damage_log;
     PfsWalks *walks;
+    PfsBackward *backward;
     PfsWatch *watch;
 
     pthread_mutex_t lock; /* guards the rest */

@@ -1,3 +1,4 @@
+#include "fs/view/backward.h"
 #include "fs/view/flat.h"
 #include "fs/view/folder.h"
 #include "fs/view/links.h"
@@ -85,6 +86,7 @@ pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *
         .mount_point = g_strdup(mount_point),
         .damage_log = pfs_damage_log_new(),
         .walks = pfs_walks_new(),
+        .backward = pfs_backward_new(),
         .watch = pfs_watch_new(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .by_key = g_hash_table_new(pfs_key_hash, pfs_key_equal),
@@ -107,6 +109,7 @@ pfs_view_free(PfsView *self)
     g_hash_table_unref(self->by_key);
     g_hash_table_unref(self->by_number);
     pfs_watch_free(self->watch);
+    pfs_backward_free(self->backward);
     pfs_walks_free(self->walks);
     pfs_damage_log_free(self->damage_log);
     g_clear_pointer(&self->files, pfs_files_free);
