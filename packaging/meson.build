@@ -24,5 +24,6 @@ install_data('completions/plainfs.bash', rename: 'plainfs', install_dir: datadir
 install_data('completions/plainfs.fish', install_dir: datadir / 'fish' / 'vendor_completions.d')
 
 install_subdir('../docs', install_dir: docdir)
+install_data('../README.md', '../CHANGELOG.md', '../CONTRIBUTING.md', install_dir: docdir)
 
 subdir('desktop')

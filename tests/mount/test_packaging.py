@@ -40,7 +40,7 @@ def test_meson_installs_everything(plainfs):
                     "share/fish/vendor_completions.d/plainfs.fish", "share/doc/plainfs/docs/formats.md"]:
         assert len(list(prefix.glob(pattern))) == 1, pattern
     launchers = [*prefix.glob("*/systemd/user/plainfs@.service"), *prefix.glob("share/applications/*.desktop")]
-    programs = [re.search(r'^Exec(?:Start)?="?/([^" ]+)', path.read_text(), re.M)[1] for path in launchers]
+    programs = [re.search(r'^Exec(?:Start)?=/(\S+)', path.read_text(), re.M)[1] for path in launchers]
     assert [(plainfs.home / "root" / path).is_file() for path in programs] == [True] * 3
     pages = [path.read_text() for path in prefix.glob("share/man/man1/*.1")]
     assert [f'"plainfs {version()}"' in page and not re.search("@[A-Z]+@", page) for page in pages] == [True] * 2
