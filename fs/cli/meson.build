@@ -13,4 +13,4 @@ cli_sources = tidy_sources + files(
   'status.c',
   'workspace.c',
 )
-cli_deps = [dependency('jansson', version: '>= 2.13'), dependency('libdeflate')]
+cli_deps = [dependency('jansson', version: '>= 2.13'), tidy_deps]

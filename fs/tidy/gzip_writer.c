@@ -1,21 +1,17 @@
 #include "fs/tidy/gzip_writer.h"
 
-#include <libdeflate.h>
-
 #include "decode/lock.h"
 #include "fs/tidy/disk.h"
+#include "fs/tidy/packer.h"
 
 /* Starting afresh this often costs about a percent in size. */
 #define MEMBER_SIZE ((size_t)1 << 20)
-#define LEVEL 1
-
-typedef struct libdeflate_compressor Compressor;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Compressor, libdeflate_free_compressor)
 
 typedef struct {
     int fd;
     PfsSource *content;
     PfsCache *cache;
+    PfsPackLevel level;
     _Atomic uint64_t *done;
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t moved_on;
@@ -38,7 +34,7 @@ take_place(Writer *self, unsigned number, size_t size, uint64_t *offset)
     return self->failure == NULL;
 }
 
-/* Decodes with the code that a mount uses, which shares nothing with the compressor. */
+/* Decodes as a mount would. */
 static bool
 read_back(Writer *self, uint64_t offset, size_t packed_size, const void *text, size_t size, GError **error)
 {
@@ -65,12 +61,9 @@ write_member(Writer *self, unsigned number, GError **error)
     if (!pfs_scans_check(self->cache->scans, error) ||
         !pfs_source_read(self->content, text, size, start, error))
         return false;
-    g_autoptr(Compressor) compressor = libdeflate_alloc_compressor(LEVEL);
-    if (compressor == NULL)
-        return pfs_fault(error, ENOMEM, "compressing");
-    size_t room = libdeflate_gzip_compress_bound(compressor, size);
-    g_autofree void *packed = g_malloc(room);
-    size_t packed_size = libdeflate_gzip_compress(compressor, text, size, packed, room);
+    g_autoptr(GBytes) member = pfs_pack(self->level, text, size);
+    size_t packed_size;
+    const void *packed = g_bytes_get_data(member, &packed_size);
 
     uint64_t offset;
     if (!take_place(self, number, packed_size, &offset))
@@ -78,6 +71,8 @@ write_member(Writer *self, unsigned number, GError **error)
     if (!pfs_disk_write(self->fd, packed, packed_size, offset, error) ||
         !read_back(self, offset, packed_size, text, size, error))
         return false;
+    /* The disk had better start now than when the file is synced. */
+    sync_file_range(self->fd, (off_t)offset, (off_t)packed_size, SYNC_FILE_RANGE_WRITE);
     *self->done += size;
     return true;
 }
@@ -112,6 +107,8 @@ pfs_gzip_write(int fd, PfsSource *content, PfsCache *cache, _Atomic uint64_t *do
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .moved_on = PTHREAD_COND_INITIALIZER};
     self.done = done;
+    if (!pfs_pack_choose_level(content, &self.level, error))
+        return false;
     pfs_pool_share(cache->scan_ahead, (content->size + MEMBER_SIZE - 1) / MEMBER_SIZE, run_member, &self);
     *file_size = self.end;
     return self.failure == NULL || pfs_pass_on(error, &self.failure);

@@ -9,6 +9,8 @@ tidy_sources = files(
   'gzip_writer.c',
   'journal.c',
   'mirror.c',
+  'packer.c',
   'partitions.c',
   'run_lock.c',
 )
+tidy_deps = [dependency('libdeflate'), declare_dependency(compile_args: isal.found() ? ['-DPFS_HAVE_ISAL'] : [])]

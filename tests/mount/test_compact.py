@@ -100,6 +100,21 @@ def test_the_count_or_the_size_of_the_outputs_can_be_chosen(plainfs):
     assert b"".join(pieces) == text + b"last\n"
 
 
+@pytest.mark.inflate
+@pytest.mark.parametrize("row", [
+    lambda rng, number: f"{number},{rng.random():.4f},{rng.choice(['a', 'bb'])},2021-01-{rng.randrange(28):02}",
+    lambda rng, number: f'{{"id": {number}, "user": "u{rng.randrange(999)}", "event": "{rng.choice(["in", "out"])}"}}',
+    lambda rng, _: rng.randbytes(40).replace(b"\0", b"x").decode("latin1"),
+], ids=["numbers", "json", "noise"])
+def test_the_output_is_little_larger_than_that_of_gzip(plainfs, row):
+    rng = random.Random(1)
+    text = "".join(row(rng, number) + "\n" for number in range(20_000)).encode("latin1")
+    plainfs.write({"a": text, "b": b""})
+    compact(plainfs)
+    [output] = plainfs.source.iterdir()
+    assert content(output) == text and output.stat().st_size <= 1.15 * len(gz(text))
+
+
 def test_a_cut_spares_long_rows_and_rows_that_begin_like_a_mark(plainfs):
     long = b"x" * 200_000 + b"\n"
     plainfs.write({"a": b"1\n" + long + b"2\n" + BOM + b"3\n", "b": b"4\n"})
