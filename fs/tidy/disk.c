@@ -4,7 +4,11 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
+#include "cache/pool.h"
 #include "fs/view/names.h"
+
+#define MANY_FILES 64
+#define DELETERS 8
 
 int
 pfs_disk_open_folder(int parent, const char *name, GError **error)
@@ -123,6 +127,32 @@ pfs_disk_make_writable(int parent, const char *name, const PfsStamp *stamp, GErr
            pfs_fault(error, errno, "making %s writable", name);
 }
 
+typedef struct {
+    int folder;
+    const GPtrArray *children;
+} Doomed;
+
+static void
+try_unlink(void *data, unsigned number)
+{
+    const Doomed *doomed = data;
+    unlinkat(doomed->folder, ((PfsDiskEntry *)doomed->children->pdata[number])->name, 0);
+}
+
+/* Freeing a file's blocks may wait for the disk, which can serve several at once. What this fails to delete
+ * is for the caller to deal with. */
+static void
+thin_out(int folder)
+{
+    g_autoptr(GPtrArray) children = pfs_disk_list(folder, NULL);
+    if (children == NULL || children->len < MANY_FILES)
+        return;
+    PfsPool *pool = pfs_pool_new(DELETERS);
+    pfs_pool_share(pool, children->len, try_unlink, &(Doomed){folder, children});
+    pfs_pool_stop(pool);
+    pfs_pool_free(pool);
+}
+
 bool
 pfs_disk_remove_tree(int parent, const char *name, GError **error)
 {
@@ -133,7 +163,10 @@ pfs_disk_remove_tree(int parent, const char *name, GError **error)
         return true;
     g_auto(PfsFd) folder =
         pfs_disk_make_writable(parent, name, &stamp, error) ? pfs_disk_open_folder(parent, name, error) : -1;
-    g_autoptr(GPtrArray) children = folder >= 0 ? pfs_disk_list(folder, error) : NULL;
+    if (folder < 0)
+        return false;
+    thin_out(folder);
+    g_autoptr(GPtrArray) children = pfs_disk_list(folder, error);
     for (unsigned i = 0; children != NULL && i < children->len; i++) {
         const PfsDiskEntry *child = children->pdata[i];
         if (!(S_ISDIR(child->type) ? pfs_disk_remove_tree : pfs_disk_unlink)(folder, child->name, error))
