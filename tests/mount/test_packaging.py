@@ -5,9 +5,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-import pytest
-
-from harness import LONG, PATIENCE, PROGRAM
+from harness import LONG, PATIENCE, PROGRAM, needs_root
 from inputs import gz, tgz
 
 TOP = Path(__file__).parents[2]
@@ -57,7 +55,7 @@ def test_the_quickstart_demo_runs_and_cleans_up(plainfs):
     assert os.listdir(plainfs.source) == []
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="mount(8) needs root")
+@needs_root
 def test_fstab_and_syslog(plainfs):
     """In a mount namespace where /usr/local/bin holds the program, and /dev/log is ours."""
     plainfs.write(SOURCE)

@@ -14,7 +14,7 @@ TEST(trees_are_read_with_their_names)
         {"x.cpio", TREE "bsdtar -cf - --format newc *"},
         {"x.initrd", TREE "bsdtar -cf - --format odc *"},
         {"x.iso", TREE "bsdtar -cf - --format iso9660 *"},
-        {"x.jar", TREE "echo '#!/bin/sh'; zip -qry - * | cat"},
+        {"x.jar", TREE "echo '#!/bin/sh'; zip -qry ../o.zip *; cat ../o.zip"},
     };
     GBytes *plain = rows(1500 * KIB);
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
