@@ -13,4 +13,8 @@ tidy_sources = files(
   'partitions.c',
   'run_lock.c',
 )
-tidy_deps = [dependency('libdeflate'), declare_dependency(compile_args: isal.found() ? ['-DPFS_HAVE_ISAL'] : [])]
+tidy_deps = [
+  dependency('libdeflate'),
+  dependency('zlib'),
+  declare_dependency(compile_args: isal.found() ? ['-DPFS_HAVE_ISAL'] : []),
+]

@@ -1,12 +1,13 @@
 #include "fs/tidy/packer.h"
 
 #include <libdeflate.h>
+#include <zlib.h>
 #ifdef PFS_HAVE_ISAL
 #include <isa-l/igzip_lib.h>
 #endif
 
-/* This comes closest to `gzip -6` in size. */
-#define REFERENCE_LEVEL 5
+/* It is about as tight as `gzip -6`. */
+#define TIGHTEST_LEVEL 6
 #define MAX_EXCESS 1.13
 #define SAMPLE_SIZE ((size_t)128 << 10)
 
@@ -14,7 +15,7 @@ static const PfsPackLevel fastest_first[] = {
 #ifdef PFS_HAVE_ISAL
     0,
 #endif
-    1, 2, 4};
+    1, 2, 4, 5};
 
 #ifdef PFS_HAVE_ISAL
 /* 0 if there is no room. */
@@ -64,14 +65,19 @@ size_at(PfsPackLevel level, const void *sample)
 bool
 pfs_pack_choose_level(PfsSource *content, PfsPackLevel *level, GError **error)
 {
-    *level = REFERENCE_LEVEL;
+    *level = TIGHTEST_LEVEL;
     if (content->size < 2 * SAMPLE_SIZE)
         return true;
     g_autofree void *sample = g_malloc(SAMPLE_SIZE);
     if (!pfs_source_read(content, sample, SAMPLE_SIZE, content->size / 2, error))
         return false;
-    double allowed = MAX_EXCESS * size_at(REFERENCE_LEVEL, sample);
-    for (size_t i = 0; i < G_N_ELEMENTS(fastest_first) && *level == REFERENCE_LEVEL; i++) {
+    /* Only zlib tells what gzip would make: no level of the others keeps in step with it. */
+    uLongf gzip_size = compressBound(SAMPLE_SIZE);
+    g_autofree Bytef *unused = g_malloc(gzip_size);
+    if (compress(unused, &gzip_size, sample, SAMPLE_SIZE) != Z_OK)
+        return pfs_fault(error, ENOMEM, "compressing");
+    double allowed = MAX_EXCESS * (double)gzip_size;
+    for (size_t i = 0; i < G_N_ELEMENTS(fastest_first) && *level == TIGHTEST_LEVEL; i++) {
         if (size_at(fastest_first[i], sample) <= allowed)
             *level = fastest_first[i];
     }

@@ -81,7 +81,7 @@ def test_each_command_has_help_and_refuses_nonsense(plainfs, command):
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_a_terminal_gets_a_progress_bar_and_colour(plainfs, command, no_color):
     plainfs.write({"a.gz": gz(TEXT, 1), "b.gz": b""})
-    piped = plainfs.run(command, plainfs.source)
+    piped = plainfs.run(command, plainfs.source, "-o", "index=none")
     assert b"\033" not in piped.stdout and piped.stderr == b""
 
     plainfs.play_faults()
