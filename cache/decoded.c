@@ -229,7 +229,10 @@ recover(PfsDecoded *self, const PfsIndex *lost, GError **error)
         g_autoptr(PfsIndex) index = NULL;
         if (pfs_file_check(self->origin, &cause))
             index = scan(self, PFS_EFFORT_WAIT, lost, &cause);
-        self->stale = index != NULL ? index->header.digest != lost->header.digest : cause->code == ESTALE;
+        bool differs = index != NULL && index->header.digest != lost->header.digest;
+        if (differs) /* or our successor would load the old index again */
+            pfs_store_flush(self->stream.cache->store, NULL);
+        self->stale = differs || (index == NULL && cause->code == ESTALE);
         pfs_cursors_drop_owner(self->stream.cache->cursors, self->stream.owner);
         release(self, self->stale ? NULL : g_steal_pointer(&index));
         if (cause != NULL)

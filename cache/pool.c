@@ -1,5 +1,7 @@
 #include "cache/pool.h"
 
+#include <stdatomic.h>
+
 #include "decode/lock.h"
 
 #define MAX_QUEUED 1024
@@ -91,6 +93,7 @@ typedef struct {
     void (*run)(void *data, unsigned number);
     void *data;
     unsigned count;
+    _Atomic unsigned refs;
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t done;
     unsigned started, finished;
@@ -111,19 +114,27 @@ take_share(void *data)
     }
 }
 
+static void
+shared_unref(void *shared)
+{
+    if (atomic_fetch_sub(&((Shared *)shared)->refs, 1) == 1)
+        g_free(shared);
+}
+
 void
 pfs_pool_share(PfsPool *self, unsigned count, void (*run)(void *data, unsigned number), void *data)
 {
-    Shared *shared = g_atomic_rc_box_new(Shared);
-    *shared = (Shared){run, data, count, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
     unsigned threads = self != NULL ? g_thread_pool_get_max_threads(self->threads) : 0;
-    for (unsigned i = 1; i < MIN(threads, count); i++)
-        pfs_pool_offer(self, take_share, g_atomic_rc_box_release, g_atomic_rc_box_acquire(shared));
+    unsigned takers = MAX(MIN(threads, count), 1);
+    Shared *shared = g_new(Shared, 1);
+    *shared = (Shared){run, data, count, takers, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, 0};
+    for (unsigned i = 1; i < takers; i++)
+        pfs_pool_offer(self, take_share, shared_unref, shared);
     take_share(shared);
     {
         PFS_LOCKED(&shared->lock);
         while (shared->finished < count)
             pthread_cond_wait(&shared->done, &shared->lock);
     }
-    g_atomic_rc_box_release(shared);
+    shared_unref(shared);
 }

@@ -437,7 +437,9 @@ pfs_store_flush(PfsStore *self, GError **error)
     while (self->started && (self->queue->len > 0 || self->writing))
         pthread_cond_wait(&self->changed, &self->lock);
     self->flushers--;
-    return self->failure == NULL || pfs_pass_on(error, &self->failure);
+    if (self->failure != NULL)
+        g_propagate_error(error, g_error_copy(self->failure));
+    return self->failure == NULL;
 }
 
 PfsDatabase *

@@ -1,7 +1,27 @@
 #include "decode/error.h"
 
-G_DEFINE_QUARK(pfs_damage, pfs_damage)
-G_DEFINE_QUARK(pfs_fault, pfs_fault)
+/* G_DEFINE_QUARK would race on its plain variable. */
+static GQuark
+quark_of(_Atomic GQuark *known, const char *name)
+{
+    if (*known == 0)
+        *known = g_quark_from_static_string(name);
+    return *known;
+}
+
+GQuark
+pfs_damage_quark(void)
+{
+    static _Atomic GQuark known;
+    return quark_of(&known, "pfs_damage");
+}
+
+GQuark
+pfs_fault_quark(void)
+{
+    static _Atomic GQuark known;
+    return quark_of(&known, "pfs_fault");
+}
 
 void
 pfs_set_fault(GError **error, int code, const char *format, ...)
