@@ -215,6 +215,7 @@ take_option(void *data, const char *text, G_GNUC_UNUSED int key, G_GNUC_UNUSED s
 
     bool admits_others = strcmp(name, "allow_other") == 0 || strcmp(name, "allow_root") == 0;
     self->view.allow_other |= admits_others;
+    self->mount.allow_root |= strcmp(name, "allow_root") == 0;
     if (strcmp(name, "max_read") == 0 && value != NULL)
         self->mount.max_read = g_ascii_strtoull(value, NULL, 10);
     if (admits_others ||

@@ -11,6 +11,7 @@ typedef struct {
     char **fuse_options;     /* passed on to libfuse */
     bool foreground;
     bool allow_other;
+    bool allow_root; /* narrows allow_other */
     bool prescan;
     uint64_t uid, gid, umask, max_read;
     void (*detached)(void); /* called in the daemon once it has no terminal */

@@ -43,6 +43,11 @@ prepare_stat(const PfsSession *session, PfsEntry entry, const PfsAttr *attr)
         stat.st_gid = options->gid;
     if (options->umask != PFS_UNSET && !S_ISLNK(stat.st_mode))
         stat.st_mode &= ~(options->umask & 0777);
+    /* libfuse turns others away at open, which is never sent. So the kernel must stop them at the root. */
+    if (options->allow_root && pfs_entry_id(entry) == FUSE_ROOT_ID) {
+        stat.st_uid = getuid();
+        stat.st_mode = S_IFDIR | S_IRUSR | S_IXUSR;
+    }
     if (attr->rewritten)
         fuse_lowlevel_notify_inval_inode(session->fuse, pfs_entry_id(entry), 0, 0);
     return stat;

@@ -48,6 +48,15 @@ def test_by_default_only_the_user_who_mounted_gets_in(plainfs):
 
 
 @needs_root
+def test_allow_root_keeps_other_users_from_what_the_kernel_has_cached(plainfs):
+    plainfs.write({"a.gz": gz(b"a\n")})
+    shell("chmod 705 . a.gz", plainfs.source)  # without group rights, the kernel asks the daemon for no ACL
+    mount = plainfs.mount("allow_root")
+    assert (mount / "a").read_bytes() == b"a\n" and (mount / "a").stat() and mount.point.stat()
+    assert not succeeds(["sh", "-c", "read line <a"], mount.point)
+
+
+@needs_root
 def test_under_allow_other_a_user_reads_exactly_what_they_can_in_the_source(plainfs):
     for folder, script in RIGHTS.items():
         write_tree(plainfs.source / folder, {name: packed for name, (_, packed) in KINDS.items()})
