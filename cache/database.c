@@ -186,7 +186,8 @@ succeeded(PfsDatabase *self, int status, GError **error)
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE)
         return true;
     disconnect(self);
-    bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR;
+    bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR ||
+                   status == SQLITE_CONSTRAINT;
     if (damaged && self->kind == PFS_DATABASE_OWN && remove_files(self))
         pfs_database_make_files(self);
     g_set_error(error, PFS_FAULT, status == SQLITE_FULL ? ENOSPC : EIO, "the index store failed: %s",
