@@ -20,11 +20,17 @@ device_at(int folder, const char *path)
                : 0;
 }
 
+bool
+pfs_connection_has_ended(struct fuse_session *fuse)
+{
+    struct pollfd connection = {.fd = fuse_session_fd(fuse)};
+    return poll(&connection, 1, 0) == 1;
+}
+
 static void
 end_connection(struct fuse_session *fuse, const char *mount_point, dev_t device, bool unmount)
 {
-    struct pollfd connection = {.fd = fuse_session_fd(fuse)};
-    if (poll(&connection, 1, 0) == 1) /* it has ended, and its number may be another mount's by now */
+    if (pfs_connection_has_ended(fuse)) /* its number may be another mount's by now */
         return;
     g_autofree char *path =
         g_strdup_printf("/sys/fs/fuse/connections/%u/abort", major(device) << 20 | minor(device));

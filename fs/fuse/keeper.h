@@ -9,5 +9,7 @@
 /* Call it after mounting, from the thread that lives longest and before any other starts. Returns its pid. */
 pid_t pfs_keeper_start(struct fuse_session *fuse, const char *mount_point, GError **error);
 
+bool pfs_connection_has_ended(struct fuse_session *fuse);
+
 /* Unmounts unless that has happened, and waits for the keeper to end. */
 void pfs_keeper_finish(pid_t keeper);

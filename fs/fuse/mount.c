@@ -177,5 +177,7 @@ pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError
     /* A service manager unmounts and then terminates, which must not cost the indexes still queued. */
     signal(SIGTERM, SIG_IGN);
     fuse_remove_signal_handlers(fuse);
+    if (pfs_connection_has_ended(fuse)) /* then this only frees memory, which the sandbox allows */
+        fuse_session_unmount(fuse);
     return served;
 }

@@ -140,7 +140,8 @@ def public():
 
 def as_user(script, folder, device_mode=666):
     """Runs in a mount namespace with a FUSE device node of its own, and a PID namespace that leaves no daemon."""
-    env = {"PATH": f"{folder}:{os.environ['PATH']}", "HOME": str(folder), "SCRIPT": script}
+    env = {"PATH": f"{folder}:{os.environ['PATH']}", "HOME": str(folder), "SCRIPT": script,
+           "ASAN_OPTIONS": "detect_leaks=0"}  # the user may be unable to read the list of known leaks
     outer = f"""mount -t tmpfs none dev; mknod -m {device_mode} dev/fuse c 10 229; mount --bind dev/fuse /dev/fuse
                 setpriv --reuid={NOBODY['user']} --regid={NOBODY['group']} --clear-groups bash -euc "$SCRIPT"; true"""
     return shell('exec unshare --mount-proc --pid --fork --kill-child bash -euc "$OUTER" 2>&1', folder,

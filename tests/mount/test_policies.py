@@ -42,8 +42,8 @@ def test_eio_fails_the_read_of_corrupt_sources_alone(plainfs):
 def test_stored_indexes_never_carry_one_mounts_options_into_another(plainfs):
     latin = "caf\xe9".encode("latin-1")
     plainfs.write({"cut.gz": CUT, "t.tgz": tgz({os.fsdecode(latin) + ".gz": gz(latin)})})
-    for options in ("", "on_error=salvage", "keep_suffix", "charset=LATIN1", "charset=KOI8-R", "name_charset=LATIN1",
-                    "name_charset=KOI8-R", "raw=gz", "max_depth=1", "max_size=1K,max_ratio=1", ""):
+    for options in ("max_size=1K,max_ratio=1", "max_depth=1", "", "on_error=salvage", "keep_suffix", "charset=LATIN1",
+                    "charset=KOI8-R", "name_charset=LATIN1", "name_charset=KOI8-R", "raw=gz"):
         stored, afresh = plainfs.mount(options), plainfs.mount(f"index=none,{options}")
         assert stored.snapshot() == afresh.snapshot(), options
         stored.unmount()
