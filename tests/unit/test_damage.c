@@ -44,6 +44,10 @@ make_samples(G_GNUC_UNUSED void **state)
     scan_options.password = "secret";
     for (size_t i = 0; i < G_N_ELEMENTS(checksummed); i++)
         add_sample(checksummed[i][0], shell(checksummed[i][1], plain), true, 0);
+    add_sample("x.bgz", shell("bgzip", plain), true, 1);
+    add_sample("x.tar", shell(TWO_MEMBERS "tar -cb1 a b", plain), false,
+               1 + 1024); /* its end marker is optional */
+    add_sample("x.ar", shell(TWO_MEMBERS "ar rcD o a b; cat o", plain), false, 2);
     add_sample("x.rar", rar4("a", plain, "b", plain, NULL), true, 2);
     add_sample("x.rar", rar5("a", plain, "b", plain, NULL), true, 0);
     add_sample("x.lzma", shell("lzma -0", plain), false, 0);
@@ -88,7 +92,8 @@ TEST(every_cut_is_truncated)
             g_assert_no_error(scanned->fault);
             const GError *damage = scanned->index->damage;
             sound += damage == NULL;
-            if (damage != NULL && damage->code != PFS_DAMAGE_TRUNCATED)
+            bool bare_name = size == 1 && strcmp(sample->name, "x.tar") == 0; /* it could be any text */
+            if (damage != NULL && damage->code != PFS_DAMAGE_TRUNCATED && !bare_name)
                 fail_msg("sample %zu (%s) cut at %zu is %s", i, sample->name, size,
                          pfs_damage_describe(damage));
         }
