@@ -35,6 +35,7 @@ typedef struct {
     PfsPool *read_ahead; /* short jobs */
     PfsPool *scan_ahead; /* jobs of any length */
     _Atomic uint64_t decoded_bytes;
+    _Atomic uint64_t scrap_bytes;
 
     pthread_mutex_t lock; /* guards the state of every PfsDecoded */
     pthread_cond_t settled;

@@ -78,9 +78,7 @@ observe(void *data, const PfsScanOutput *output, GError **error)
     const PfsDecoded *decoded = scan->decoded;
     bool diverted = scan->keep && decoded->divert != NULL && decoded->divert(decoded->divert_data, output);
     /* The other cache may drop it at any time, which must not cost a slow format a second pass. */
-    /* It would waste most of a chunk, and is decoded again in a few microseconds. */
-    bool tiny = is_trivial(stream) && !stream->secret && output->offset + output->size < PFS_CHUNK / 4;
-    if (scan->keep && !tiny && (!diverted || output->format->slow))
+    if (scan->keep && (!diverted || output->format->slow))
         pfs_stream_keep_scanned(stream, output);
     /* At idle priority a caller could wait for ever. It had better start over, unless the end is near. */
     if (scan->effort == PFS_EFFORT_BACKGROUND && scan->decoded->waiters > 0 &&

@@ -9,6 +9,7 @@ cache_sources = files(
   'files.c',
   'pool.c',
   'scans.c',
+  'scrap.c',
   'spill.c',
   'stamp.c',
   'store.c',

@@ -1,5 +1,7 @@
 #include "cache/stream.h"
 
+#include "cache/scrap.h"
+
 /* Decoded at a time: long enough to amortise a decoder's call, and short enough for the CPU's cache. */
 #define BATCH (4 * PFS_CHUNK)
 /* The first bytes of any stream stay in memory, as sparse spill blocks would waste their budget. */
@@ -37,6 +39,10 @@ pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output)
 {
     PfsCache *cache = self->cache;
     const PfsCacheOptions *options = &cache->options;
+    if (output->offset + output->size <= PFS_SCRAP_MAX) {
+        pfs_scrap_keep(self, output->data, output->size);
+        return;
+    }
     /* Each thread may be scanning, and none should push out what the others keep. */
     uint64_t share = options->memory / 2 / MAX(options->decode.threads, 2);
     bool wanted_on_disk = output->format->slow || (!options->verdicts_only && output->offset >= share &&
@@ -200,6 +206,8 @@ bool
 pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length, uint64_t offset,
                 GError **error)
 {
+    if (pfs_scrap_read(self, buffer, length, offset))
+        return true;
     for (Want want = {buffer, offset, offset + length, false}; want.start < want.end;) {
         size_t rest = want.end - want.start;
         size_t count = pfs_chunks_get(self->cache->chunks, self->owner, want.buffer, rest, want.start);
@@ -219,6 +227,8 @@ pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length
 void
 pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
 {
+    if (self->source.size <= PFS_SCRAP_MAX)
+        return;
     for (bool decoded = false; start < end && !decoded; start += PFS_CHUNK) {
         if (!is_cached(self, start) &&
             !decode(self, self->index, &(Want){NULL, start, end, to_disk}, &decoded, NULL))
@@ -229,6 +239,7 @@ pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
 void
 pfs_stream_drop(PfsStream *self)
 {
+    pfs_scrap_drop(self);
     pfs_cursors_drop_owner(self->cache->cursors, self->owner);
     if (self->spilled)
         pfs_spill_drop(self->cache->spill, self->owner);

@@ -3,6 +3,8 @@
 #include "cache/cache.h"
 #include "decode/scan.h"
 
+typedef struct PfsScrap PfsScrap;
+
 /* Embedded in PfsDecoded, whose reference count it shares. */
 typedef struct {
     PfsSource source;
@@ -11,6 +13,7 @@ typedef struct {
     PfsSource *input;
     GBytes *parameters;
     PfsIndex *_Atomic index;    /* NULL until scanned; a replaced one lives as long as the stream */
+    PfsScrap *_Atomic scrap;    /* or NULL */
     _Atomic uint64_t detours;   /* bytes decoded only to reach others */
     _Atomic uint64_t delivered; /* bytes decoded because they were wanted */
     _Atomic uint64_t swept;     /* see sweep.h */

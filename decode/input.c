@@ -54,6 +54,17 @@ pfs_input_expect(PfsInput *self, const void *magic, size_t size, const char *wha
     return pfs_input_need(self, size, what, error);
 }
 
+PfsSource *
+pfs_input_load_if_small(PfsSource *source, GError **error)
+{
+    if (source->size > PFS_INPUT_CAPACITY)
+        return pfs_source_ref(source);
+    g_autofree void *data = g_malloc(source->size);
+    if (!pfs_source_read(source, data, source->size, 0, error))
+        return NULL;
+    return pfs_source_from_bytes(g_bytes_new_take(g_steal_pointer(&data), source->size));
+}
+
 bool
 pfs_buffer_reserve(PfsBuffer *self, size_t size, GError **error)
 {

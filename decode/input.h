@@ -31,6 +31,10 @@ bool pfs_input_truncated(const PfsInput *self, const char *what, GError **error)
 /* Checks that `magic` comes next, without passing it. Else it is `format`: "no WHAT at byte N". */
 bool pfs_input_expect(PfsInput *self, const void *magic, size_t size, const char *what, GError **error);
 
+/* For whoever looks at a source in several places: one read serves them all if it is small. Returns a copy in
+ * memory, or else a new reference to the source. */
+PfsSource *pfs_input_load_if_small(PfsSource *source, GError **error);
+
 /* Room for a block whose size comes from input. Start with zeros, and g_free() the data. */
 typedef struct {
     uint8_t *data;

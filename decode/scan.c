@@ -110,18 +110,6 @@ scan_stream(Scan *self, GError **error)
     return pfs_feed_finish(feed, error);
 }
 
-/* A scan looks at its input in several places. For a small one, a single read serves them all. */
-static PfsSource *
-read_if_small(PfsSource *input, GError **error)
-{
-    if (input->size > PFS_INPUT_CAPACITY)
-        return pfs_source_ref(input);
-    g_autofree void *data = g_malloc(input->size);
-    if (!pfs_source_read(input, data, input->size, 0, error))
-        return NULL;
-    return pfs_source_from_bytes(g_bytes_new_take(g_steal_pointer(&data), input->size));
-}
-
 PfsSource *
 pfs_scan(const PfsScan *scan, GError **error)
 {
@@ -134,7 +122,7 @@ pfs_scan(const PfsScan *scan, GError **error)
     self.header.content = scan->catalog != NULL ? PFS_CONTENT_ARCHIVE : PFS_CONTENT_FILE;
 
     g_autoptr(GError) outcome = NULL;
-    g_autoptr(PfsSource) input = read_if_small(scan->setup.input, &outcome);
+    g_autoptr(PfsSource) input = pfs_input_load_if_small(scan->setup.input, &outcome);
     self.setup.input = input;
     if (input != NULL && pfs_index_edges(input, &self.header.edges, &outcome) &&
         choose_format(&self, &outcome))

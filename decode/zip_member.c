@@ -174,8 +174,10 @@ open_inner(const PfsZipMember *member, PfsDecoderSetup setup, GError **error)
 {
     const Method *method = find_method(member->method);
     uint64_t start;
-    if (!check_readable(member, setup.options, error) ||
-        !find_data(setup.input, member->packed_size, &start, error))
+    if (!check_readable(member, setup.options, error))
+        return NULL;
+    g_autoptr(PfsSource) input = setup.input = pfs_input_load_if_small(setup.input, error);
+    if (input == NULL || !find_data(setup.input, member->packed_size, &start, error))
         return NULL;
     if (member->encryption != PFS_ZIP_PLAIN || method->reader == LIBARCHIVE)
         return open_streamed(setup, member->method, start, error);

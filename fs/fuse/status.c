@@ -104,7 +104,8 @@ add_overview(json_t *status, const PfsSession *session, bool brief)
     pfs_json_set_name(status, "source", session->options->source);
     pfs_json_set_count(status, "pid", getpid());
     pfs_json_set_count(status, "decoded_bytes", cache->decoded_bytes);
-    json_object_set_new(status, "memory", usage(pfs_chunks_used(cache->chunks), cache->options.memory));
+    json_object_set_new(status, "memory",
+                        usage(pfs_chunks_used(cache->chunks) + cache->scrap_bytes, cache->options.memory));
     json_object_set_new(status, "spill", usage(pfs_spill_used(cache->spill), pfs_spill_budget(cache->spill)));
     PfsDatabase *database = brief ? NULL : pfs_store_database(cache->store);
     json_t *store = database != NULL ? pfs_status_of_store(database, &cache->options, NULL) : NULL;
