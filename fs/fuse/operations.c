@@ -171,11 +171,15 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
             .attr = {.st_ino = pfs_entry_dots_inode(call->entry, dots), .st_mode = S_IFDIR}};
         add_to_page(page, dots == 1 ? "." : "..", &entry, dots);
     }
+    uint32_t shared = 0;
     for (uint32_t position = pfs_listing_position_after(listing, cookie); position < listing->count;
          position++) {
         g_auto(PfsChild) child = {0};
         g_autoptr(GError) error = NULL;
-        if (pfs_listing_get(listing, position, &child, &error))
+        bool found = pfs_listing_get(listing, position, &child, &error);
+        if (found && child.cheap && position >= shared && !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
+            shared = pfs_walk_settle_cheap(call->entry, listing, position);
+        if (found)
             pfs_child_settle(&child, child.cheap ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL);
         else if (child.name[0] == '\0')
             return page->used > 0 || pfs_pass_on(&call->error, &error);

@@ -9,6 +9,8 @@
 #define EVIDENT 2
 #define MAX_STREAK 8
 #define MAX_WINDOW 64
+/* About a page of a listing, and well under PFS_RECENT_NODES. */
+#define CHEAP_BATCH 192
 /* How far ahead to work, judging the coming files by the recent ones. */
 #define WINDOW_BYTES ((uint64_t)4 << 20)
 /* A walk that enters a folder this soon after its last step is the same walk. */
@@ -193,13 +195,13 @@ is_overtaken(const Stretch *stretch, int64_t position)
 typedef struct {
     PfsListing *listing;
     const Stretch *stretch;
-} Pushing;
+} Share;
 
 static void
 push_child(void *data, unsigned index)
 {
-    const Stretch *stretch = ((Pushing *)data)->stretch;
-    PfsListing *listing = ((Pushing *)data)->listing;
+    const Stretch *stretch = ((Share *)data)->stretch;
+    PfsListing *listing = ((Share *)data)->listing;
     const PfsViewClient *client = &stretch->folder.node->view->client;
     /* A plain file could change between our read and the push, and then stay stale. */
     g_auto(PfsChild) child = {0};
@@ -230,7 +232,7 @@ push_from(PfsListing *listing, const Stretch *stretch)
 {
     bool worth_helpers = stretch->count * stretch->typical_size >= SHARED_BYTES;
     PfsPool *helpers = worth_helpers ? stretch->folder.node->view->cache->read_ahead : NULL;
-    pfs_pool_share(helpers, stretch->count, push_child, &(Pushing){listing, stretch});
+    pfs_pool_share(helpers, stretch->count, push_child, &(Share){listing, stretch});
 }
 
 static void
@@ -252,6 +254,27 @@ offer(PfsPool *pool, void (*run)(void *), Stretch stretch, uint32_t piece)
         stretch.count -= job->count;
         pfs_pool_offer(pool, run, stretch_free, job);
     }
+}
+
+static void
+settle_if_cheap(void *data, unsigned index)
+{
+    const Share *share = data;
+    g_auto(PfsChild) child = {0};
+    if (child_in(share->listing, share->stretch, index, &child) && child.cheap && !child.ready) {
+        pfs_node_keep(child.entry.node);
+        pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL);
+    }
+}
+
+uint32_t
+pfs_walk_settle_cheap(PfsEntry folder, PfsListing *listing, uint32_t first)
+{
+    Stretch stretch = {.first = first, .count = MIN(listing->count - first, CHEAP_BATCH), .direction = 1};
+    if (stretch.count >= NEAR)
+        pfs_pool_share(folder.node->view->cache->read_ahead, stretch.count, settle_if_cheap,
+                       &(Share){listing, &stretch});
+    return first + stretch.count;
 }
 
 void

@@ -8,6 +8,10 @@ typedef struct PfsWalks PfsWalks;
 PfsWalks *pfs_walks_new(void);
 void pfs_walks_free(PfsWalks *self);
 
+/* Settles the cheap children from `first` on, on as many threads as are free, for a listing that is about to
+ * show them. Returns the position after the last. */
+uint32_t pfs_walk_settle_cheap(PfsEntry folder, PfsListing *listing, uint32_t first);
+
 /* Notes a lookup that needs a scan, or needed none only because of an earlier note. */
 void pfs_walk_note_lookup(PfsEntry file);
 
