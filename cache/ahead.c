@@ -17,6 +17,7 @@ typedef struct {
     uint64_t job;      /* the length of the last job */
     uint64_t retired;
     uint64_t used;
+    bool finished;
 } Reader;
 
 struct PfsReaders {
@@ -55,7 +56,8 @@ find_reader(PfsReaders *self, uint64_t owner, uint64_t offset, unsigned *active)
         if (found == NULL && reader->owner == owner && offset + SLACK >= reader->position &&
             offset <= MAX(reader->position + SLACK, reader->ordered))
             found = reader;
-        else if (reader->run >= EVIDENCE && reader->used + 4 * (uint64_t)MAX_READERS > self->clock)
+        else if (reader->run >= SLACK && !reader->finished &&
+                 reader->used + 4 * (uint64_t)MAX_READERS > self->clock)
             (*active)++;
         if (reader->used < oldest->used)
             oldest = reader;
@@ -79,17 +81,22 @@ note_read(PfsStream *stream, uint64_t offset, size_t length, Reader **found, uin
     if (offset + length > reader->position) {
         reader->run += length;
         reader->position = offset + length;
+        reader->finished = reader->position == stream->source.size;
     }
     if (reader->run < EVIDENCE)
         return 0;
 
     /* The kernel has what lies well behind, and reusing its memory keeps the CPU's cache warm. */
-    if (reader->run > 8 * SLACK && reader->position > reader->retired + 3 * SLACK) {
+    if ((active > 1 || reader->run > 8 * SLACK) && reader->position > reader->retired + 3 * SLACK) {
         pfs_chunks_retire(cache->chunks, stream->owner, reader->retired, reader->position - 2 * SLACK);
         reader->retired = reader->position - 2 * SLACK;
     }
 
-    uint64_t window = MIN(2 * reader->run, (cache->options.decode.threads + 1) * reader->job);
+    /* Enough readers keep every CPU busy by themselves. */
+    unsigned threads = cache->options.decode.threads;
+    if (active > 2 * threads)
+        return 0;
+    uint64_t window = MIN(2 * reader->run, (threads + 1) * reader->job);
     uint64_t horizon =
         MIN(reader->position + MIN(window, cache->options.memory / 2 / active), stream->source.size);
     *start = MAX(reader->ordered, reader->position - reader->position % PFS_CHUNK);

@@ -4,7 +4,7 @@
 
 /* A cursor is cheap if a new decoder would reach it within this many bytes. */
 #define CHEAP ((uint64_t)4 << 20)
-#define MAX_IDLE_CHEAP 8
+#define MAX_IDLE_CHEAP 32
 #define MAX_IDLE 32
 /* Kept whatever their windows: a walk needs one for an archive and one for a member. */
 #define MIN_IDLE 2

@@ -12,6 +12,9 @@
 /* Points and chunk checksums take this share of the input's size, up to a total that a scan can hold in
  * memory. Data that packs so well that its checksums take it all still needs some points. */
 #define BUDGET_SHARE 0.072
+/* Once they would take this much, the share falls towards a thinner one. */
+#define BUDGET_THIN_FROM ((double)(16 << 20))
+#define BUDGET_THIN_SHARE 0.017
 #define BUDGET_MAX ((double)(40 << 20))
 #define CHECKSUM_SHARE ((double)sizeof(uint32_t) / PFS_CHUNK)
 #define LEAST_PART 0.125
@@ -39,7 +42,8 @@ PfsPoints *
 pfs_points_new(uint64_t input_size)
 {
     PfsPoints *self = g_new0(PfsPoints, 1);
-    self->share = MIN(BUDGET_SHARE, BUDGET_MAX / (double)(input_size + 1));
+    self->share = CLAMP(BUDGET_THIN_FROM / (double)(input_size + 1), BUDGET_THIN_SHARE, BUDGET_SHARE);
+    self->share = MIN(self->share, BUDGET_MAX / (double)(input_size + 1));
     pthread_mutex_init(&self->lock, NULL);
     self->last_cost = 8 << 10;
     self->records = g_byte_array_new();

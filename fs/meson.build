@@ -46,6 +46,7 @@ fuse_sources = files(
   'fuse/notices.c',
   'fuse/operations.c',
   'fuse/sandbox.c',
+  'fuse/shedding.c',
   'fuse/status.c',
   'fuse/xattrs.c',
   'json.c',

@@ -7,6 +7,7 @@
 #include "fs/fuse/keeper.h"
 #include "fs/fuse/notices.h"
 #include "fs/fuse/sandbox.h"
+#include "fs/fuse/shedding.h"
 
 /* Every waiting caller has a thread, and beyond this many they queue. */
 #define MAX_THREADS 8192
@@ -139,6 +140,7 @@ serve(Mount *self, GError **error)
     pthread_sigmask(SIG_SETMASK, &all, &usual);
     pfs_cache_start(session->cache);
     session->calls = pfs_calls_new();
+    session->shedding = pfs_shedding_new(session->fuse, session->cache->options.memory);
     session->notices = pfs_notices_new(session, shut_down, self);
     if (session->options->prescan)
         session->prescan = pfs_survey_start(session->view, &(PfsSurveyor){.effort = PFS_EFFORT_BACKGROUND});
@@ -153,6 +155,7 @@ serve(Mount *self, GError **error)
     g_clear_pointer(&session->prescan, pfs_survey_free);
     pfs_cache_stop(session->cache);
     pfs_notices_free(session->notices);
+    pfs_shedding_free(session->shedding);
     pfs_calls_free(session->calls);
     return status >= 0 || pfs_fault(error, -status, "serving the mount");
 }

@@ -4,6 +4,7 @@
 
 #include "fs/fuse/calls.h"
 #include "fs/fuse/notices.h"
+#include "fs/fuse/shedding.h"
 #include "fs/fuse/xattrs.h"
 #include "fs/view/backward.h"
 #include "fs/view/walk.h"
@@ -78,7 +79,7 @@ on_lookup(fuse_req_t request, fuse_ino_t folder, const char *name)
         return;
     }
     struct fuse_entry_param entry = prepare_entry(call.session, &child);
-    pfs_view_hold(child.entry);
+    pfs_shedding_hold(call.session->shedding, folder, &child);
     if (pfs_call_claim(&call) == NULL || fuse_reply_entry(request, &entry) != 0)
         pfs_view_release(call.session->view, entry.ino, 1);
 }
@@ -188,11 +189,11 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
         if (fuse_add_direntry_plus(NULL, NULL, 0, child.name, NULL, 0) > page->size - page->used)
             break;
         struct fuse_entry_param entry = prepare_entry(call->session, &child);
-        if (!child.ready && (entry.ino = pfs_child_draft(&child, listing)) != 0) /* its timeouts are 0 */
+        if (!child.ready && (entry.ino = pfs_child_draft(&child)) != 0) /* its timeouts are 0 */
             entry.attr = prepare_stat(call->session, child.entry, &child.attr);
         add_to_page(page, child.name, &entry, child.cookie);
         if (entry.ino != 0) {
-            pfs_view_hold(child.entry);
+            pfs_shedding_hold(call->session->shedding, pfs_entry_id(call->entry), &child);
             g_array_append_val(page->held, entry.ino);
         }
     }

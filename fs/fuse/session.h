@@ -12,6 +12,7 @@
 
 typedef struct PfsCalls PfsCalls;
 typedef struct PfsNotices PfsNotices;
+typedef struct PfsShedding PfsShedding;
 
 typedef struct PfsSession {
     const PfsMountOptions *options;
@@ -20,6 +21,7 @@ typedef struct PfsSession {
     struct fuse_session *fuse;
     PfsCalls *calls;
     PfsNotices *notices;
+    PfsShedding *shedding;
     PfsSurvey *prescan; /* or NULL */
 } PfsSession;
 

@@ -164,12 +164,13 @@ pfs_view_find(PfsView *self, uint64_t id)
     return (PfsEntry){revive(node), member};
 }
 
-void
+bool
 pfs_view_hold(PfsEntry entry)
 {
     PFS_LOCKED(&entry.node->view->lock);
     if (entry.node->holds++ == 0)
         pfs_node_ref(entry.node);
+    return entry.node->holds == 1;
 }
 
 void

@@ -4,10 +4,6 @@
 
 #include "fs/view/packed.h"
 
-/* Each draft costs the client an inode, which in a huge folder only a large file is worth. */
-#define CROWDED 4096
-#define LARGE ((uint64_t)1 << 20)
-
 static uint64_t
 draft_id(PfsNode *node)
 {
@@ -15,7 +11,7 @@ draft_id(PfsNode *node)
 }
 
 uint64_t
-pfs_child_draft(PfsChild *self, const PfsListing *listing)
+pfs_child_draft(PfsChild *self)
 {
     PfsNode *node = self->entry.node;
     if (self->ready || node == NULL || node->ops->settle == NULL || !S_ISREG(self->attr.stat.st_mode) ||
@@ -23,8 +19,7 @@ pfs_child_draft(PfsChild *self, const PfsListing *listing)
         return 0;
     const PfsPacked *packed = (PfsPacked *)node;
     uint8_t none = PFS_DRAFT_NONE;
-    if ((listing->count > CROWDED && packed->input_size < LARGE) ||
-        packed->input_size > node->view->cache->quick_spill ||
+    if (packed->input_size > node->view->cache->quick_spill ||
         !atomic_compare_exchange_strong(&node->draft, &none, PFS_DRAFT_OPEN))
         return 0;
     pfs_packed_attr(self->entry, S_IFREG | packed->mode, packed->mtime, &self->attr);

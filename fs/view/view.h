@@ -77,7 +77,7 @@ uint32_t pfs_listing_position_after(PfsListing *self, uint64_t cookie);
 
 /* For a child that is not ready: an id under which PfsViewClient.push may store its bytes, or 0. It sets
  * attributes, with size 0. The client must use neither until a lookup of the name has returned that id. */
-uint64_t pfs_child_draft(PfsChild *self, const PfsListing *listing);
+uint64_t pfs_child_draft(PfsChild *self);
 
 PfsListing *pfs_entry_list(PfsEntry folder, GError **error);
 
@@ -136,8 +136,9 @@ PfsEntry pfs_view_root(PfsView *self);
 const char *pfs_view_top(PfsView *self);
 PfsFiles *pfs_view_files(PfsView *self);
 
-/* A client may hold entries by id, counting as the kernel does. */
-void pfs_view_hold(PfsEntry entry);
+/* A client may hold entries by id, counting as the kernel does. True if this hold keeps a node alive that
+ * no other did. */
+bool pfs_view_hold(PfsEntry entry);
 void pfs_view_release(PfsView *self, uint64_t id, uint64_t count);
 
 /* Empty unless the entry's node is alive. */

@@ -21,6 +21,11 @@
 #define TRUST_BYTES (4 * WINDOW_BYTES)
 /* Less than this is pushed sooner than a worker could join in. */
 #define SHARED_BYTES ((uint64_t)1 << 20)
+/* grep and find take a large folder by inode number. After this many reads of small files in no order, each
+ * further one pushes some of the folder. */
+#define STRAYS 64
+#define SWEEP_STEP 32
+#define SMALL_FILE ((uint64_t)32 << 10)
 #define PUSH_LIMIT ((size_t)1 << 20)
 /* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
 #define WHOLE_FILE_READ ((size_t)64 << 10)
@@ -31,6 +36,8 @@ typedef struct {
     int64_t frontier; /* the first position not yet given out */
     int direction;
     unsigned streak;
+    unsigned strays; /* reads in no order */
+    uint32_t swept;  /* how many children were pushed on account of those */
     gint64 time;
 } Walk;
 
@@ -95,7 +102,7 @@ enter_folder(const Tracker *tracker, Walk *walk, uint64_t folder, int64_t positi
     int64_t from_end = count - 1 - position;
     bool at_an_end = MIN(position, from_end) < NEAR;
     unsigned momentum = now - tracker->time < MOMENTUM_LIFE ? tracker->momentum : 0;
-    walk->folder = folder;
+    *walk = (Walk){.folder = folder};
     walk->direction = position <= from_end ? 1 : -1;
     walk->streak = at_an_end ? MIN(momentum + 1, MAX_STREAK) : momentum / 2;
     walk->frontier = position;
@@ -294,6 +301,20 @@ pfs_walk_note_lookup(PfsEntry file)
     offer(view->cache->scan_ahead, scan_stretch, stretch, 1);
 }
 
+static void
+sweep(Tracker *tracker, uint32_t count, Stretch *stretch)
+{
+    Walk *walk = find_walk(tracker, pfs_entry_id(stretch->folder));
+    if (walk->streak >= EVIDENT || ++walk->strays < STRAYS || tracker->typical_size > SMALL_FILE)
+        return;
+    stretch->first = walk->swept;
+    stretch->count = MIN(SWEEP_STEP, count - MIN(count, walk->swept));
+    stretch->direction = 1;
+    stretch->marker = UINT32_MAX;
+    stretch->push_limit = MIN(stretch->push_limit, 4 * SMALL_FILE);
+    walk->swept += stretch->count;
+}
+
 void
 pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
 {
@@ -315,6 +336,7 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
         walks->last_read = g_get_monotonic_time();
         walks->on_trust = 0;
         advance(&walks->reads, position, listing->count, count, 2, &stretch);
+        sweep(&walks->reads, listing->count, &stretch);
     }
     if (stretch.count > 0)
         push_from(listing, &stretch);
