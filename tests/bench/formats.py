@@ -36,15 +36,12 @@ def archive_of(members: int, command: str) -> str:
     return f"mkdir parts; cd parts; split -a 5 -n l/{members} $LOG; {command}; cd ..; rm -r parts"
 
 
-def python(statements: str) -> str:
-    return f"python3 -c 'import gzip, sys, zipfile\n{statements}'"
-
-
+MEMBER_PER_LINE = "import gzip, sys\nfor line in sys.stdin.buffer: sys.stdout.buffer.write(gzip.compress(line, 1))"
+SOLID_7Z = archive_of(10_000, "7z a -bso0 -bsp0 -mx1 -ms=1g ../data.7z .")
 CASES = {
     "bgzf": Case("bgzip -l 3 <$LOG >data.gz", 256, "gzip -dc"),
     "gzip-members": Case("split -b 1M --filter 'igzip -1c' $LOG >data.gz", 256, "gzip -dc"),
-    "gzip-lines": Case(python("for line in sys.stdin.buffer: sys.stdout.buffer.write(gzip.compress(line, 1))")
-                       + " <$LOG >data.gz", 64, "gzip -dc"),
+    "gzip-lines": Case(f"python3 -c '{MEMBER_PER_LINE}' <$LOG >data.gz", 64, "gzip -dc"),
     "igzip-0": Case("igzip -0c $LOG >data.gz", 256, "gzip -dc"),
     "gzip-noise": Case("head -c $(stat -c %s $LOG) /dev/urandom | cat - <(echo timeout) | pigz -1 >data.gz",
                        256, "gzip -dc"),
@@ -57,7 +54,8 @@ CASES = {
     "lzma": Case("lzma -1 <$LOG >data.lzma", 64, "lzma -dc", 1.15),
     "bzip2": Case("lbzip2 <$LOG >data.bz2", 64, "bzip2 -dc", 0.65),
     "zip": Case(archive_of(50_000, "zip -qr ../data.zip ."), 64, goal=0.5),
-    "7z": Case(archive_of(10_000, "7z a -bso0 -bsp0 -mx1 -ms=1g ../data.7z ."), 64, goal=0.5),
+    "7z": Case(SOLID_7Z, 64, goal=0.5),
+    "7z-small": Case(SOLID_7Z, 16, goal=0.5),
     "zip-1GiB": Case("cat $LOG $LOG $LOG $LOG | zip -q1 data.zip -", 256, "bsdtar -xOf -"),
     "walk-zstd": Case(archive_of(4000, "tar -c . | zstd -q -o ../data.tar.zst"), 256),
     "walk-7z": Case(archive_of(4000, "7z a -bso0 -bsp0 -m0=Deflate -mx1 -ms=1g ../data.7z ."), 256),
@@ -101,6 +99,10 @@ def files_in(mount: Mount) -> list[tuple[Path, int]]:
     return [(path.relative_to(mount.point), path.stat().st_size) for path in mount.point.rglob("*") if path.is_file()]
 
 
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.iterdir())
+
+
 def read_at(path: Path, offset: int) -> bytes:
     with path.open("rb", buffering=0) as file:
         return os.pread(file.fileno(), 4096, offset)
@@ -112,7 +114,7 @@ def after_remount(source: Path) -> tuple[str, float, int]:
     with scratch() as home:
         with mounted(source, home) as mount:
             files = files_in(mount)
-        share = sum(path.stat().st_size for path in (home / "plainfs").iterdir()) / next(source.iterdir()).stat().st_size
+        share = size_of(home / "plainfs") / size_of(source)
         places = [(path, rng.randrange(size)) for path, size in rng.choices(files, k=RANDOM_READS - 1)]
         times, amounts = [], []
         for path, offset in [(files[-1][0], max(files[-1][1] - 4096, 0)), *places]:
@@ -131,7 +133,7 @@ def rows(names: list[str], runs: int) -> Iterator[list[object]]:
         first = rivals.pop("plainfs")
         ratio = f"{first / min(rivals.values()):.2f}" if rivals else ""
         later = ("", "", "") if name.startswith("walk") else after_remount(source)
-        yield [name, first, ratio, CASES[name].goal or "", *later,
+        yield [name, first, ratio, str(CASES[name].goal or ""), *later,
                ", ".join(f"{rival} {seconds:.3f}" for rival, seconds in rivals.items())]
 
 

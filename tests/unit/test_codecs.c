@@ -128,6 +128,22 @@ TEST(an_index_stays_within_its_share_however_well_the_data_packs)
     }
 }
 
+TEST(the_points_of_a_huge_source_take_a_smaller_share)
+{
+    const uint64_t size = (uint64_t)4 << 30;
+    g_autoptr(PfsPoints) points = pfs_points_new(size);
+    PfsSeekPoint point = {0};
+    point.state = g_bytes_get_data(noise(32 * KIB), &point.state_size);
+    for (; point.output < size; point.output += 128 * KIB, point.input_bit = point.output * 8) {
+        pfs_points_offer(points, &point);
+        pfs_points_pack(points);
+    }
+    g_autoptr(GBytes) records = NULL;
+    g_autoptr(GBytes) states = NULL;
+    pfs_points_finish(points, &records, &states);
+    assert_in_range(g_bytes_get_size(records) + g_bytes_get_size(states), size / 200, size * 3 / 200);
+}
+
 TEST(hadoop_blocks_hold_any_number_of_chunks)
 {
     GBytes *plain = rows(MIB);
@@ -164,6 +180,7 @@ main(void)
         cmocka_unit_test(the_combined_bzip2_crc_is_verified),
         cmocka_unit_test(a_wrong_xz_check_is_told_from_bad_data),
         cmocka_unit_test(an_index_stays_within_its_share_however_well_the_data_packs),
+        cmocka_unit_test(the_points_of_a_huge_source_take_a_smaller_share),
         cmocka_unit_test(hadoop_blocks_hold_any_number_of_chunks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
