@@ -75,6 +75,9 @@ int
 main(int argc, char **argv)
 {
     tune_memory();
+    /* For a user's fstab line, mount(8) drops HOME, and mount.fuse3 then makes up this one. */
+    if (getuid() != 0 && g_strcmp0(getenv("HOME"), "/root") == 0)
+        unsetenv("HOME");
     /* A broken lease and a file size limit are handled where they arise. */
     signal(SIGIO, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -10,9 +10,8 @@
 #define UNMOUNT SIGUSR1
 #define DAEMON_DIED SIGUSR2
 
-/* Asks the kernel alone, as the daemon may not be answering. 0 on failure. */
-static dev_t
-device_at(int folder, const char *path)
+dev_t
+pfs_device_at(int folder, const char *path)
 {
     struct statx info;
     return statx(folder, path, AT_STATX_DONT_SYNC | AT_EMPTY_PATH, 0, &info) == 0
@@ -37,7 +36,7 @@ end_connection(struct fuse_session *fuse, const char *mount_point, dev_t device,
     g_auto(PfsFd) control = open(path, O_WRONLY | O_CLOEXEC);
     /* Root can also abort by a forced unmount, which this descriptor keeps from detaching anything. */
     g_auto(PfsFd) root = open(mount_point, O_PATH | O_CLOEXEC);
-    bool in_place = root >= 0 && device_at(root, "") == device;
+    bool in_place = root >= 0 && pfs_device_at(root, "") == device;
     if (in_place && umount2(mount_point, MNT_FORCE | (unmount ? MNT_DETACH : 0)) != 0 && unmount)
         fuse_session_unmount(fuse);
     if (control >= 0 && write(control, "1", 1) != 1)
@@ -45,9 +44,8 @@ end_connection(struct fuse_session *fuse, const char *mount_point, dev_t device,
 }
 
 pid_t
-pfs_keeper_start(struct fuse_session *fuse, const char *mount_point, GError **error)
+pfs_keeper_start(struct fuse_session *fuse, const char *mount_point, dev_t device, GError **error)
 {
-    dev_t device = device_at(AT_FDCWD, mount_point);
     pid_t daemon = getpid();
     sigset_t all;
     sigset_t usual;

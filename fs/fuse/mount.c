@@ -167,9 +167,11 @@ pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError
     g_autoptr(FuseSession) fuse = self.session.fuse = create_session(&self, error);
     if (fuse == NULL || !attach(&self, error))
         return false;
+    /* Not later: until we return, an automounter keeps other process groups waiting at the mount point. */
+    dev_t device = pfs_device_at(AT_FDCWD, options->mount_point);
     if ((options->foreground || daemonize(&self, error)) &&
         (chdir("/") == 0 || pfs_fault(error, errno, "leaving the working folder")))
-        self.keeper = pfs_keeper_start(fuse, options->mount_point, error);
+        self.keeper = pfs_keeper_start(fuse, options->mount_point, device, error);
     if (self.keeper <= 0) {
         fuse_session_unmount(fuse);
         return false;

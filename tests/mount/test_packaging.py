@@ -1,9 +1,13 @@
 """What is installed, the ways in which the system mounts it, and the packages."""
+import fcntl
 import os
 import re
 import socket
+import struct
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from harness import LONG, PATIENCE, PROGRAM, needs_root
 from inputs import gz, tgz
@@ -11,6 +15,7 @@ from inputs import gz, tgz
 TOP = Path(__file__).parents[2]
 PACKAGING = TOP / "packaging"
 SOURCE = {"a.gz": gz(b"alpha\n"), "t.tgz": tgz({"b": b"beta\n"}), "bad\n.gz": b"not gzip"}
+AUTOFS_IOC_READY, AUTOFS_IOC_CATATONIC = 0x9360, 0x9362
 
 
 def run(*command, **options):
@@ -76,6 +81,14 @@ def test_fstab_and_syslog(plainfs):
         assert re.search(rb"plainfs\[\d+\]: .*bad\\x0a\.gz: format", syslog.recv(4096))
 
 
+@needs_root
+def test_a_user_is_not_given_the_home_that_mount_makes_up():
+    with open(PROGRAM, "rb") as program:  # the user may not be able to reach it by its path
+        printed = run(f"/proc/self/fd/{program.fileno()}", "cache", user="nobody", env={"HOME": "/root"},
+                      pass_fds=[program.fileno()])
+    assert f"{os.path.expanduser('~nobody')}/.cache/plainfs" in printed
+
+
 if LONG:
     def test_the_debian_package(plainfs):
         run(PACKAGING / "install-deps", "package-tests", timeout=None)
@@ -93,3 +106,27 @@ if LONG:
         package, = plainfs.home.glob(f"RPMS/*/plainfs-{version()}-*.rpm")
         run("bsdtar", "-xf", package, "-C", plainfs.home)
         assert_works(plainfs, plainfs.home / "usr/bin/plainfs")
+
+    @pytest.mark.skipif("autofs" not in Path("/proc/filesystems").read_text(), reason="the kernel has no autofs")
+    @needs_root
+    def test_an_automounter_can_mount_it(plainfs):
+        """We play systemd: autofs lets our process group alone pass until we say that the mount is ready."""
+        plainfs.write(SOURCE)
+        point = plainfs.home / "mnt"
+        point.mkdir()
+        requests, kernel_end = os.pipe()
+        run("mount", "-t", "autofs", "-o", f"fd={kernel_end},minproto=5,maxproto=5,direct", "none", point,
+            pass_fds=[kernel_end])
+        control = os.open(point, os.O_RDONLY)
+        reader = subprocess.Popen(["cat", point / "a"], stdout=subprocess.PIPE, start_new_session=True)
+        try:
+            _, _, token = struct.unpack_from("iiI", os.read(requests, 4096))
+            run(PROGRAM, plainfs.source, point, env=plainfs.env)
+            fcntl.ioctl(control, AUTOFS_IOC_READY, token)
+            assert reader.communicate(timeout=PATIENCE)[0] == b"alpha\n"
+        finally:
+            fcntl.ioctl(control, AUTOFS_IOC_CATATONIC)
+            for descriptor in (control, requests, kernel_end):
+                os.close(descriptor)
+            run("umount", "--lazy", point)
+            run("umount", "--lazy", point)
