@@ -9,7 +9,7 @@ pfs_json_set_name(json_t *object, const char *key, const char *name)
 {
     g_autofree char *text = name != NULL ? g_utf8_make_valid(name, -1) : NULL;
     json_object_set_new(object, key, text != NULL ? json_string(text) : json_null());
-    if (g_strcmp0(text, name) != 0) {
+    if (name != NULL && !g_utf8_validate(name, -1, NULL)) {
         g_autofree char *exact_key = g_strconcat(key, EXACT_SUFFIX, NULL);
         g_autofree char *exact = g_base64_encode((const guchar *)name, strlen(name));
         json_object_set_new(object, exact_key, json_string(exact));

@@ -68,7 +68,7 @@ refresh(Flat *self, GError **error)
         return false;
     gint64 start = g_get_monotonic_time();
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_roster_unref);
-    PfsKey fingerprint = {0};
+    PfsKey fingerprint = {0, 0};
     for (unsigned i = 0; i < tributaries->len; i++) {
         const PfsTributary *tributary = &g_array_index(tributaries, PfsTributary, i);
         PfsRoster *census = pfs_census_take(tributary->folder, error);

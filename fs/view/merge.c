@@ -137,7 +137,7 @@ plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergeP
     g_ptr_array_set_size(self->parts, (int)count);
     pfs_roster_seal(census, NULL);
     pfs_pool_share(view->cache->scan_ahead, count, examine, &(Planning){view->options, self, earlier});
-    g_autofree int8_t *kinds = g_new(int8_t, count);
+    g_autofree int8_t *kinds = g_new0(int8_t, count);
     for (unsigned i = 0; i < count; i++)
         kinds[i] = (int8_t)kind_of(view->options, pfs_roster_at(census, i));
     for (int kind = 0; kind < PFS_MERGED_KINDS; kind++)

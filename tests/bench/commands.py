@@ -66,7 +66,8 @@ def merge(indexed: bool, name: str, source: Path, runs: int) -> Iterator[Row]:
     def contend(options: str, home: Path) -> Timing:
         if indexed:
             shell(plainfs(home, "index ."), source)
-        return timed_mount(source, home, lambda mount: shell(COUNT_MATCHES.format("-r ."), mount.point), options=options)
+        return timed_mount(source, home, lambda mount: shell(COUNT_MATCHES.format("-r ."), mount.point),
+                           options=options)
 
     yield row(name, medians({"plainfs": partial(contend, "merge"), "rival": partial(contend, "")}, runs), "at most 1")
 
