@@ -290,6 +290,14 @@ pfs_decoded_prefetch(PfsDecoded *self, uint64_t offset, uint64_t length)
                             false);
 }
 
+void
+pfs_decoded_retire(PfsDecoded *self)
+{
+    PfsStream *stream = &self->stream;
+    PfsCache *cache = stream->cache;
+    pfs_chunks_retire(cache->chunks, stream->owner, 0, MIN(stream->source.size, cache->options.memory));
+}
+
 static bool
 read_catalog(G_GNUC_UNUSED PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
              GError **error)
@@ -307,6 +315,7 @@ static void
 content_destroy(PfsSource *source)
 {
     PfsDecoded *self = (PfsDecoded *)source;
+    pfs_decoded_retire(self);
     pfs_stream_drop(&self->stream);
     if (self->stream.index != NULL)
         pfs_index_unref(self->stream.index);

@@ -51,6 +51,9 @@ PfsSource *pfs_decoded_content(PfsDecoded *self);
 /* Decodes whatever the cache lacks of a range of the content. */
 void pfs_decoded_prefetch(PfsDecoded *self, uint64_t offset, uint64_t length);
 
+/* Says that the content is unlikely to be read again, so that the memory of its beginning is reused first. */
+void pfs_decoded_retire(PfsDecoded *self);
+
 bool pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset, GError **error);
 
 /* Frees the disk space of a scan's output that nobody will read. */

@@ -124,20 +124,27 @@ merged_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_
     return true;
 }
 
+/* The number of the first part that starts at or after the offset. */
+static unsigned
+part_from(const Merged *self, uint64_t offset)
+{
+    unsigned low = 0;
+    for (unsigned high = self->parts->len; low < high;) {
+        unsigned middle = low + (high - low) / 2;
+        if (self->starts[middle] < offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 static void
 job_run(void *data)
 {
     const Job *job = data;
     const Merged *self = job->merged;
-    unsigned i = 0;
-    for (unsigned high = self->parts->len; i < high;) {
-        unsigned middle = i + (high - i) / 2;
-        if (self->starts[middle] < job->start)
-            i = middle + 1;
-        else
-            high = middle;
-    }
-    for (; i < self->parts->len && self->starts[i] < job->end; i++)
+    for (unsigned i = part_from(self, job->start); i < self->parts->len && self->starts[i] < job->end; i++)
         pfs_entry_prefetch(((PfsPart *)self->parts->pdata[i])->entry, JOB);
 }
 
@@ -146,6 +153,18 @@ job_free(void *job)
 {
     pfs_node_unref(&((Job *)job)->merged->node);
     g_free(job);
+}
+
+/* Reusing the memory of the parts that lie behind a reader keeps the CPU's cache warm. */
+static void
+retire_parts(const Merged *self, uint64_t start, uint64_t end)
+{
+    for (unsigned next = part_from(self, start + 1); next < self->parts->len && self->starts[next] <= end;
+         next++) {
+        PfsNode *node = ((PfsPart *)self->parts->pdata[next - 1])->entry.node;
+        if (node->ops->retire != NULL)
+            node->ops->retire(node);
+    }
 }
 
 /* Within a large part the cache reads ahead by itself. This decodes the beginnings of the next parts. */
@@ -158,6 +177,8 @@ read_ahead(Merged *self, uint64_t offset, size_t length)
         self->ordered = end;
         return;
     }
+    if (offset > JOB)
+        retire_parts(self, offset - JOB, end - JOB);
     for (uint64_t start = self->ordered; start < MIN(end + AHEAD, self->bytes->size);) {
         if (!atomic_compare_exchange_weak(&self->ordered, &start, start + JOB))
             continue;

@@ -16,6 +16,7 @@ typedef struct {
     bool (*read)(PfsNode *self, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
                  GError **error);
     void (*prefetch)(PfsNode *self, uint32_t member, uint64_t length);
+    void (*retire)(PfsNode *self); /* its reader has got to the end, and is unlikely to come back */
     bool (*seek)(PfsNode *self, int whence, uint64_t *offset, GError **error);
     char *(*read_link)(PfsNode *self, uint32_t member, GError **error);
     const char *(*damage)(PfsNode *self);

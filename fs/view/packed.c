@@ -192,6 +192,14 @@ packed_prefetch(PfsNode *node, uint32_t member, uint64_t length)
         pfs_decoded_prefetch(self->layers.layer, range.offset, MIN(length, range.size));
 }
 
+static void
+packed_retire(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (self->layers.layer != NULL && self->archive == NULL)
+        pfs_decoded_retire(self->layers.layer);
+}
+
 static bool
 packed_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
 {
@@ -261,6 +269,7 @@ pfs_packed_new(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
         .lookup = pfs_archive_lookup,
         .read = packed_read,
         .prefetch = packed_prefetch,
+        .retire = packed_retire,
         .seek = packed_seek,
         .read_link = pfs_archive_read_link,
         .damage = packed_damage,
