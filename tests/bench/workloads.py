@@ -108,8 +108,8 @@ def measure(name: str, runs: int) -> list[object]:
         timed_mount(corpus / "source", home, lambda mount: shell("du -s .", mount.point))
         return through("plainfs", home)
 
-    figures = medians({"extracted": native, "first": partial(through, "plainfs"), "indexed": indexed} |
-                      {peer: partial(through, peer) for peer in PEERS if name not in SITS_OUT[peer]}, runs)
+    figures = medians({"extracted": native, "first": partial(through, "plainfs"), "indexed": indexed,
+                       **{peer: partial(through, peer) for peer in PEERS if name not in SITS_OUT[peer]}}, runs)
     return [name, *(figures.get(column, "") for column in ["extracted", "first", "indexed", *PEERS])]
 
 
