@@ -67,10 +67,11 @@ pfs_spill_free(PfsSpill *self)
     g_free(self);
 }
 
+/* Never 0. `known` may be NULL. */
 static uint64_t
-checksum_of(const uint8_t *chunk, size_t size)
+checksum_of(const uint8_t *chunk, size_t size, const uint32_t *known)
 {
-    return XXH3_64bits(chunk, size) | 1;
+    return (uint64_t)(known != NULL ? *known : pfs_chunk_checksum(chunk, size)) + 1;
 }
 
 static Block *
@@ -114,7 +115,8 @@ find_place(PfsSpill *self, uint64_t owner, uint64_t offset, bool keep_own, uint6
 }
 
 static bool
-put_in_block(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, uint64_t offset, bool keep_own)
+put_in_block(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, uint64_t offset,
+             const uint32_t *known, bool keep_own)
 {
     uint64_t place;
     if (!find_place(self, owner, offset, keep_own, &place))
@@ -122,7 +124,8 @@ put_in_block(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, u
     uint64_t checksums[BLOCK_CHUNKS];
     size_t count = 0;
     for (size_t done = 0; done < size; done += PFS_CHUNK)
-        checksums[count++] = checksum_of(data + done, MIN(PFS_CHUNK, size - done));
+        checksums[count++] = checksum_of(data + done, MIN(PFS_CHUNK, size - done),
+                                         known != NULL ? known + done / PFS_CHUNK : NULL);
     bool written = pwrite(self->fd, data, size, (off_t)place) == (ssize_t)size;
 
     PFS_LOCKED(&self->lock);
@@ -136,11 +139,12 @@ put_in_block(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, u
 
 bool
 pfs_spill_put(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, uint64_t offset,
-              bool keep_own)
+              const uint32_t *checksums, bool keep_own)
 {
     for (size_t done = 0, count; done < size; done += count) {
         count = MIN(size - done, BLOCK - (offset + done) % BLOCK);
-        if (!put_in_block(self, owner, data + done, count, offset + done, keep_own))
+        if (!put_in_block(self, owner, data + done, count, offset + done,
+                          checksums != NULL ? checksums + done / PFS_CHUNK : NULL, keep_own))
             return false;
     }
     return true;
@@ -182,7 +186,7 @@ pfs_spill_get(PfsSpill *self, uint64_t owner, uint8_t *buffer, size_t length, ui
 
     for (size_t done = 0; done < size; done += PFS_CHUNK) {
         uint64_t stored = block.checksums[(within + done) / PFS_CHUNK];
-        if (!whole || stored != checksum_of(buffer + done, MIN(PFS_CHUNK, size - done))) {
+        if (!whole || stored != checksum_of(buffer + done, MIN(PFS_CHUNK, size - done), NULL)) {
             forget_chunk(self, owner, offset + done);
             return done;
         }

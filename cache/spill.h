@@ -15,9 +15,10 @@ PfsSpill *pfs_spill_new_empty(void);
 void pfs_spill_free(PfsSpill *self);
 
 /* Stores whole chunks, and returns whether all were stored. It evicts the oldest chunks, unless they are
- * this owner's and `keep_own` is set: a stream that is too large had better keep its beginning. */
+ * this owner's and `keep_own` is set: a stream that is too large had better keep its beginning.
+ * `checksums` holds pfs_chunk_checksum() of each chunk, or is NULL. */
 bool pfs_spill_put(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, uint64_t offset,
-                   bool keep_own);
+                   const uint32_t *checksums, bool keep_own);
 
 /* Reads whole chunks until one is missing, and returns the number of bytes. */
 size_t pfs_spill_get(PfsSpill *self, uint64_t owner, uint8_t *buffer, size_t length, uint64_t offset);

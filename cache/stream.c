@@ -26,12 +26,13 @@ pfs_stream_setup(const PfsStream *self)
 }
 
 static bool
-spill(PfsStream *self, const uint8_t *data, size_t size, uint64_t offset, bool keep_own)
+spill(PfsStream *self, const uint8_t *data, size_t size, uint64_t offset, const uint32_t *checksums,
+      bool keep_own)
 {
     if (self->secret || offset < ALWAYS_IN_MEMORY)
         return false;
     self->spilled = true;
-    return pfs_spill_put(self->cache->spill, self->owner, data, size, offset, keep_own);
+    return pfs_spill_put(self->cache->spill, self->owner, data, size, offset, checksums, keep_own);
 }
 
 void
@@ -47,7 +48,7 @@ pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output)
     uint64_t share = options->memory / 2 / MAX(options->decode.threads, 2);
     bool wanted_on_disk = output->format->slow || (!options->verdicts_only && output->offset >= share &&
                                                    output->offset < cache->quick_spill);
-    if (wanted_on_disk && spill(self, output->data, output->size, output->offset, true))
+    if (wanted_on_disk && spill(self, output->data, output->size, output->offset, output->checksums, true))
         return;
     if (output->offset < (self->secret || pfs_spill_budget(cache->spill) == 0 ? options->memory / 2 : share))
         pfs_chunks_put(cache->chunks, self->owner, output->data, output->size, output->offset);
@@ -133,8 +134,9 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
             continue;
         if (!in_place)
             deliver(want, batch, size, offset);
-        bool swept = want->to_disk && spill(self, batch, size, offset, true);
-        bool kept = !swept && costly && (is_cached(self, offset) || spill(self, batch, size, offset, false));
+        bool swept = want->to_disk && spill(self, batch, size, offset, NULL, true);
+        bool kept =
+            !swept && costly && (is_cached(self, offset) || spill(self, batch, size, offset, NULL, false));
         bool extra = offset >= want->end;
         /* A long detour would only sweep the memory cache clean. */
         if (!swept && !takes_all && (extra ? !kept : offset + cache->options.memory / 4 >= want->start))

@@ -2,7 +2,8 @@
 
 #include "decode/lock.h"
 
-#define RING 8
+#define RING 12
+#define WAKING_BLOCKS 3
 #define BLOCKS_BEFORE_THREAD 4
 /* A source is read in small blocks, as most of a plain tar is skipped. */
 #define SOURCE_BLOCK ((size_t)32 << 10)
@@ -99,6 +100,22 @@ decode_block(PfsFeed *self, Block *block)
         self->decoder->ended;
 }
 
+/* Each thread wakes the other only when that has several blocks to do, and whichever is ahead packs the seek
+ * points. */
+static bool
+is_reader_behind(PfsFeed *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->filled - self->released > RING / 2;
+}
+
+static void
+pack_points(PfsFeed *self)
+{
+    if (self->decoder->points != NULL)
+        pfs_points_pack(self->decoder->points);
+}
+
 static void *
 decode_ahead(void *data)
 {
@@ -107,10 +124,12 @@ decode_ahead(void *data)
         Block *block = &self->ring[self->filled % RING];
         decode_block(self, block);
         more = !block->last;
+        if (is_reader_behind(self))
+            pack_points(self);
 
         PFS_LOCKED(&self->lock);
-        self->filled++;
-        pthread_cond_signal(&self->changed);
+        if (++self->filled - self->released >= WAKING_BLOCKS || !more)
+            pthread_cond_signal(&self->changed);
         while (more && !self->stopping && self->filled - self->released == RING)
             pthread_cond_wait(&self->changed, &self->lock);
         more = more && !self->stopping;
@@ -124,11 +143,13 @@ next_block(PfsFeed *self)
     self->start += self->current->size;
     if (self->threaded) {
         PFS_LOCKED(&self->lock);
-        self->released++;
-        pthread_cond_signal(&self->changed);
+        if (self->filled - ++self->released <= RING - WAKING_BLOCKS)
+            pthread_cond_signal(&self->changed);
     } else if (self->start == BLOCKS_BEFORE_THREAD * PFS_FEED_BLOCK && self->decoder->options->threads > 1) {
         self->threaded = pthread_create(&self->thread, NULL, decode_ahead, self) == 0;
     }
+    if (!is_reader_behind(self))
+        pack_points(self);
 
     if (self->threaded) {
         PFS_LOCKED(&self->lock);

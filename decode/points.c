@@ -33,7 +33,8 @@ struct PfsPoints {
     uint64_t spent;
     uint64_t last_cost;
 
-    GByteArray *records; /* the packing thread's, like the next two */
+    pthread_mutex_t packing; /* guards the rest */
+    GByteArray *records;
     GByteArray *states;
     ZSTD_CCtx *packer;
 };
@@ -45,6 +46,7 @@ pfs_points_new(uint64_t input_size)
     self->share = CLAMP(BUDGET_THIN_FROM / (double)(input_size + 1), BUDGET_THIN_SHARE, BUDGET_SHARE);
     self->share = MIN(self->share, BUDGET_MAX / (double)(input_size + 1));
     pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->packing, NULL);
     self->last_cost = 8 << 10;
     self->records = g_byte_array_new();
     self->states = g_byte_array_new();
@@ -75,6 +77,7 @@ pfs_points_free(PfsPoints *self)
     g_clear_pointer(&self->states, g_byte_array_unref);
     ZSTD_freeCCtx(self->packer);
     pthread_mutex_destroy(&self->lock);
+    pthread_mutex_destroy(&self->packing);
     g_free(self);
 }
 
@@ -147,6 +150,7 @@ first_offer(PfsPoints *self)
 void
 pfs_points_pack(PfsPoints *self)
 {
+    PFS_LOCKED(&self->packing);
     for (Offer *offer; (offer = first_offer(self)) != NULL;) {
         size_t start = self->states->len;
         bool has_state = g_bytes_get_size(offer->state) > 0;

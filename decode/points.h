@@ -38,7 +38,7 @@ bool pfs_points_wanted(PfsPoints *self, uint64_t output, uint64_t input_offset, 
 /* Copies the point, if it is wanted. Points come in ascending order. */
 void pfs_points_offer(PfsPoints *self, const PfsSeekPoint *point);
 
-/* Compresses the states offered so far: work that need not hold up the decoding thread. */
+/* Compresses the states offered so far: work for whichever thread has time. */
 void pfs_points_pack(PfsPoints *self);
 
 /* Hands over the PfsPointRecord array and the packed states. Call it once, last. */

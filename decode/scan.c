@@ -45,15 +45,20 @@ take_block(void *data, const uint8_t *block, size_t size, uint64_t offset, GErro
     if (offset == 0 && self->decoder->secret)
         self->header.flags |= PFS_INDEX_SECRET;
 
+    size_t known = self->checksums->len;
     for (size_t done = 0; done < size; done += PFS_CHUNK) {
         uint32_t checksum = pfs_chunk_checksum(block + done, MIN(PFS_CHUNK, size - done));
         g_byte_array_append(self->checksums, (const guint8 *)&checksum, sizeof checksum);
     }
     self->header.flags = pfs_text_flags(self->header.flags, block, size, offset);
     self->header.size = offset + size;
-    pfs_points_pack(self->setup.points);
 
-    PfsScanOutput output = {block, size, offset, self->format, (self->header.flags & PFS_INDEX_SECRET) != 0};
+    PfsScanOutput output = {.data = block,
+                            .size = size,
+                            .offset = offset,
+                            .checksums = (const uint32_t *)(self->checksums->data + known),
+                            .format = self->format,
+                            .secret = (self->header.flags & PFS_INDEX_SECRET) != 0};
     return request->observe == NULL || request->observe(request->data, &output, error);
 }
 

@@ -15,6 +15,7 @@ typedef struct {
     const uint8_t *data;
     size_t size;
     uint64_t offset;
+    const uint32_t *checksums; /* of each chunk */
     const PfsFormat *format;
     bool secret; /* see PfsDecoder.secret */
 } PfsScanOutput;
