@@ -1,9 +1,7 @@
 """The option flat."""
 import os
 
-import pytest
-
-from harness import Bad, wait_until
+from harness import Bad, needs_root, wait_until
 from inputs import FOLDER, Link, gz, tgz
 
 
@@ -70,9 +68,8 @@ def test_changes_show_in_an_open_partition(plainfs):
     assert mount.snapshot() == {"dt=1/a__q": b"new", "dt=1/b__p": b"b"}
 
 
+@needs_root
 def test_other_users_do_not_see_the_names_in_a_private_archive(plainfs):
-    if os.geteuid() != 0:
-        pytest.skip("allow_other needs root")
     plainfs.write({"open.tgz": tgz({"s/a": b"a"}), "private.tgz": tgz({"s/secret": b"s"})})
     for name, mode in ((".", 0o755), ("open.tgz", 0o644), ("private.tgz", 0o600)):
         (plainfs.source / name).chmod(mode)
