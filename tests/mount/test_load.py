@@ -19,7 +19,7 @@ TEXT = rows(1 << 20)
 
 
 def test_64_mixed_readers_with_tiny_budgets(plainfs):
-    seconds = (120 if SANITIZED else 1200) if LONG else 2
+    seconds = int(os.environ.get("PLAINFS_LOAD_SECONDS", (120 if SANITIZED else 1200) if LONG else 2))
     source, shown = random_tree(random.Random(64), 120 if LONG else 30, 4 << 20)
     plainfs.write(source)
     mount = plainfs.mount("memory=1M,spill=8M,index_size=64K", preexec_fn=limited("NOFILE", 256))
