@@ -78,7 +78,8 @@ def type_into(shell, keys, folder):
     def enter(text):
         os.write(ours, f"{text}\x15echo done$((6 * 7))\n".encode())
         printed = b""
-        while b"done42" not in printed:
+        # Both shells turn on bracketed paste once they read keys. Before that, the terminal itself obeys Ctrl-U.
+        while not re.search(rb"(?s)done42.*\x1b\[\?2004h", printed):
             printed += os.read(ours, 65536)
         return re.sub(r"\x1b\[[?\d;]*[a-zA-Z]|[\0\a\r]", "", printed.decode())
 
