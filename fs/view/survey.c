@@ -13,11 +13,11 @@
 /* A zip without members is its end record alone. */
 #define EMPTY_ZIP_SIZE 22
 
-/* Counted by g_atomic_rc_box. */
 typedef struct {
     PfsEntry entry;
     PfsListing *listing;
     uint32_t next; /* guarded by the survey's lock */
+    _Atomic unsigned refs;
 } Folder;
 
 struct PfsSurvey {
@@ -34,27 +34,31 @@ struct PfsSurvey {
     bool finished;
 };
 
-static void
-folder_clear(void *data)
+static Folder *
+folder_ref(Folder *folder)
 {
-    Folder *folder = data;
-    g_clear_pointer(&folder->listing, pfs_listing_free);
-    pfs_entry_clear(&folder->entry);
+    folder->refs++;
+    return folder;
 }
 
 static void
-folder_unref(void *folder)
+folder_unref(void *data)
 {
-    g_atomic_rc_box_release_full(folder, folder_clear);
+    Folder *folder = data;
+    if (--folder->refs > 0)
+        return;
+    g_clear_pointer(&folder->listing, pfs_listing_free);
+    pfs_entry_clear(&folder->entry);
+    g_free(folder);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_unref)
 
 static Folder *
 folder_new(PfsEntry entry)
 {
-    Folder *folder = g_atomic_rc_box_new0(Folder);
+    Folder *folder = g_new0(Folder, 1);
     folder->entry = pfs_entry_copy(entry);
-    return folder;
+    return folder_ref(folder);
 }
 
 static bool
@@ -85,7 +89,7 @@ list_folder(PfsSurvey *self, Folder *folder)
     if (folder->listing == NULL || folder->listing->count == 0)
         return;
     PFS_LOCKED(&self->lock);
-    g_queue_push_head(&self->listed, g_atomic_rc_box_acquire(folder));
+    g_queue_push_head(&self->listed, folder_ref(folder));
     pthread_cond_broadcast(&self->work_waits);
 }
 
@@ -95,7 +99,7 @@ postpone(PfsSurvey *self, Folder *folder)
     PFS_LOCKED(&self->lock);
     if (self->waiting.length >= MAX_WAITING)
         return false;
-    g_queue_push_tail(&self->waiting, g_atomic_rc_box_acquire(folder));
+    g_queue_push_tail(&self->waiting, folder_ref(folder));
     pthread_cond_signal(&self->work_waits);
     return true;
 }
@@ -209,8 +213,7 @@ next_task(PfsSurvey *self, uint32_t *position)
     if (folder == NULL)
         return g_queue_pop_head(&self->waiting);
     *position = folder->next++;
-    return folder->next == folder->listing->count ? g_queue_pop_head(&self->listed)
-                                                  : g_atomic_rc_box_acquire(folder);
+    return folder->next == folder->listing->count ? g_queue_pop_head(&self->listed) : folder_ref(folder);
 }
 
 static void *
