@@ -96,7 +96,7 @@ get_current(Flat *self, GError **error)
 {
     PFS_LOCKED(&self->lock);
     bool fresh = self->current != NULL && g_get_monotonic_time() < self->expiry;
-    return fresh || refresh(self, error) ? g_atomic_rc_box_acquire(self->current) : NULL;
+    return fresh || refresh(self, error) ? pfs_flattened_ref(self->current) : NULL;
 }
 
 static void

@@ -1,5 +1,7 @@
 #include "fs/view/flatten.h"
 
+#include <stdatomic.h>
+
 #include "fs/view/access.h"
 #include "fs/view/names.h"
 
@@ -180,12 +182,13 @@ assign_names(Flattening *self)
 PfsFlattened *
 pfs_flatten(const GArray *tributaries, GPtrArray *inputs, const PfsFlattened *earlier, GError **error)
 {
-    g_autoptr(PfsFlattened) result = g_atomic_rc_box_new(PfsFlattened);
+    g_autoptr(PfsFlattened) result = g_new(PfsFlattened, 1);
     *result = (PfsFlattened){
         .children = pfs_census_new(),
         .subfolders = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref),
         .inputs = g_ptr_array_ref(inputs),
-        .complete = true};
+        .complete = true,
+        .refs = 1};
     g_autoptr(PfsRoster) files = pfs_census_new();
     g_autoptr(PfsRoster) risen = pfs_census_new();
     g_autoptr(GArray) pending = pfs_tributaries_new();
@@ -205,17 +208,20 @@ pfs_flatten(const GArray *tributaries, GPtrArray *inputs, const PfsFlattened *ea
     return g_steal_pointer(&result);
 }
 
-static void
-flattened_clear(void *data)
+PfsFlattened *
+pfs_flattened_ref(PfsFlattened *self)
 {
-    PfsFlattened *self = data;
-    pfs_roster_unref(self->children);
-    g_hash_table_unref(self->subfolders);
-    g_ptr_array_unref(self->inputs);
+    atomic_fetch_add(&self->refs, 1);
+    return self;
 }
 
 void
 pfs_flattened_unref(PfsFlattened *self)
 {
-    g_atomic_rc_box_release_full(self, flattened_clear);
+    if (atomic_fetch_sub(&self->refs, 1) > 1)
+        return;
+    pfs_roster_unref(self->children);
+    g_hash_table_unref(self->subfolders);
+    g_ptr_array_unref(self->inputs);
+    g_free(self);
 }

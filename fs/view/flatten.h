@@ -19,11 +19,13 @@ typedef struct {
     GHashTable *subfolders; /* the tributaries of each, by name */
     GPtrArray *inputs;      /* the census of each tributary */
     bool complete;          /* no fault kept an archive closed */
+    _Atomic unsigned refs;
 } PfsFlattened;
 
 /* Waits for the scans of the archives. `inputs` holds each tributary's census. `earlier` may be NULL. */
 PfsFlattened *pfs_flatten(const GArray *tributaries, GPtrArray *inputs, const PfsFlattened *earlier,
                           GError **error);
+PfsFlattened *pfs_flattened_ref(PfsFlattened *self);
 void pfs_flattened_unref(PfsFlattened *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsFlattened, pfs_flattened_unref)
 

@@ -1,5 +1,7 @@
 #include "fs/view/merge.h"
 
+#include <stdatomic.h>
+
 #include "fs/view/names.h"
 
 static const char *const extensions[PFS_MERGED_KINDS] = {"",       ".txt",    ".log", ".json",
@@ -128,12 +130,13 @@ plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergeP
 {
     PfsView *view = folder.node->view;
     unsigned count = census->items->len;
-    PfsMergePlan *self = g_atomic_rc_box_new(PfsMergePlan);
+    PfsMergePlan *self = g_new(PfsMergePlan, 1);
     *self = (PfsMergePlan){.merged = pfs_census_new(),
                            .apart = g_hash_table_new(g_str_hash, g_str_equal),
                            .census = pfs_roster_ref(census),
                            .parts = g_ptr_array_new_full(count, (GDestroyNotify)pfs_part_unref),
-                           .fingerprint = fingerprint};
+                           .fingerprint = fingerprint,
+                           .refs = 1};
     g_ptr_array_set_size(self->parts, (int)count);
     pfs_roster_seal(census, NULL);
     pfs_pool_share(view->cache->scan_ahead, count, examine, &(Planning){view->options, self, earlier});
@@ -145,20 +148,23 @@ plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergeP
     return self;
 }
 
-static void
-plan_clear(void *data)
+PfsMergePlan *
+pfs_merge_plan_ref(PfsMergePlan *self)
 {
-    PfsMergePlan *self = data;
-    g_hash_table_unref(self->apart);
-    g_ptr_array_unref(self->parts);
-    pfs_roster_unref(self->merged);
-    pfs_roster_unref(self->census);
+    atomic_fetch_add(&self->refs, 1);
+    return self;
 }
 
 void
 pfs_merge_plan_unref(PfsMergePlan *self)
 {
-    g_atomic_rc_box_release_full(self, plan_clear);
+    if (atomic_fetch_sub(&self->refs, 1) > 1)
+        return;
+    g_hash_table_unref(self->apart);
+    g_ptr_array_unref(self->parts);
+    pfs_roster_unref(self->merged);
+    pfs_roster_unref(self->census);
+    g_free(self);
 }
 
 PfsMergePlan *
@@ -167,7 +173,7 @@ pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error)
     PFS_LOCKED(&self->lock);
     gint64 start = g_get_monotonic_time();
     if (self->plan != NULL && start < self->expiry)
-        return g_atomic_rc_box_acquire(self->plan);
+        return pfs_merge_plan_ref(self->plan);
     g_autoptr(PfsRoster) census = pfs_census_take(folder, error);
     if (census == NULL)
         return NULL;
@@ -182,7 +188,7 @@ pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error)
         self->plan = plan_new(folder, census, fingerprint, earlier);
     }
     self->expiry = g_get_monotonic_time() + life;
-    return g_atomic_rc_box_acquire(self->plan);
+    return pfs_merge_plan_ref(self->plan);
 }
 
 void

@@ -18,12 +18,14 @@ typedef struct {
     PfsRoster *census;
     GPtrArray *parts; /* for each item of the census, its PfsPart or NULL */
     PfsKey fingerprint;
+    _Atomic unsigned refs;
 } PfsMergePlan;
 
 #define PFS_MERGED_KINDS 8
 /* The kinds from here on are .csv and .tsv. */
 #define PFS_MERGED_FIRST_TABLE 6
 
+PfsMergePlan *pfs_merge_plan_ref(PfsMergePlan *self);
 void pfs_merge_plan_unref(PfsMergePlan *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsMergePlan, pfs_merge_plan_unref)
 
