@@ -136,10 +136,7 @@ check_not_rewritten(PfsDecoded *self, const PfsIndex *index, GError **error)
 static PfsIndex *
 scan(PfsDecoded *self, PfsEffort effort, const PfsIndex *lost, GError **error)
 {
-    /* From here on, a change to the file changes its stamp. */
-    gint64 delay = pfs_stamp_unsettled_for(&self->origin->stamp);
-    if (delay > 0)
-        g_usleep(delay);
+    pfs_stamp_wait_until_settled(&self->origin->stamp);
     g_autoptr(PfsSource) bytes = run_scan(self, effort, lost != NULL, error);
     if (bytes == NULL)
         return NULL;

@@ -61,3 +61,11 @@ pfs_stamp_unsettled_for(const PfsStamp *stamp)
     gint64 age = now - (stamp->ctime.tv_sec * G_USEC_PER_SEC + stamp->ctime.tv_nsec / 1000);
     return CLAMP(tick - age, 0, tick);
 }
+
+void
+pfs_stamp_wait_until_settled(const PfsStamp *stamp)
+{
+    gint64 delay = pfs_stamp_unsettled_for(stamp);
+    if (delay > 0)
+        g_usleep(delay);
+}

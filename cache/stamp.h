@@ -32,8 +32,17 @@ pfs_same_time(struct timespec a, struct timespec b)
     return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
+static inline struct timespec
+pfs_later_time(struct timespec a, struct timespec b)
+{
+    return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec > b.tv_nsec) ? a : b;
+}
+
 /* Adds the size and times, which mean the same on every host that mounts the file. */
 PfsKey pfs_key_add_version(PfsKey key, const PfsStamp *stamp);
 
 /* For how many more microseconds the file could change without changing its stamp. Usually 0. */
 gint64 pfs_stamp_unsettled_for(const PfsStamp *stamp);
+
+/* Waits that long. From then on, a change to the file changes its stamp. */
+void pfs_stamp_wait_until_settled(const PfsStamp *stamp);

@@ -70,10 +70,7 @@ void
 pfs_attributes_combine(PfsAttributes *self, const PfsAttributes *other)
 {
     g_hash_table_foreach_remove(self->xattrs, is_missing_from, other->xattrs);
-    struct timespec ours = self->stamp.mtime;
-    struct timespec theirs = other->stamp.mtime;
-    if (theirs.tv_sec != ours.tv_sec ? theirs.tv_sec > ours.tv_sec : theirs.tv_nsec > ours.tv_nsec)
-        self->stamp.mtime = theirs;
+    self->stamp.mtime = pfs_later_time(self->stamp.mtime, other->stamp.mtime);
 }
 
 static bool

@@ -127,10 +127,7 @@ sort_part(PfsCompaction *self, int folder, PfsPart *part, GArray *groups, GError
     if (g_hash_table_contains(self->compactor->link_targets, path))
         return keep(self, file.name, "a symbolic link leads to it");
 
-    /* From here on, a change to the file changes its stamp. */
-    gint64 delay = pfs_stamp_unsettled_for(&file.stamp);
-    if (delay > 0)
-        g_usleep(delay);
+    pfs_stamp_wait_until_settled(&file.stamp);
     g_autoptr(GError) cause = NULL;
     g_auto(PfsAttributes) attributes = {0};
     g_auto(PfsFd) fd = pfs_guard_open(folder, file.name, &file.stamp, self->compactor->flags, &cause);

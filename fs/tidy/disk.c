@@ -201,9 +201,3 @@ pfs_disk_move_beside(int from, const char *name, int to, const char *wanted, GEr
         }
     }
 }
-
-char *
-pfs_sidecar_name(const char *name)
-{
-    return g_strconcat(".", name, ".crc", NULL);
-}

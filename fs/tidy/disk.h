@@ -45,6 +45,3 @@ bool pfs_disk_move(int from, const char *name, int to, const char *new_name, GEr
 
 /* The same, but if the name is taken it adds "~2", "~3" and so on. Returns the name used. */
 char *pfs_disk_move_beside(int from, const char *name, int to, const char *wanted, GError **error);
-
-/* Hadoop's ".NAME.crc". The caller frees it. */
-char *pfs_sidecar_name(const char *name);

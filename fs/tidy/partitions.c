@@ -50,12 +50,6 @@ is_work_folder(const PfsDiskEntry *entry)
     return S_ISDIR(entry->type) && g_str_has_prefix(entry->name, PFS_WORK_PREFIX);
 }
 
-static bool
-is_skipped_name(const char *name)
-{
-    return name[0] == '.' || name[0] == '_';
-}
-
 static void
 add_folder(PfsPartitions *self, const char *path, unsigned depth)
 {
@@ -115,7 +109,7 @@ visit(const Walk *walk, const char *path, unsigned depth, Choice choice)
     bool has_files = false;
     for (unsigned i = 0; i < entries->len; i++) {
         const PfsDiskEntry *entry = entries->pdata[i];
-        has_files |= S_ISREG(entry->type) && !is_skipped_name(entry->name);
+        has_files |= S_ISREG(entry->type) && !pfs_name_is_skipped(entry->name);
         if (!S_ISLNK(entry->type) && !is_work_folder(entry))
             continue;
         g_autofree char *child = g_build_filename(absolute, entry->name, NULL);
@@ -129,7 +123,7 @@ visit(const Walk *walk, const char *path, unsigned depth, Choice choice)
         add_folder(walk->found, path, depth);
     for (unsigned i = 0; i < entries->len; i++) {
         const PfsDiskEntry *entry = entries->pdata[i];
-        if (!S_ISDIR(entry->type) || is_skipped_name(entry->name))
+        if (!S_ISDIR(entry->type) || pfs_name_is_skipped(entry->name))
             continue;
         g_autofree char *child = pfs_path_join(path, entry->name);
         visit(walk, child, depth + 1, choose(&search->range, choice, entry->name));

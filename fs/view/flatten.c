@@ -45,12 +45,6 @@ is_partition(const char *name)
     return strchr(name + 1, '=') != NULL;
 }
 
-static bool
-is_skipped(const char *name)
-{
-    return name[0] == '.' || name[0] == '_';
-}
-
 bool
 pfs_flat_leaves_alone(const char *name)
 {
@@ -75,8 +69,8 @@ add_file(Flattening *self, const PfsTributary *from, const PfsCounted *file)
     bool rises = from->prefix[0] != '\0';
     if (pfs_name_is_sidecar(file->item.name))
         return;
-    g_autofree char *name =
-        flat_name(from->prefix, file->item.name, rises && (from->skipped || is_skipped(file->item.name)));
+    g_autofree char *name = flat_name(from->prefix, file->item.name,
+                                      rises && (from->skipped || pfs_name_is_skipped(file->item.name)));
     pfs_census_add(rises || strcmp(name, file->item.name) != 0 ? self->risen : self->files, name, file);
 }
 
@@ -111,7 +105,7 @@ add_folder(Flattening *self, const PfsTributary *from, const PfsCounted *folder)
         return;
     }
     g_autofree char *prefix = g_strconcat(from->prefix, name, SEPARATOR, NULL);
-    pfs_tributaries_add(self->pending, folder->entry, prefix, from->skipped || is_skipped(name));
+    pfs_tributaries_add(self->pending, folder->entry, prefix, from->skipped || pfs_name_is_skipped(name));
 }
 
 static void

@@ -11,7 +11,7 @@ static const char *const extensions[PFS_MERGED_KINDS] = {"",       ".txt",    ".
 static int
 kind_of_name(const PfsViewOptions *options, const char *name)
 {
-    if (name[0] == '.' || name[0] == '_')
+    if (pfs_name_is_skipped(name))
         return -1;
     bool archive;
     g_autofree char *stem =

@@ -94,12 +94,6 @@ strictest(const GPtrArray *parts, bool allow_other, mode_t *mode)
     return chosen;
 }
 
-static struct timespec
-later(struct timespec a, struct timespec b)
-{
-    return a.tv_sec > b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec > b.tv_nsec) ? a : b;
-}
-
 static void
 set_attr(Merged *self, const PfsPart *model, mode_t mode)
 {
@@ -110,8 +104,8 @@ set_attr(Merged *self, const PfsPart *model, mode_t mode)
     stat->st_nlink = 1;
     for (unsigned i = 0; i < self->parts->len; i++) {
         const PfsPart *part = self->parts->pdata[i];
-        stat->st_atim = stat->st_mtim = later(stat->st_mtim, part->attr.stat.st_mtim);
-        stat->st_ctim = later(stat->st_ctim, part->attr.stat.st_ctim);
+        stat->st_atim = stat->st_mtim = pfs_later_time(stat->st_mtim, part->attr.stat.st_mtim);
+        stat->st_ctim = pfs_later_time(stat->st_ctim, part->attr.stat.st_ctim);
     }
     pfs_attr_set_size(&self->attr, self->bytes->size);
     self->attr.lasting = true;

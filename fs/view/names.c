@@ -50,6 +50,18 @@ pfs_name_stem(const PfsViewOptions *options, const char *name, bool *archive)
 }
 
 bool
+pfs_name_is_skipped(const char *name)
+{
+    return name[0] == '.' || name[0] == '_';
+}
+
+char *
+pfs_sidecar_name(const char *name)
+{
+    return g_strconcat(".", name, SIDECAR_SUFFIX, NULL);
+}
+
+bool
 pfs_name_is_sidecar(const char *name)
 {
     return name[0] == '.' && strlen(name) > 1 + strlen(SIDECAR_SUFFIX) &&

@@ -21,8 +21,14 @@ pfs_name_is_decodable(const PfsViewOptions *options, const char *name)
 /* `compact` works in folders whose names begin so. They hold second copies of rows, and are never shown. */
 #define PFS_WORK_PREFIX ".plainfs-compact-"
 
+/* Whether Spark would skip a file or folder of this name. */
+bool pfs_name_is_skipped(const char *name);
+
 /* Whether the name has the form of Hadoop's ".NAME.crc". */
 bool pfs_name_is_sidecar(const char *name);
+
+/* That name for a file. The caller frees it. */
+char *pfs_sidecar_name(const char *name);
 
 /* The last extension with its dot, or the empty string at the end. */
 const char *pfs_name_extension(const char *name);

@@ -169,13 +169,19 @@ packed_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
 }
 
 static bool
+is_unreadable(const PfsPacked *self)
+{
+    return self->damage != NULL && self->node.view->options->on_error == PFS_ON_ERROR_EIO;
+}
+
+static bool
 packed_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
             GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
     if (self->archive != NULL)
         return pfs_archive_read(self, member, buffer, length, offset, count, error);
-    if (self->damage != NULL && node->view->options->on_error == PFS_ON_ERROR_EIO)
+    if (is_unreadable(self))
         return pfs_fault(error, EIO, "%s", self->damage);
     return pfs_read_range(self->layers.bytes, 0, self->size, buffer, length, offset, count, error);
 }
@@ -185,8 +191,7 @@ packed_prefetch(PfsNode *node, uint32_t member, uint64_t length)
 {
     PfsPacked *self = (PfsPacked *)node;
     PfsRecord range = {.size = self->size};
-    if (self->layers.layer == NULL ||
-        (self->damage != NULL && node->view->options->on_error == PFS_ON_ERROR_EIO))
+    if (self->layers.layer == NULL || is_unreadable(self))
         return;
     if (self->archive == NULL || pfs_catalog_record(&self->archive->catalog, member, &range, NULL))
         pfs_decoded_prefetch(self->layers.layer, range.offset, MIN(length, range.size));
@@ -229,7 +234,7 @@ static bool
 packed_text_flags(PfsNode *node, uint8_t *flags)
 {
     PfsPacked *self = (PfsPacked *)node;
-    if (self->damage != NULL && node->view->options->on_error == PFS_ON_ERROR_EIO) {
+    if (is_unreadable(self)) {
         *flags = PFS_INDEX_ENDS_IN_NEWLINE; /* so that it is merged, and fails there */
         return true;
     }
