@@ -4,7 +4,7 @@
 
 /* A cursor is cheap if a new decoder would reach it within this many bytes. */
 #define CHEAP ((uint64_t)4 << 20)
-#define MAX_IDLE_CHEAP 32
+/* Of cheap cursors, and again of costly ones. */
 #define MAX_IDLE 32
 /* Kept whatever their windows: a walk needs one for an archive and one for a member. */
 #define MIN_IDLE 2
@@ -113,7 +113,6 @@ drop_idle(PfsCursors *self, bool (*unwanted)(const PfsCursor *cursor, void *stat
 }
 
 typedef struct {
-    unsigned max_count;
     uint64_t max_memory;
     unsigned count;
     uint64_t memory;
@@ -127,7 +126,7 @@ is_surplus(const PfsCursor *cursor, void *allowances)
     uint64_t window = pfs_decoder_window(cursor->decoder);
     own->count++;
     own->memory += window <= PFS_FREE_WINDOW ? window : 0;
-    return own->count > own->max_count || (own->count > MIN_IDLE && own->memory > own->max_memory);
+    return own->count > MAX_IDLE || (own->count > MIN_IDLE && own->memory > own->max_memory);
 }
 
 void
@@ -143,7 +142,7 @@ pfs_cursors_return(PfsCursors *self, PfsCursor *cursor, bool reusable, uint64_t 
         if (reusable)
             g_queue_push_head_link(&self->all, &cursor->link);
     }
-    Allowance allowances[] = {{MAX_IDLE, self->memory / 2, 0, 0}, {MAX_IDLE_CHEAP, self->memory / 4, 0, 0}};
+    Allowance allowances[] = {{.max_memory = self->memory / 2}, {.max_memory = self->memory / 4}};
     if (reusable)
         drop_idle(self, is_surplus, allowances);
     else

@@ -62,6 +62,7 @@ pfs_pool_stop(PfsPool *self)
 void
 pfs_pool_free(PfsPool *self)
 {
+    pfs_pool_stop(self);
     g_thread_pool_free(self->threads, false, true);
     g_free(self);
 }

@@ -10,6 +10,8 @@ PfsPool *pfs_pool_new(unsigned threads);
 
 /* Drops the queued jobs and waits for the running ones. */
 void pfs_pool_stop(PfsPool *self);
+
+/* Stops it first. */
 void pfs_pool_free(PfsPool *self);
 
 /* `release` runs in any case. `run` does not if the queue is too long, or the pool stops first. */

@@ -240,7 +240,6 @@ compact_all(void *data)
         self->level = self->partitions.by_depth->pdata[depth];
         pfs_pool_share(pool, self->level->len, compact_folder, self);
     }
-    pfs_pool_stop(pool);
     pfs_pool_free(pool);
     return NULL;
 }

@@ -149,7 +149,6 @@ thin_out(int folder)
         return;
     PfsPool *pool = pfs_pool_new(DELETERS);
     pfs_pool_share(pool, children->len, try_unlink, &(Doomed){folder, children});
-    pfs_pool_stop(pool);
     pfs_pool_free(pool);
 }
 

@@ -40,6 +40,7 @@ typedef struct {
     const PfsViewOptions *options;
     PfsMergePlan *plan;
     const PfsMergePlan *earlier; /* or NULL */
+    const int8_t *kinds;         /* of each item of the census */
 } Planning;
 
 static PfsPart *
@@ -60,7 +61,7 @@ examine(void *data, unsigned position)
 {
     const Planning *planning = data;
     const PfsCounted *file = pfs_roster_at(planning->plan->census, position);
-    int kind = kind_of(planning->options, file);
+    int8_t kind = planning->kinds[position];
     if (kind < 0)
         return;
     PfsPart *part = known_part(planning->earlier, file);
@@ -139,10 +140,10 @@ plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergeP
                            .refs = 1};
     g_ptr_array_set_size(self->parts, (int)count);
     pfs_roster_seal(census, NULL);
-    pfs_pool_share(view->cache->scan_ahead, count, examine, &(Planning){view->options, self, earlier});
     g_autofree int8_t *kinds = g_new0(int8_t, count);
     for (unsigned i = 0; i < count; i++)
         kinds[i] = (int8_t)kind_of(view->options, pfs_roster_at(census, i));
+    pfs_pool_share(view->cache->scan_ahead, count, examine, &(Planning){view->options, self, earlier, kinds});
     for (int kind = 0; kind < PFS_MERGED_KINDS; kind++)
         join_kind(self, folder, kind, kinds);
     return self;

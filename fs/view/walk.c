@@ -217,9 +217,9 @@ push_child(void *data, unsigned index)
         !S_ISREG(child.attr.stat.st_mode) || !child.attr.lasting || is_overtaken(stretch, position))
         return;
     PfsNode *node = child.entry.node;
-    bool wanted = client->push != NULL && pfs_node_is_held(node);
     if (node->foreseen) /* its scan has just put it in a cache */
         return;
+    bool wanted = client->push != NULL && pfs_node_is_held(node);
     if (!wanted)
         pfs_node_keep(node);
     bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
