@@ -7,6 +7,7 @@
 #include <sys/xattr.h>
 
 #include "fs/fuse/status.h"
+#include "fs/view/links.h"
 
 /* Leaves room for a number within NAME_MAX. */
 #define MAX_NAME_CHARACTERS 60
@@ -76,13 +77,6 @@ lock_folder(char folder[PATH_MAX], GError **error)
 }
 
 static bool
-lies_in(const char *path, const char *folder)
-{
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && (path[length] == '\0' || path[length] == '/');
-}
-
-static bool
 unmount(const char *point, GError **error)
 {
     g_autoptr(json_t) status = pfs_browse_status(point);
@@ -133,7 +127,7 @@ pfs_browse_mount(const char *source, GError **error)
             unmount(point, NULL);
         else if (strcmp(mounted, source) == 0)
             return g_strdup(point);
-        else if (is_folder && lies_in(source, point))
+        else if (is_folder && pfs_path_within(point, source) != NULL)
             return g_strdup(source);
     }
 
@@ -163,7 +157,7 @@ pfs_browse_unmount(const char *path, GError **error)
     GHashTableIter each;
     g_hash_table_iter_init(&each, mounts);
     for (void *point, *source; g_hash_table_iter_next(&each, &point, &source);) {
-        if (path != NULL && g_strcmp0(path, source) != 0 && !lies_in(path, point))
+        if (path != NULL && g_strcmp0(path, source) != 0 && pfs_path_within(point, path) == NULL)
             continue;
         if (!unmount(point, error))
             return false;
