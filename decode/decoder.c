@@ -137,6 +137,7 @@ pfs_decoder_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *se
     self->ops = ops;
     self->options = setup->options;
     self->points = setup->points;
+    self->sum = PFS_SUM_INIT;
     self->depth = setup->depth;
     self->output = setup->from != NULL ? setup->from->output : 0;
     pfs_input_init(&self->input, setup->input, setup->from != NULL ? setup->from->input_bit / 8 : 0);
@@ -152,6 +153,7 @@ pfs_decoder_free(PfsDecoder *self)
     g_clear_pointer(&self->parallel, pfs_parallel_free);
     repay(self);
     release_window(self);
+    pfs_sum_clear(&self->sum);
     pfs_input_clear(&self->input);
     g_free(self);
 }

@@ -3,6 +3,7 @@
 #include "decode/input.h"
 #include "decode/member.h"
 #include "decode/points.h"
+#include "decode/sum.h"
 
 /* Shares out the memory for large decoder windows. */
 typedef struct PfsWindowGate PfsWindowGate;
@@ -62,6 +63,7 @@ struct PfsDecoder {
     const PfsDecodeOptions *options;
     PfsPoints *points;
     PfsInput input;
+    PfsSum sum;                   /* of what it wrote to the buffers of its caller */
     uint64_t output;              /* decoded bytes before the current call */
     uint64_t declared_size;       /* of the whole output, if the format tells it first; else 0 */
     uint64_t window;              /* the most bytes that it has reserved */

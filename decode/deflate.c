@@ -15,11 +15,6 @@ enum {
     FLAG_DICTIONARY = 32,
 };
 
-typedef struct {
-    PfsInflating base;
-    uint32_t adler;
-} Deflate;
-
 static bool
 recognises(const uint8_t *head, size_t size)
 {
@@ -28,10 +23,10 @@ recognises(const uint8_t *head, size_t size)
 }
 
 static bool
-begin_stream(Deflate *self, GError **error)
+begin_stream(PfsInflating *self, GError **error)
 {
-    PfsInput *input = &self->base.decoder.input;
-    pfs_decoder_offer_point(&self->base.decoder, 0);
+    PfsInput *input = &self->decoder.input;
+    pfs_decoder_offer_point(&self->decoder, 0);
     if (!pfs_input_need(input, HEADER_SIZE, "zlib header", error))
         return false;
     if ((input->next[0] & METHOD_MASK) != METHOD_DEFLATE || pfs_big_endian(input->next, 2) % 31 != 0)
@@ -40,35 +35,35 @@ begin_stream(Deflate *self, GError **error)
         return pfs_damage(error, PFS_DAMAGE_UNSUPPORTED,
                           "the zlib stream at byte %" PRIu64 " needs a dictionary", input->offset);
     pfs_input_skip(input, HEADER_SIZE);
-    self->base.in_stream = true;
-    self->adler = 1;
-    return pfs_inflater_start(self->base.inflater, error);
+    self->in_stream = true;
+    pfs_sum_start(&self->decoder.sum, pfs_adler32, 1);
+    return pfs_inflater_start(self->inflater, error);
 }
 
 static bool
-end_stream(Deflate *self, GError **error)
+end_stream(PfsInflating *self, GError **error)
 {
-    PfsInput *input = &self->base.decoder.input;
+    PfsInput *input = &self->decoder.input;
     if (!pfs_input_need(input, TRAILER_SIZE, "zlib trailer", error))
         return false;
-    if (self->base.verifying && pfs_big_endian(input->next, TRAILER_SIZE) != self->adler)
+    if (self->verifying && pfs_big_endian(input->next, TRAILER_SIZE) != pfs_sum_finish(&self->decoder.sum))
         return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong Adler-32 at byte %" PRIu64, input->offset);
     pfs_input_skip(input, TRAILER_SIZE);
-    self->base.in_stream = false;
-    return pfs_decoder_next_stream(&self->base.decoder, "zlib", usual_start, sizeof usual_start, error);
+    self->in_stream = false;
+    return pfs_decoder_next_stream(&self->decoder, "zlib", usual_start, sizeof usual_start, error);
 }
 
 static bool
 decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
-    Deflate *self = (Deflate *)decoder;
+    PfsInflating *self = (PfsInflating *)decoder;
     bool finished = false;
-    if (!self->base.in_stream)
+    if (!self->in_stream)
         return begin_stream(self, error);
-    if (!pfs_inflater_step(self->base.inflater, buffer, length, count, &finished, error))
+    if (!pfs_inflater_step(self->inflater, buffer, length, count, &finished, error))
         return false;
-    if (self->base.verifying)
-        self->adler = pfs_adler32(self->adler, buffer, *count);
+    if (self->verifying)
+        pfs_sum_add(&decoder->sum, buffer, *count);
     return !finished || end_stream(self, error);
 }
 
@@ -76,7 +71,7 @@ static PfsDecoder *
 open_deflate(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, pfs_inflating_clear};
-    return pfs_inflating_new(sizeof(Deflate), &ops, setup, error);
+    return pfs_inflating_new(sizeof(PfsInflating), &ops, setup, error);
 }
 
 const PfsFormat pfs_format_deflate = {

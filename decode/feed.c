@@ -101,7 +101,7 @@ decode_block(PfsFeed *self, Block *block)
 }
 
 /* Each thread wakes the other only when that has several blocks to do, and whichever is ahead packs the seek
- * points. */
+ * points and works out the format's checksum. */
 static bool
 is_reader_behind(PfsFeed *self)
 {
@@ -124,8 +124,10 @@ decode_ahead(void *data)
         Block *block = &self->ring[self->filled % RING];
         decode_block(self, block);
         more = !block->last;
-        if (is_reader_behind(self))
+        if (is_reader_behind(self)) {
+            pfs_sum_catch_up(&self->decoder->sum);
             pack_points(self);
+        }
 
         PFS_LOCKED(&self->lock);
         if (++self->filled - self->released >= WAKING_BLOCKS || !more)
@@ -146,6 +148,7 @@ next_block(PfsFeed *self)
         if (self->filled - ++self->released <= RING - WAKING_BLOCKS)
             pthread_cond_signal(&self->changed);
     } else if (self->start == BLOCKS_BEFORE_THREAD * PFS_FEED_BLOCK && self->decoder->options->threads > 1) {
+        self->decoder->sum.may_lag = true;
         self->threaded = pthread_create(&self->thread, NULL, decode_ahead, self) == 0;
     }
     if (!is_reader_behind(self))
@@ -160,6 +163,7 @@ next_block(PfsFeed *self)
         decode_block(self, self->current);
     }
 
+    pfs_sum_catch_up(&self->decoder->sum);
     Block *block = self->current;
     g_autoptr(GError) refusal = NULL;
     if (block->size > 0 && !self->tap(self->tap_data, block->data, block->size, self->start, &refusal)) {

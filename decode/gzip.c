@@ -26,7 +26,6 @@ enum {
 typedef struct {
     PfsInflating base;
     bool after_piece;
-    uint32_t crc;
     uint64_t member_output; /* where the member's data starts */
 } Gzip;
 
@@ -146,7 +145,7 @@ begin_member(Gzip *self, GError **error)
         return true;
     }
     self->base.in_stream = true;
-    self->crc = 0;
+    pfs_sum_start(&decoder->sum, pfs_crc32, 0);
     self->member_output = decoder->output;
     return read_header(&decoder->input, error) && pfs_inflater_start(self->base.inflater, error);
 }
@@ -165,7 +164,7 @@ end_member(Gzip *self, uint64_t output, GError **error)
     bool verifying = self->base.verifying;
     if (!pfs_input_need(input, TRAILER_SIZE, "gzip trailer", error))
         return false;
-    if (verifying && pfs_little_endian(input->next, 4) != self->crc)
+    if (verifying && pfs_little_endian(input->next, 4) != pfs_sum_finish(&self->base.decoder.sum))
         return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong gzip CRC at byte %" PRIu64, input->offset);
     if (verifying && pfs_little_endian(input->next + 4, 4) != (uint32_t)(output - self->member_output))
         return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "wrong gzip length at byte %" PRIu64,
@@ -184,7 +183,7 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
     if (!pfs_inflater_step(self->base.inflater, buffer, length, count, &finished, error))
         return false;
     if (self->base.verifying)
-        self->crc = pfs_crc32(self->crc, buffer, *count);
+        pfs_sum_add(&decoder->sum, buffer, *count);
     return !finished || end_member(self, decoder->output + *count, error);
 }
 

@@ -20,6 +20,7 @@ decode_sources = files(
   'scan.c',
   'sevenzip.c',
   'source.c',
+  'sum.c',
   'tar.c',
   'unpack.c',
   'zip.c',

@@ -193,7 +193,6 @@ typedef struct {
     PfsDecoder decoder;
     PfsZipMember member;
     bool verifying;
-    uint32_t crc;
 } Member;
 
 static bool
@@ -208,11 +207,11 @@ read_and_verify(Member *self, uint8_t *buffer, size_t length, size_t *count, GEr
     if (!sound)
         return false;
     if (self->verifying)
-        self->crc = pfs_crc32(self->crc, buffer, *count);
+        pfs_sum_add(&decoder->sum, buffer, *count);
     if (inner->output > self->member.size || (inner->ended && inner->output < self->member.size))
         return pfs_damage(error, PFS_DAMAGE_CHECKSUM,
                           "the zip member does not have its length of %" PRIu64 " bytes", self->member.size);
-    if (inner->ended && self->verifying && self->crc != self->member.crc)
+    if (inner->ended && self->verifying && pfs_sum_finish(&decoder->sum) != self->member.crc)
         return pfs_damage(error, PFS_DAMAGE_CHECKSUM, "the zip member has a wrong CRC");
     decoder->ended = inner->ended;
     return true;
@@ -243,6 +242,7 @@ open_member(const PfsDecoderSetup *setup, GError **error)
     Member *self = (Member *)decoder;
     memcpy(&self->member, g_bytes_get_data(setup->parameters, NULL), sizeof self->member);
     self->verifying = setup->from == NULL && self->member.encryption != PFS_ZIP_AES_WITHOUT_CRC;
+    pfs_sum_start(&decoder->sum, pfs_crc32, 0);
     decoder->declared_size = self->member.size;
     decoder->secret = self->member.encryption != PFS_ZIP_PLAIN;
     decoder->inner = open_inner(&self->member, *setup, error);

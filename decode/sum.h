@@ -1,0 +1,30 @@
+/* A format's running checksum of its output. The decoder's thread adds to it, and may leave the arithmetic to
+ * whichever thread has time. */
+#pragma once
+#include <glib.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef uint32_t (*PfsSumUpdate)(uint32_t value, const void *data, size_t size);
+
+typedef struct {
+    /* Set by an owner that keeps all that was added unchanged until it has called pfs_sum_catch_up(). */
+    bool may_lag;
+    pthread_mutex_t lock; /* guards backlog */
+    GQueue backlog;
+    pthread_mutex_t summing; /* guards the rest while there is a backlog */
+    PfsSumUpdate update;
+    uint32_t value;
+} PfsSum;
+
+#define PFS_SUM_INIT ((PfsSum){.lock = PTHREAD_MUTEX_INITIALIZER, .summing = PTHREAD_MUTEX_INITIALIZER})
+void pfs_sum_clear(PfsSum *self);
+
+/* Call it first, and again after each pfs_sum_finish(). */
+void pfs_sum_start(PfsSum *self, PfsSumUpdate update, uint32_t value);
+void pfs_sum_add(PfsSum *self, const void *data, size_t size);
+uint32_t pfs_sum_finish(PfsSum *self);
+
+/* Safe from any thread. */
+void pfs_sum_catch_up(PfsSum *self);
