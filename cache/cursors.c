@@ -1,5 +1,7 @@
 #include "cache/cursors.h"
 
+#include <sched.h>
+
 #include "decode/lock.h"
 
 /* A cursor is cheap if a new decoder would reach it within this many bytes. */
@@ -10,12 +12,15 @@
 #define MIN_IDLE 2
 #define CHEAP_LIFE (5 * G_TIME_SPAN_SECOND)
 #define COSTLY_LIFE (5 * G_TIME_SPAN_MINUTE)
+/* After a wait, nobody gives way for this long. */
+#define HURRY (50 * G_TIME_SPAN_MILLISECOND)
 
 /* Streams are spread over several conditions, so that progress in one wakes few threads. */
 #define CONDITIONS 16
 
 struct PfsCursors {
     uint64_t memory;
+    _Atomic gint64 last_wait;
     pthread_mutex_t lock; /* guards all; decoders are freed outside it, as that can destroy a stream */
     pthread_cond_t moved[CONDITIONS];
     GQueue all; /* most recently returned first */
@@ -65,6 +70,7 @@ pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request)
         if (cursor == NULL || !cursor->busy)
             break;
         pthread_cond_wait(&self->moved[request->owner % CONDITIONS], &self->lock);
+        self->last_wait = g_get_monotonic_time();
     }
     if (cursor == NULL) {
         cursor = g_new(PfsCursor, 1);
@@ -84,6 +90,13 @@ pfs_cursors_advance(PfsCursors *self, PfsCursor *cursor, uint64_t position)
         cursor->position = position;
     }
     pthread_cond_broadcast(&self->moved[cursor->owner % CONDITIONS]);
+}
+
+void
+pfs_cursors_give_way(PfsCursors *self)
+{
+    if (g_get_monotonic_time() - self->last_wait > HURRY)
+        sched_yield();
 }
 
 static void

@@ -142,6 +142,8 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
         if (!swept && !takes_all && (extra ? !kept : offset + cache->options.memory / 4 >= want->start))
             pfs_chunks_put(cache->chunks, self->owner, batch, size, offset);
         pfs_cursors_advance(cache->cursors, cursor, offset + size);
+        if (want->buffer == NULL)
+            pfs_cursors_give_way(cache->cursors);
         if (extra && !kept)
             break;
     }
