@@ -77,8 +77,8 @@ observe(void *data, const PfsScanOutput *output, GError **error)
         stream->secret = true;
     const PfsDecoded *decoded = scan->decoded;
     bool diverted = scan->keep && decoded->divert != NULL && decoded->divert(decoded->divert_data, output);
-    /* The other cache may drop it at any time, which must not cost a slow format a second pass. */
-    if (scan->keep && (!diverted || output->format->slow))
+    /* The other cache may drop it at any time, which must not cost a slow pass from the start. */
+    if (scan->keep && (!diverted || (output->format->slow && !output->seekable)))
         pfs_stream_keep_scanned(stream, output);
     /* At idle priority a caller could wait for ever. It had better start over, unless the end is near. */
     if (scan->effort == PFS_EFFORT_BACKGROUND && scan->decoded->waiters > 0 &&

@@ -164,13 +164,21 @@ pfs_decoder_offer_point(PfsDecoder *self, uint64_t context)
     pfs_points_offer(self->points, &(PfsSeekPoint){self->output, self->input.offset * 8, context, NULL, 0});
 }
 
-static size_t
-take_pending(PfsPending *pending, uint8_t *buffer, size_t length)
+static const uint8_t *
+take_pending(PfsPending *pending, size_t count)
 {
-    size_t count = MIN(length, pending->size);
-    memcpy(buffer, pending->data, count);
-    *pending = (PfsPending){pending->data + count, pending->size - count};
-    return count;
+    const uint8_t *data = pending->data;
+    *pending = (PfsPending){data + count, pending->size - count};
+    return data;
+}
+
+const uint8_t *
+pfs_decoder_read_in_place(PfsDecoder *self, size_t length)
+{
+    if (self->parallel == NULL || self->pending.size < length)
+        return NULL;
+    self->output += length;
+    return take_pending(&self->pending, length);
 }
 
 bool
@@ -178,9 +186,9 @@ pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count, G
 {
     bool sound = true;
     for (*count = 0; sound && *count < length && !self->ended;) {
-        size_t step = 0;
-        if (self->pending.size > 0)
-            step = take_pending(&self->pending, (uint8_t *)buffer + *count, length - *count);
+        size_t step = MIN(length - *count, self->pending.size);
+        if (step > 0)
+            memcpy((uint8_t *)buffer + *count, take_pending(&self->pending, step), step);
         else
             sound = self->ops->decode(self, (uint8_t *)buffer + *count, length - *count, &step, error);
         *count += step;

@@ -87,6 +87,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDecoder, pfs_decoder_free)
  * decoder can only be freed. */
 bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count, GError **error);
 
+/* Takes the next `length` bytes without copying them, if another thread has decoded them already. They are
+ * valid until the next pfs_decoder_read(). Otherwise it returns NULL. */
+const uint8_t *pfs_decoder_read_in_place(PfsDecoder *self, size_t length);
+
 /* Call before allocating a window. One over the limit is `limit` damage; a large one waits for its turn. */
 bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
 

@@ -9,7 +9,8 @@
 #define SOURCE_BLOCK ((size_t)32 << 10)
 
 typedef struct {
-    uint8_t *data;
+    uint8_t *buffer;
+    const uint8_t *data; /* in the buffer, or in the decoder's memory */
     size_t size;
     bool last;
     GError *error;
@@ -26,9 +27,10 @@ struct PfsFeed {
 
     bool threaded;
     pthread_t thread;
-    pthread_mutex_t lock; /* guards the next three; blocks from `released` up to `filled` are the reader's */
+    pthread_mutex_t lock; /* guards the next four; blocks from `released` up to `filled` are the reader's */
     uint64_t filled;
     uint64_t released;
+    uint64_t awaited; /* wake the decoder once no more than this many are the reader's */
     bool stopping;
     pthread_cond_t changed;
     Block ring[RING];
@@ -41,7 +43,7 @@ feed_new(size_t block_size)
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->changed, NULL);
     self->current = &self->ring[0];
-    self->current->data = g_malloc(block_size);
+    self->current->data = self->current->buffer = g_malloc(block_size);
     return self;
 }
 
@@ -82,7 +84,7 @@ pfs_feed_free(PfsFeed *self)
 {
     stop_thread(self);
     for (size_t i = 0; i < RING; i++) {
-        g_free(self->ring[i].data);
+        g_free(self->ring[i].buffer);
         g_clear_error(&self->ring[i].error);
     }
     pthread_cond_destroy(&self->changed);
@@ -93,10 +95,11 @@ pfs_feed_free(PfsFeed *self)
 static void
 decode_block(PfsFeed *self, Block *block)
 {
-    if (block->data == NULL)
-        block->data = g_malloc(PFS_FEED_BLOCK);
+    if (block->buffer == NULL)
+        block->buffer = g_malloc(PFS_FEED_BLOCK);
+    block->data = block->buffer;
     block->last =
-        !pfs_decoder_read(self->decoder, block->data, PFS_FEED_BLOCK, &block->size, &block->error) ||
+        !pfs_decoder_read(self->decoder, block->buffer, PFS_FEED_BLOCK, &block->size, &block->error) ||
         self->decoder->ended;
 }
 
@@ -116,13 +119,33 @@ pack_points(PfsFeed *self)
         pfs_points_pack(self->decoder->points);
 }
 
+/* False if the feed is stopping. */
+static bool
+wait_for_reader(PfsFeed *self, uint64_t most_unreleased)
+{
+    PFS_LOCKED(&self->lock);
+    while (!self->stopping && self->filled - self->released > most_unreleased) {
+        self->awaited = MIN(most_unreleased, RING - WAKING_BLOCKS);
+        pthread_cond_signal(&self->changed);
+        pthread_cond_wait(&self->changed, &self->lock);
+    }
+    return !self->stopping;
+}
+
 static void *
 decode_ahead(void *data)
 {
     PfsFeed *self = data;
-    for (bool more = true; more;) {
+    for (bool more = true, lent = false; more && wait_for_reader(self, RING - 1);) {
         Block *block = &self->ring[self->filled % RING];
-        decode_block(self, block);
+        const uint8_t *in_place = pfs_decoder_read_in_place(self->decoder, PFS_FEED_BLOCK);
+        if (in_place != NULL)
+            *block = (Block){.buffer = block->buffer, .data = in_place, .size = PFS_FEED_BLOCK};
+        else if (!lent || wait_for_reader(self, 0))
+            decode_block(self, block);
+        else
+            break;
+        lent = in_place != NULL;
         more = !block->last;
         if (is_reader_behind(self)) {
             pfs_sum_catch_up(&self->decoder->sum);
@@ -132,9 +155,6 @@ decode_ahead(void *data)
         PFS_LOCKED(&self->lock);
         if (++self->filled - self->released >= WAKING_BLOCKS || !more)
             pthread_cond_signal(&self->changed);
-        while (more && !self->stopping && self->filled - self->released == RING)
-            pthread_cond_wait(&self->changed, &self->lock);
-        more = more && !self->stopping;
     }
     return NULL;
 }
@@ -145,7 +165,7 @@ next_block(PfsFeed *self)
     self->start += self->current->size;
     if (self->threaded) {
         PFS_LOCKED(&self->lock);
-        if (self->filled - ++self->released <= RING - WAKING_BLOCKS)
+        if (self->filled - ++self->released <= self->awaited)
             pthread_cond_signal(&self->changed);
     } else if (self->start == BLOCKS_BEFORE_THREAD * PFS_FEED_BLOCK && self->decoder->options->threads > 1) {
         self->decoder->sum.may_lag = true;
@@ -168,7 +188,7 @@ next_block(PfsFeed *self)
     g_autoptr(GError) refusal = NULL;
     if (block->size > 0 && !self->tap(self->tap_data, block->data, block->size, self->start, &refusal)) {
         g_clear_error(&block->error);
-        *block = (Block){block->data, 0, true, g_steal_pointer(&refusal)};
+        *block = (Block){block->buffer, block->data, 0, true, g_steal_pointer(&refusal)};
     }
     if (block->last)
         stop_thread(self);
@@ -182,7 +202,7 @@ read_source_block(PfsFeed *self, uint64_t offset)
     self->start = offset - offset % SOURCE_BLOCK;
     block->size = MIN(SOURCE_BLOCK, self->source->size - self->start);
     block->last = self->start + block->size == self->source->size;
-    if (!pfs_source_read(self->source, block->data, block->size, self->start, &block->error)) {
+    if (!pfs_source_read(self->source, block->buffer, block->size, self->start, &block->error)) {
         block->size = 0;
         block->last = true;
     }

@@ -124,6 +124,13 @@ pfs_points_adopt(PfsPoints *whole, const PfsPoints *part, uint64_t output)
     }
 }
 
+bool
+pfs_points_exist(PfsPoints *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->spent > 0 || self->offers.length > 0;
+}
+
 /* Appends the packed state to self->states. */
 static bool
 pack_state(PfsPoints *self, GBytes *state)

@@ -38,6 +38,9 @@ bool pfs_points_wanted(PfsPoints *self, uint64_t output, uint64_t input_offset, 
 /* Copies the point, if it is wanted. Points come in ascending order. */
 void pfs_points_offer(PfsPoints *self, const PfsSeekPoint *point);
 
+/* Whether any was taken so far. */
+bool pfs_points_exist(PfsPoints *self);
+
 /* Compresses the states offered so far: work for whichever thread has time. */
 void pfs_points_pack(PfsPoints *self);
 

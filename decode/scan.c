@@ -58,6 +58,7 @@ take_block(void *data, const uint8_t *block, size_t size, uint64_t offset, GErro
                             .offset = offset,
                             .checksums = (const uint32_t *)(self->checksums->data + known),
                             .format = self->format,
+                            .seekable = pfs_points_exist(self->setup.points),
                             .secret = (self->header.flags & PFS_INDEX_SECRET) != 0};
     return request->observe == NULL || request->observe(request->data, &output, error);
 }

@@ -17,6 +17,7 @@ typedef struct {
     uint64_t offset;
     const uint32_t *checksums; /* of each chunk */
     const PfsFormat *format;
+    bool seekable; /* the stream has shown that it has seek points */
     bool secret; /* see PfsDecoder.secret */
 } PfsScanOutput;
 
