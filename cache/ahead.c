@@ -8,6 +8,8 @@
 /* A reader counts as sequential after this many bytes. */
 #define EVIDENCE ((uint64_t)192 << 10)
 #define JOB ((uint64_t)1 << 20)
+/* Decoded beyond what keeps the workers busy, so that the reader need not wait when one is preempted. */
+#define RESERVE ((uint64_t)8 << 20)
 
 typedef struct {
     uint64_t owner;
@@ -96,7 +98,7 @@ note_read(PfsStream *stream, uint64_t offset, size_t length, Reader **found, uin
     unsigned threads = cache->options.decode.threads;
     if (active > 2 * threads)
         return 0;
-    uint64_t window = MIN(2 * reader->run, (threads + 1) * reader->job);
+    uint64_t window = MIN(2 * reader->run, (threads + 1) * reader->job + RESERVE);
     uint64_t horizon =
         MIN(reader->position + MIN(window, cache->options.memory / 2 / active), stream->source.size);
     *start = MAX(reader->ordered, reader->position - reader->position % PFS_CHUNK);

@@ -39,7 +39,7 @@ PfsCursor *pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request);
 void pfs_cursors_advance(PfsCursors *self, PfsCursor *cursor, uint64_t position);
 
 /* For work that nobody needs yet: lets the reader and the threads that answer it have the CPU first, unless
- * readers have lately had to wait for cursors. An idle priority would starve those on a busy machine. */
+ * readers have lately had to wait for cursors. */
 void pfs_cursors_give_way(PfsCursors *self);
 
 /* Frees the cursor unless it is `reusable`. */

@@ -3,6 +3,7 @@ cache_sources = files(
   'arena.c',
   'cache.c',
   'chunks.c',
+  'courtesy.c',
   'cursors.c',
   'database.c',
   'decoded.c',

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "cache/courtesy.h"
 #include "decode/lock.h"
 
 #define MAX_QUEUED 1024
@@ -32,6 +33,10 @@ work(void *data, void *pool)
 {
     PfsPool *self = pool;
     Job *job = data;
+    static _Thread_local bool has_worked;
+    if (!has_worked)
+        pfs_let_wakers_preempt();
+    has_worked = true;
     if (!is_stopped(self))
         job->run(job->data);
     job->release(job->data);

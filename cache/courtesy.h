@@ -1,0 +1,7 @@
+/* How a worker stays out of the way of readers. An idle priority would do that best, but on a busy machine it
+ * would starve the workers that a reader has come to wait for. */
+#pragma once
+
+/* Asks for long time slices for this thread. Since Linux 6.12 a thread that wakes with a usual slice then
+ * runs at once, while the shares of the CPU stay as they are. Older kernels ignore it. */
+void pfs_let_wakers_preempt(void);
