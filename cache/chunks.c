@@ -8,7 +8,7 @@
 /* A copy this short costs less than pinning its slot. */
 #define SHORT_COPY 512
 
-/* Retired chunks are reused before untouched memory, but not at once, in case the guess was wrong. */
+/* Retired chunks are reused before any others, but not at once, in case the guess was wrong. */
 #define RETIRED_GRACE 128
 
 typedef struct {
@@ -113,11 +113,11 @@ claim(PfsChunks *self, uint64_t owner, uint64_t offset)
     PFS_LOCKED(&self->lock);
     if (find(self, owner, offset) != NULL)
         return NULL;
-    bool full = self->touched == self->capacity;
-    Slot *slot = full || self->retired.length > RETIRED_GRACE ? evict(self, &self->retired) : NULL;
-    if (slot != NULL)
-        return slot;
-    return full ? evict(self, &self->live) : &self->slots[self->touched++];
+    Slot *slot =
+        self->retired.length > MIN(RETIRED_GRACE, self->capacity / 4) ? evict(self, &self->retired) : NULL;
+    if (slot == NULL)
+        slot = self->touched < self->capacity ? &self->slots[self->touched++] : evict(self, &self->live);
+    return slot != NULL ? slot : evict(self, &self->retired);
 }
 
 static void

@@ -46,8 +46,10 @@ pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output)
     }
     /* Each thread may be scanning, and none should push out what the others keep. */
     uint64_t share = options->memory / 2 / MAX(options->decode.threads, 2);
-    bool wanted_on_disk = output->format->slow || (!options->verdicts_only && output->offset >= share &&
-                                                   output->offset < cache->quick_spill);
+    /* From seek points, the workers decode a quick format again sooner than the disk takes it. */
+    bool wanted_on_disk =
+        output->format->slow || (!output->seekable && !options->verdicts_only && output->offset >= share &&
+                                 output->offset < cache->quick_spill);
     if (wanted_on_disk && spill(self, output->data, output->size, output->offset, output->checksums, true))
         return;
     if (output->offset < (self->secret || pfs_spill_budget(cache->spill) == 0 ? options->memory / 2 : share))
@@ -108,6 +110,56 @@ deliver(const Want *want, const uint8_t *data, size_t size, uint64_t offset)
         memcpy(want->buffer + (start - want->start), data + (start - offset), end - start);
 }
 
+/* What becomes of the chunks that a cursor decodes. */
+typedef enum {
+    KEEP_BRIEFLY,
+    KEEP_IN_MEMORY,
+    KEEP_ON_DISK_TOO,
+} Keeping;
+
+static Keeping
+choose_keeping(const PfsStream *self, const PfsIndex *index, const PfsSpan *span, const PfsDecoder *decoder,
+               const Want *want)
+{
+    uint64_t size = index->header.size;
+    if (is_costly(self, index, span))
+        return KEEP_ON_DISK_TOO;
+    if (want->buffer == NULL)
+        return KEEP_IN_MEMORY;
+    /* Touching new memory costs about as much as decoding into it. Stray reads earn it once their detours
+     * have cost a pass, and only if the stream fits. */
+    bool stray = want->end - want->start < PFS_CHUNK && decoder->output == span->start;
+    bool earned = self->detours >= size && size <= self->cache->options.memory / 2;
+    return stray && !earned ? KEEP_BRIEFLY : KEEP_IN_MEMORY;
+}
+
+static void
+keep_briefly(PfsStream *self, const uint8_t *data, size_t size, uint64_t offset)
+{
+    pfs_chunks_put(self->cache->chunks, self->owner, data, size, offset);
+    pfs_chunks_retire(self->cache->chunks, self->owner, offset, offset + size);
+}
+
+/* Returns whether decoding on is of use: past the wanted range it is only while the disk takes the output. */
+static bool
+keep_batch(PfsStream *self, Keeping keeping, const Want *want, const uint8_t *batch, size_t size,
+           uint64_t offset)
+{
+    if (want->to_disk && spill(self, batch, size, offset, NULL, true))
+        return true;
+    bool kept = keeping == KEEP_ON_DISK_TOO &&
+                (is_cached(self, offset) || spill(self, batch, size, offset, NULL, false));
+    bool extra = offset >= want->end;
+    /* Whoever takes a whole stream at once will not be back, and a long detour would sweep memory clean. */
+    bool takes_all = want->buffer != NULL && want->start == 0 && want->end == self->source.size;
+    bool near = offset + self->cache->options.memory / 4 >= want->start;
+    if (keeping == KEEP_BRIEFLY && !takes_all)
+        keep_briefly(self, batch, size, offset);
+    else if (!takes_all && (extra ? !kept : near))
+        pfs_chunks_put(self->cache->chunks, self->owner, batch, size, offset);
+    return kept || !extra;
+}
+
 static bool
 run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cursor, uint64_t end,
            const Want *want, GError **error)
@@ -115,13 +167,11 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
     PfsCache *cache = self->cache;
     PfsDecoder *decoder = cursor->decoder;
     g_autofree uint8_t *scratch = g_malloc(MIN(BATCH, end - decoder->output));
-    bool costly = is_costly(self, index, span);
-    /* Whoever takes a whole stream at once will not be back for more. */
-    bool takes_all = want->buffer != NULL && want->start == 0 && want->end == index->header.size;
+    Keeping keeping = choose_keeping(self, index, span, decoder, want);
     self->detours += want->start - decoder->output;
     self->delivered += want->to_disk ? 0 : want->end - want->start;
 
-    while (decoder->output < end) {
+    for (bool useful = true; useful && decoder->output < end;) {
         /* A seek point lies inside a chunk, whose rest can be neither checked nor kept. */
         uint64_t offset = decoder->output;
         bool whole = offset % PFS_CHUNK == 0;
@@ -134,18 +184,10 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
             continue;
         if (!in_place)
             deliver(want, batch, size, offset);
-        bool swept = want->to_disk && spill(self, batch, size, offset, NULL, true);
-        bool kept =
-            !swept && costly && (is_cached(self, offset) || spill(self, batch, size, offset, NULL, false));
-        bool extra = offset >= want->end;
-        /* A long detour would only sweep the memory cache clean. */
-        if (!swept && !takes_all && (extra ? !kept : offset + cache->options.memory / 4 >= want->start))
-            pfs_chunks_put(cache->chunks, self->owner, batch, size, offset);
+        useful = keep_batch(self, keeping, want, batch, size, offset);
         pfs_cursors_advance(cache->cursors, cursor, offset + size);
         if (want->buffer == NULL)
             pfs_cursors_give_way(cache->cursors);
-        if (extra && !kept)
-            break;
     }
     return true;
 }
@@ -200,7 +242,7 @@ read_spilled(PfsStream *self, uint8_t *buffer, size_t length, uint64_t offset)
     size_t size = MIN(PFS_CHUNK, self->source.size - (offset - within));
     if (pfs_spill_get(cache->spill, self->owner, chunk, size, offset - within) == 0)
         return 0;
-    pfs_chunks_put(cache->chunks, self->owner, chunk, size, offset - within);
+    keep_briefly(self, chunk, size, offset - within);
     size_t count = MIN(length, size - within);
     memcpy(buffer, chunk + within, count);
     return count;

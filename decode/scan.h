@@ -18,7 +18,7 @@ typedef struct {
     const uint32_t *checksums; /* of each chunk */
     const PfsFormat *format;
     bool seekable; /* the stream has shown that it has seek points */
-    bool secret; /* see PfsDecoder.secret */
+    bool secret;   /* see PfsDecoder.secret */
 } PfsScanOutput;
 
 typedef struct {
