@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#define ATTRIBUTION ": libarchive says: "
+
 static la_ssize_t
 give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block)
 {
@@ -84,9 +86,15 @@ check(PfsLibarchive *self, bool succeeded, GError **error)
     if (self->ran_out && (kind == PFS_DAMAGE_FORMAT || kind == PFS_DAMAGE_TRUNCATED))
         return pfs_damage(error, PFS_DAMAGE_TRUNCATED, "%s data ends at byte %" PRIu64, self->name,
                           self->omitted + self->input->source->size);
-    return pfs_damage(error, kind, "%s data near byte %" PRIu64 ": %.*s", self->name,
+    return pfs_damage(error, kind, "%s data near byte %" PRIu64 ATTRIBUTION "%.*s", self->name,
                       self->omitted + MAX(archive_filter_bytes(self->archive, 0), 0),
                       (int)strcspn(message, "\n"), message);
+}
+
+bool
+pfs_libarchive_is_only_witness(const char *damage)
+{
+    return strstr(damage, ATTRIBUTION) != NULL;
 }
 
 bool

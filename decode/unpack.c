@@ -99,8 +99,13 @@ static bool
 next_header(Unpack *self, GError **error)
 {
     const PfsUnpacker *unpacker = self->unpacker;
-    if (!pfs_libarchive_next(&self->reader, &self->entry, error))
-        return false;
+    g_autoptr(GError) failure = NULL;
+    if (!pfs_libarchive_next(&self->reader, &self->entry, &failure)) {
+        /* libarchive runs out of memory over a header that claims more than the file holds. */
+        bool suspect = g_error_matches(failure, PFS_FAULT, ENOMEM) && unpacker->check_entry != NULL;
+        return (!suspect || unpacker->check_entry(&self->inspector, &self->facts, error)) &&
+               pfs_pass_on(error, &failure);
+    }
     if (self->entry != NULL)
         return unpacker->check_entry == NULL || unpacker->check_entry(&self->inspector, &self->facts, error);
     uint64_t offset = archive_filter_bytes(self->reader.archive, 0);

@@ -1,4 +1,5 @@
 /* plainfs check SOURCE */
+#include "decode/libarchive.h"
 #include "fs/cli/findings.h"
 #include "fs/tidy/discard.h"
 #include "fs/view/links.h"
@@ -44,7 +45,7 @@ quarantine_file(const PfsDiscarder *discarder, const char *path, const PfsFindin
 {
     if (finding->nested)
         return pfs_leave(error, PFS_LEFT_UNSAFE, "it is a member of a sound archive");
-    if (!is_broken(finding->damage))
+    if (!is_broken(finding->damage) || pfs_libarchive_is_only_witness(finding->damage))
         return pfs_leave(error, PFS_LEFT_UNSAFE, "other options or programs may be able to read it");
     g_autofree char *moved = pfs_discard_quarantine(discarder, path, &finding->stamp, quarantine, error);
     if (moved == NULL)

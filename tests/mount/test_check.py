@@ -9,7 +9,7 @@ import signal
 import pytest
 
 from commands import everything, paths, paused, renew, report, run_meddled, small_disk, steps_of
-from harness import needs_root
+from harness import needs_root, shell
 from inputs import FIFO, Link, flipped, gz, rows, tar, tgz
 
 GOOD = gz(rows(20_000))
@@ -62,6 +62,15 @@ def test_quarantine_keeps_paths_takes_sidecars_and_overwrites_nothing(plainfs):
     assert result["quarantined"] == [{"path": "d/x.json.gz", "to": f"{plainfs.source}/bad/d/x.json~2.gz"}]
     assert everything(plainfs.source) == stays | {"d": None, "bad": None, "bad/d": None, "bad/d/x.json.gz": b"earlier",
                                                   "bad/d/x.json~2.gz": CUT, "bad/d/.x.json~2.gz.crc": b"c"}
+
+
+def test_quarantine_does_not_take_libarchive_at_its_word(plainfs):
+    """Version 3.6 rejects this sound archive. What plainfs itself finds wrong in a 7z is moved."""
+    shell("7z a -m0=BCJ -m1=PPMd sound.7z /bin/bash; head -c 9999 sound.7z >cut.7z; seq 99 >text.7z", plainfs.source)
+    directory_damaged = flipped((plainfs.source / "sound.7z").read_bytes(), -9)
+    plainfs.write({"doubted.7z": directory_damaged})
+    result = check(plainfs, "--quarantine", plainfs.home / "bad")
+    assert paths(result["quarantined"]) == ["cut.7z", "text.7z"] and "doubted.7z" in paths(result["kept"])
 
 
 def test_only_compressed_files_without_data_are_deleted(plainfs):

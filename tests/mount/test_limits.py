@@ -9,6 +9,7 @@ import pytest
 
 from harness import LONG, SANITIZED, Bad, errno_of, error_of, limited, shell, uncached
 from inputs import Link, gz, tar, tgz, zipped
+from quine import gzip_quine
 
 ZEROS = gz(bytes(16 << 20))
 # The long trials run into the default limits, and the quick ones into lower ones.
@@ -38,6 +39,21 @@ def test_nesting_ends_at_eight_levels(capped):
                    "wrapped.tgz": nested(200, gz, tar({})), "t.tar": nested(50, in_tar, b"")}).snapshot()
     assert view == {"a": b"a", "b": Bad("limit"), "wrapped": Bad("limit"), "t/" * 8 + "t": Bad("limit"),
                     "neighbour": b"fine"}
+
+
+def test_a_gzip_that_contains_itself(capped):
+    quine = gzip_quine()
+    assert zlib.decompress(quine, 31) == quine
+    view = capped({"once.gz": quine, "archive.tgz": quine, "often" + ".gz" * 60: quine}).snapshot()
+    assert view == {"once": quine, "archive": Bad("limit"), "often": Bad("limit"), "neighbour": b"fine"}
+
+
+def test_a_rar_header_that_claims_gigabytes(capped):
+    def block(fields):
+        return struct.pack("<H", zlib.crc32(fields) & 0xffff) + fields
+    main = block(struct.pack("<BHH6x", 0x73, 0, 13))
+    service = block(struct.pack("<BHHI21xII", 0x7a, 0x8100, 40, 0, 0x7fffffff, 0))
+    assert error_of(capped({"a.rar": b"Rar!\x1a\x07\0" + main + service}) / "a").startswith("truncated: ")
 
 
 def test_bombs(capped):
