@@ -10,6 +10,8 @@
 #define JOB ((uint64_t)1 << 20)
 /* Decoded beyond what keeps the workers busy, so that the reader need not wait when one is preempted. */
 #define RESERVE ((uint64_t)8 << 20)
+/* In less memory than this, the reserve would push out what is yet to be read. */
+#define RESERVE_FROM (8 * RESERVE)
 
 typedef struct {
     uint64_t owner;
@@ -89,16 +91,18 @@ note_read(PfsStream *stream, uint64_t offset, size_t length, Reader **found, uin
         return 0;
 
     /* The kernel has what lies well behind, and reusing its memory keeps the CPU's cache warm. */
-    if ((active > 1 || reader->run > 8 * SLACK) && reader->position > reader->retired + 3 * SLACK) {
-        pfs_chunks_retire(cache->chunks, stream->owner, reader->retired, reader->position - 2 * SLACK);
-        reader->retired = reader->position - 2 * SLACK;
+    uint64_t lag = MIN(2 * SLACK, cache->options.memory / 8);
+    if ((active > 1 || reader->run > 4 * lag) && reader->position > reader->retired + lag + lag / 2) {
+        pfs_chunks_retire(cache->chunks, stream->owner, reader->retired, reader->position - lag);
+        reader->retired = reader->position - lag;
     }
 
     /* Enough readers keep every CPU busy by themselves. */
     unsigned threads = cache->options.decode.threads;
     if (active > 2 * threads)
         return 0;
-    uint64_t window = MIN(2 * reader->run, (threads + 1) * reader->job + RESERVE);
+    uint64_t reserve = cache->options.memory >= RESERVE_FROM ? RESERVE : 0;
+    uint64_t window = MIN(2 * reader->run, (threads + 1) * reader->job + reserve);
     uint64_t horizon =
         MIN(reader->position + MIN(window, cache->options.memory / 2 / active), stream->source.size);
     *start = MAX(reader->ordered, reader->position - reader->position % PFS_CHUNK);

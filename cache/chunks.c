@@ -114,7 +114,7 @@ claim(PfsChunks *self, uint64_t owner, uint64_t offset)
     if (find(self, owner, offset) != NULL)
         return NULL;
     Slot *slot =
-        self->retired.length > MIN(RETIRED_GRACE, self->capacity / 4) ? evict(self, &self->retired) : NULL;
+        self->retired.length > MIN(RETIRED_GRACE, self->capacity / 16) ? evict(self, &self->retired) : NULL;
     if (slot == NULL)
         slot = self->touched < self->capacity ? &self->slots[self->touched++] : evict(self, &self->live);
     return slot != NULL ? slot : evict(self, &self->retired);

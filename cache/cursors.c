@@ -72,6 +72,8 @@ pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request)
         pthread_cond_wait(&self->moved[request->owner % CONDITIONS], &self->lock);
         self->last_wait = g_get_monotonic_time();
     }
+    if (request->start - (cursor != NULL ? cursor->position : request->span_start) > request->max_detour)
+        return NULL;
     if (cursor == NULL) {
         cursor = g_new(PfsCursor, 1);
         *cursor = (PfsCursor){.owner = request->owner, .position = request->span_start, .link.data = cursor};

@@ -27,12 +27,13 @@ typedef struct {
     uint64_t span_start;
     uint64_t start, end; /* the chunks wanted */
     /* Whether the first chunk has arrived meanwhile. It is called with the table locked. */
+    uint64_t max_detour; /* no cursor is given that has more than this to decode before `start` */
     bool (*arrived)(void *data, uint64_t offset);
     void *data;
 } PfsCursorRequest;
 
-/* Returns a cursor at or before the start, or NULL once the first chunk has arrived. Waits while another
- * thread is on its way there. */
+/* Returns a cursor at or before the start, or NULL if that is too far or the first chunk has arrived. Waits
+ * while another thread is on its way there. */
 PfsCursor *pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request);
 
 /* Call it once the chunks before `position` are in the cache. */

@@ -204,7 +204,7 @@ end_after_new_start(const PfsStream *self, const PfsSpan *span, uint64_t start, 
     return MAX(end, further - further % PFS_CHUNK);
 }
 
-/* Sets *decoded unless the first wanted chunk turned up in the cache instead. */
+/* Sets *decoded unless the first wanted chunk turned up in the cache instead, or a prefetch gave it up. */
 static bool
 decode(PfsStream *self, PfsIndex *index, const Want *want, bool *decoded, GError **error)
 {
@@ -214,8 +214,11 @@ decode(PfsStream *self, PfsIndex *index, const Want *want, bool *decoded, GError
     if (!pfs_index_find_span(index, start, &span, error))
         return false;
     PfsCursors *cursors = self->cache->cursors;
-    PfsCursor *cursor =
-        pfs_cursors_take(cursors, &(PfsCursorRequest){self->owner, span.start, start, end, is_cached, self});
+    /* Read-ahead that comes late, for what the reader has passed, must not start a long span over. */
+    bool optional = want->buffer == NULL && !want->to_disk && span.end - span.start > LONG_SPAN;
+    uint64_t max_detour = optional ? self->cache->options.memory / 4 : UINT64_MAX;
+    PfsCursor *cursor = pfs_cursors_take(
+        cursors, &(PfsCursorRequest){self->owner, span.start, start, end, max_detour, is_cached, self});
     *decoded = cursor != NULL;
     if (cursor == NULL)
         return true;

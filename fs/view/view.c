@@ -85,7 +85,7 @@ pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *
         .cache = cache,
         .mount_point = g_strdup(mount_point),
         .damage_log = pfs_damage_log_new(),
-        .walks = pfs_walks_new(),
+        .walks = pfs_walks_new(cache->options.memory),
         .backward = pfs_backward_new(),
         .watch = pfs_watch_new(),
         .lock = PTHREAD_MUTEX_INITIALIZER,

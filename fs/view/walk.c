@@ -46,6 +46,7 @@ typedef struct {
     unsigned momentum; /* the streak of the last step in any folder */
     gint64 time;
     uint64_t typical_size;
+    uint64_t window_bytes;
 } Tracker;
 
 struct PfsWalks {
@@ -68,11 +69,13 @@ typedef struct {
 } Stretch;
 
 PfsWalks *
-pfs_walks_new(void)
+pfs_walks_new(uint64_t memory)
 {
     PfsWalks *self = g_new0(PfsWalks, 1);
     pthread_mutex_init(&self->lock, NULL);
     self->push_limit = PUSH_LIMIT;
+    /* What a walk passes over must stay cached until it is read, or a solid archive is decoded anew. */
+    self->lookups.window_bytes = self->reads.window_bytes = MIN(WINDOW_BYTES, memory / 8);
     return self;
 }
 
@@ -145,7 +148,7 @@ advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsig
         walk->frontier = position + direction;
     if (walk->streak < EVIDENT)
         return;
-    uint64_t window = CLAMP(WINDOW_BYTES / (tracker->typical_size + 1), least, MAX_WINDOW);
+    uint64_t window = CLAMP(tracker->window_bytes / (tracker->typical_size + 1), least, MAX_WINDOW);
     window = MIN(window, 1U << (walk->streak - 1));
     int64_t end = CLAMP(position + direction * (int64_t)(window + 1), -1, (int64_t)count);
     stretch->first = walk->frontier;

@@ -5,7 +5,7 @@
 
 typedef struct PfsWalks PfsWalks;
 
-PfsWalks *pfs_walks_new(void);
+PfsWalks *pfs_walks_new(uint64_t memory);
 void pfs_walks_free(PfsWalks *self);
 
 /* Settles the cheap children from `first` on, on as many threads as are free, for a listing that is about to

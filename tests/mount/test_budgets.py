@@ -57,7 +57,7 @@ def test_the_store_keeps_within_index_size(plainfs):
 
 
 def test_the_spill_file_keeps_within_its_budget_in_its_folder_and_has_no_name(plainfs):
-    plainfs.write({"a.gz": PACKED, "b.gz": PACKED})
+    plainfs.write(dict.fromkeys(["a.zst", "b.zst"], shell("zstd -c", plainfs.home, input=TEXT)))
     mount = plainfs.mount(f"memory=1M,spill=8M,spill_dir={plainfs.home}/spill")
     assert (mount / "a").read_bytes() == (mount / "b").read_bytes() == TEXT
     assert 0 < unlinked_bytes(mount) <= 8.1 * (1 << 20)

@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -79,12 +80,20 @@ def flip_bits(rng, store):
         file.write(data)
 
 
+def refuse_rows(_rng, store):
+    """As a damaged table does whose index still has the keys."""
+    with closing(sqlite3.connect(store)) as database:
+        database.executescript("DELETE FROM pages;"
+                               "CREATE TRIGGER t BEFORE INSERT ON pages BEGIN SELECT raise(ABORT, ''); END")
+
+
 HARMS = {
     "deleted": lambda _, store: store.unlink(),
     "folder deleted": lambda _, store: shutil.rmtree(store.parent),
     "truncated": lambda rng, store: os.truncate(store, rng.randrange(store.stat().st_size)),
     "overwritten": lambda rng, store: store.write_bytes(rng.randbytes(50_000)),
     "flipped": flip_bits,
+    "refusing rows": refuse_rows,
 }
 
 

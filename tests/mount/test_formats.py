@@ -140,13 +140,14 @@ def test_after_a_remount_a_read_costs_one_block(plainfs):
         assert decoded_bytes(plainfs, mount) - before < len(data) / 4, name
 
 
+@pytest.mark.parametrize("memory, passes", [("1M", 5), ("8M", 2.5)])
 @pytest.mark.parametrize("suffix", ["tar.zst", "7z"])
-def test_a_walk_beyond_memory_and_spill_is_linear(plainfs, suffix):
+def test_a_walk_beyond_memory_and_spill_is_linear(plainfs, suffix, memory, passes):
     tree = {f"d{number // 20}/m{number:03}": b"%9d\n" % number * 20_000 for number in range(200)}
     plainfs.write({f"t.{suffix}": ARCHIVES["7z"](tree) if suffix == "7z" else CODECS["zst"](tar(tree))})
-    mount = plainfs.mount("memory=8M,spill=4M")
+    mount = plainfs.mount(f"memory={memory},spill=4M")
     assert mount.snapshot() == inside("t", tree)
-    assert decoded_bytes(plainfs, mount) < 2.5 * sum(map(len, tree.values()))
+    assert decoded_bytes(plainfs, mount) < passes * sum(map(len, tree.values()))
 
 
 def test_readers_whose_windows_do_not_fit_together_stay_linear(plainfs):

@@ -52,6 +52,7 @@ TEST(verdicts_do_not_depend_on_threads)
         {"x.gz", "split -b 900K --filter 'igzip -c'", 5 * MIB},
         {"x.zst", "split -b 500K --filter 'zstd -1c'", 6 * MIB},
         {"x.xz", "xz -0 -T2 --block-size=100K", 600 * KIB},
+        {"x.xz", "xz -0 -T2 --block-size=1500K", 5 * MIB},
         {"x.bz2", "bzip2 -1", 500 * KIB},
     };
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -69,6 +70,31 @@ TEST(verdicts_do_not_depend_on_threads)
             assert_threads_agree(name, part(packed, 0, g_rand_int_range(random, 0, size)));
         }
     }
+}
+
+/* Past its first blocks a scan has two threads, and either may work out the checksum. */
+TEST(long_streams_are_held_to_their_checksums)
+{
+    static const struct {
+        const char *name;
+        const char *writer;
+    } cases[] = {{"x.gz", "pigz -0"}, {"x.deflate", "pigz -0z"}};
+    GBytes *plain = rows(9 * MIB);
+    scan_options.threads = 3;
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        GBytes *packed = shell(cases[i].writer, plain);
+        assert_decodes(cases[i].name, JOIN(packed, packed), JOIN(plain, plain));
+        for (size_t offset = 1000; offset < 9 * MIB; offset += 2 * MIB) {
+            assert_damage(cases[i].name, flipped(packed, offset * 8), PFS_DAMAGE_CHECKSUM);
+            assert_damage(cases[i].name, JOIN(packed, flipped(packed, offset * 8)), PFS_DAMAGE_CHECKSUM);
+        }
+    }
+
+    GBytes *zip = shell("pigz -0K", plain);
+    g_autoptr(Scanned) sound = open_archive("x.zip", zip);
+    g_autoptr(Scanned) damaged = open_archive("x.zip", flipped(zip, (8 * MIB + 1000) * 8));
+    assert_member(sound, "-", plain);
+    assert_member_damage(damaged, "-", PFS_DAMAGE_CHECKSUM);
 }
 
 TEST(members_stored_inside_members_are_not_taken_for_real)
@@ -125,6 +151,7 @@ main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verdicts_do_not_depend_on_threads),
+        cmocka_unit_test(long_streams_are_held_to_their_checksums),
         cmocka_unit_test(members_stored_inside_members_are_not_taken_for_real),
         cmocka_unit_test(a_bzip2_mark_by_chance_does_no_harm),
         cmocka_unit_test(parts_too_large_for_a_piece_are_decoded_in_place),
