@@ -153,6 +153,17 @@ pfs_open_entries(int fd)
     return entries;
 }
 
+const struct dirent *
+pfs_next_entry(DIR *entries)
+{
+    const struct dirent *entry;
+    do {
+        errno = 0;
+        entry = readdir(entries);
+    } while (entry != NULL && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}
+
 bool
 pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error)
 {
@@ -203,7 +214,7 @@ find_renamed(PfsFile *self, const char *path)
     g_autoptr(DIR) entries = pfs_files_open_entries(self->files, -1, folder);
     if (entries == NULL)
         return NULL;
-    for (struct dirent *entry; (entry = readdir(entries)) != NULL;) {
+    for (const struct dirent *entry; (entry = pfs_next_entry(entries)) != NULL;) {
         if (entry->d_ino == self->stamp.inode)
             return g_strconcat(folder, entry->d_name, NULL);
     }

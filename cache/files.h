@@ -32,6 +32,9 @@ bool pfs_fault_means_gone(const GError *fault);
 DIR *pfs_open_entries(int fd);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
+/* Skips "." and "..". After the last entry it returns NULL, with errno 0 unless reading failed. */
+const struct dirent *pfs_next_entry(DIR *entries);
+
 /* With `follow`, stamps what a link leads to, wherever that is. */
 bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error);
 

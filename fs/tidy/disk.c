@@ -92,16 +92,10 @@ pfs_disk_list(int folder, GError **error)
 {
     g_autoptr(DIR) entries = pfs_open_entries(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    while (entries != NULL) {
-        errno = 0;
-        const struct dirent *entry = readdir(entries);
-        if (entry == NULL && errno == 0)
-            return g_steal_pointer(&names);
-        if (entry == NULL)
-            break;
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            g_ptr_array_add(names, entry_new(folder, entry));
-    }
+    for (const struct dirent *entry; entries != NULL && (entry = pfs_next_entry(entries)) != NULL;)
+        g_ptr_array_add(names, entry_new(folder, entry));
+    if (entries != NULL && errno == 0)
+        return g_steal_pointer(&names);
     pfs_set_fault(error, errno, "listing a folder");
     return NULL;
 }

@@ -119,13 +119,8 @@ read_entries(PfsView *view, int folder, const char *path, PfsRoster *roster, GEr
     g_autoptr(DIR) entries = pfs_files_open_entries(view->files, folder, "");
     if (entries == NULL)
         return pfs_fault(error, errno, "listing %s", path);
-    for (;;) {
-        errno = 0;
-        const struct dirent *entry = readdir(entries);
-        if (entry == NULL)
-            return errno == 0 || pfs_fault(error, errno, "listing %s", path);
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-            strlen(entry->d_name) > NAME_MAX || is_hidden(view, path, entry->d_name))
+    for (const struct dirent *entry; (entry = pfs_next_entry(entries)) != NULL;) {
+        if (strlen(entry->d_name) > NAME_MAX || is_hidden(view, path, entry->d_name))
             continue;
         PfsSourceName *name = pfs_roster_add(roster, entry->d_name);
         PfsStamp stamp = {.mode = DTTOIF(entry->d_type)};
@@ -134,6 +129,7 @@ read_entries(PfsView *view, int folder, const char *path, PfsRoster *roster, GEr
         name->type = stamp.mode & S_IFMT;
         name->inode = entry->d_ino;
     }
+    return errno == 0 || pfs_fault(error, errno, "listing %s", path);
 }
 
 static PfsNameClaim

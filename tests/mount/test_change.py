@@ -1,5 +1,6 @@
 """Sources that change under a mount."""
 import errno
+import mmap
 import os
 import subprocess
 import time
@@ -107,6 +108,23 @@ def test_a_shell_standing_inside_an_archive_sees_the_new_version(plainfs, filler
     replace(plainfs.source / "t.tgz", tgz(filler | {"d/m": b"newer", "d/come": b"", "d/in.tgz": tgz({"f": b"newer"})}))
     shows(lambda: snapshot(f"/proc/self/fd/{inside}"), {"m": b"newer", "come": b"", "in/f": b"newer"})
     os.close(inside)
+
+
+def test_a_plain_file_that_changes_twice_with_one_timestamp(plainfs):
+    """A second write to a mapped page leaves the times alone, as any write does within a tick of the clock."""
+    mount = plainfs.mount()
+
+    def read_between_writes():
+        name = str(time.monotonic_ns())
+        plainfs.write({name: b"0"})
+        with open(plainfs.source / name, "r+b") as file, mmap.mmap(file.fileno(), 1) as mapped:
+            mapped[:] = b"1"
+            seen = (mount / name).read_bytes() if (mount / name).exists() else None
+            in_time = time.time() - os.fstat(file.fileno()).st_ctime < 0.01
+            mapped[:] = b"2"
+        return in_time and seen == b"1" and mount / name
+
+    shows(wait_until(read_between_writes, "a read falls within the tick").read_bytes, b"2")
 
 
 def test_a_single_source_may_be_replaced(plainfs):
