@@ -8,7 +8,8 @@
 /* A reader counts as sequential after this many bytes. */
 #define EVIDENCE ((uint64_t)192 << 10)
 #define JOB ((uint64_t)1 << 20)
-/* Decoded beyond what keeps the workers busy, so that the reader need not wait when one is preempted. */
+/* Decoded beyond what keeps the workers busy, so that the reader need not wait when one is preempted.
+ * It grows with the run, as a reader of one split of a file will not use it. */
 #define RESERVE ((uint64_t)8 << 20)
 /* In less memory than this, the reserve would push out what is yet to be read. */
 #define RESERVE_FROM (8 * RESERVE)
@@ -101,7 +102,7 @@ note_read(PfsStream *stream, uint64_t offset, size_t length, Reader **found, uin
     unsigned threads = cache->options.decode.threads;
     if (active > 2 * threads)
         return 0;
-    uint64_t reserve = cache->options.memory >= RESERVE_FROM ? RESERVE : 0;
+    uint64_t reserve = cache->options.memory >= RESERVE_FROM ? MIN(RESERVE, reader->run / 8) : 0;
     uint64_t window = MIN(2 * reader->run, (threads + 1) * reader->job + reserve);
     uint64_t horizon =
         MIN(reader->position + MIN(window, cache->options.memory / 2 / active), stream->source.size);
