@@ -33,6 +33,7 @@ struct PfsReaders {
 
 typedef struct {
     PfsStream *stream;
+    const Reader *reader;
     uint64_t start, end;
 } Job;
 
@@ -125,11 +126,20 @@ job_end(PfsStream *stream, uint64_t start)
     return MIN(end, stream->source.size);
 }
 
+/* On a busy machine the reader may get there first, and what it has passed may have left the cache again. */
+static uint64_t
+first_unread(const Job *job)
+{
+    PFS_LOCKED(&job->stream->cache->readers->lock);
+    uint64_t position = job->reader->owner == job->stream->owner ? job->reader->position : 0;
+    return MAX(job->start, position - position % PFS_CHUNK);
+}
+
 static void
 job_run(void *data)
 {
     Job *job = data;
-    pfs_stream_prefetch(job->stream, job->start, job->end, false);
+    pfs_stream_prefetch(job->stream, first_unread(job), job->end, false);
 }
 
 static void
@@ -154,7 +164,7 @@ pfs_read_ahead(PfsStream *stream, uint64_t offset, size_t length)
         start = end;
         end = job_end(stream, start);
         Job *job = g_new(Job, 1);
-        *job = (Job){(PfsStream *)pfs_source_ref(&stream->source), start, end};
+        *job = (Job){(PfsStream *)pfs_source_ref(&stream->source), reader, start, end};
         pfs_pool_offer(stream->cache->read_ahead, job_run, job_free, job);
     }
     PFS_LOCKED(&stream->cache->readers->lock);

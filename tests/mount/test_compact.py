@@ -31,7 +31,7 @@ def outputs(folder, pattern="merged-*.gz"):
 
 
 def joined(root):
-    return {folder: b"".join(outputs(folder, "*.gz")) for folder in root.glob("**")}
+    return {folder: b"".join(outputs(folder, "*.gz")) for folder in root.glob("**") if folder.is_dir()}
 
 
 def within(folder, entries):

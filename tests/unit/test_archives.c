@@ -9,8 +9,8 @@ TEST(trees_are_read_with_their_names)
         const char *name;
         const char *writer;
     } cases[] = {
-        {"x.7z", TREE "7z a -mx1 ../o.7z * >/dev/null; cat ../o.7z"},
-        {"x.7z", TREE "7z a -ms=off -m0=PPMd ../o.7z * >/dev/null; cat ../o.7z"},
+        {"x.7z", TREE "7z a -snl -mx1 ../o.7z * >/dev/null; cat ../o.7z"},
+        {"x.7z", TREE "7z a -snl -ms=off -m0=PPMd ../o.7z * >/dev/null; cat ../o.7z"},
         {"x.cpio", TREE "bsdtar -cf - --format newc *"},
         {"x.initrd", TREE "bsdtar -cf - --format odc *"},
         {"x.iso", TREE "bsdtar -cf - --format iso9660 *"},

@@ -44,7 +44,8 @@ make_samples(G_GNUC_UNUSED void **state)
     scan_options.password = "secret";
     for (size_t i = 0; i < G_N_ELEMENTS(checksummed); i++)
         add_sample(checksummed[i][0], shell(checksummed[i][1], plain), true, 0);
-    add_sample("x.bgz", shell("bgzip", plain), true, 1);
+    /* Newer versions of bgzip would end a block at the last newline. */
+    add_sample("x.bgz", shell("bgzip --binary 2>/dev/null || bgzip", plain), true, 1);
     add_sample("x.tar", shell(TWO_MEMBERS "tar -cb1 a b", plain), false,
                1 + 1024); /* its end marker is optional */
     add_sample("x.ar", shell(TWO_MEMBERS "ar rcD o a b; cat o", plain), false, 2);
