@@ -42,7 +42,7 @@ def test_mounts_that_share_an_index_decode_only_what_they_read(plainfs):
         with open(mount / "big", "rb") as file:
             file.seek(start)
             assert file.read(half) == text[start:start + half]
-        assert half <= mount.decoded_bytes() < 0.8 * len(text)
+        assert half <= mount.decoded_bytes() < half + (20 << 20 if start == 0 else 8 << 20)  # read-ahead runs past
 
 
 def test_index_says_when_it_cannot_keep_its_work(plainfs):
