@@ -34,7 +34,8 @@ def test_64_mixed_readers_with_tiny_budgets(plainfs):
     memory, descriptors = ([max(sample[column] for sample in part) for part in quarters] for column in (0, 1))
     print(f"{load.result()} bytes of {len(shown)} files compared in {time.monotonic() - started:.0f} s; "
           f"peaks by quarter: {[round(peak) for peak in memory]} MiB, {descriptors} descriptors")
-    assert load.result() > 0 and mount.log().count("\n") == sum(not isinstance(body, bytes) for body in shown.values())
+    assert load.result() > 0 and mount.snapshot() == shown  # the readers may have missed some
+    assert mount.log().count("\n") == sum(not isinstance(body, bytes) for body in shown.values())
     if LONG and not SANITIZED:
         assert memory[3] < 1.25 * memory[1] and descriptors[3] < 1.25 * descriptors[1]
 
