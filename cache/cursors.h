@@ -26,8 +26,8 @@ typedef struct {
     uint64_t owner;
     uint64_t span_start;
     uint64_t start, end; /* the chunks wanted */
-    /* Whether the first chunk has arrived meanwhile. It is called with the table locked. */
     uint64_t max_detour; /* no cursor is given that has more than this to decode before `start` */
+    /* Whether the first chunk has arrived meanwhile. It is called with the table locked. */
     bool (*arrived)(void *data, uint64_t offset);
     void *data;
 } PfsCursorRequest;

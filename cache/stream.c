@@ -149,13 +149,15 @@ keep_batch(PfsStream *self, Keeping keeping, const Want *want, const uint8_t *ba
         return true;
     bool kept = keeping == KEEP_ON_DISK_TOO &&
                 (is_cached(self, offset) || spill(self, batch, size, offset, NULL, false));
+    /* Whoever takes a whole stream at once will not be back for more. */
+    if (want->buffer != NULL && want->start == 0 && want->end == self->source.size)
+        return true;
     bool extra = offset >= want->end;
-    /* Whoever takes a whole stream at once will not be back, and a long detour would sweep memory clean. */
-    bool takes_all = want->buffer != NULL && want->start == 0 && want->end == self->source.size;
+    /* A long detour would only sweep the memory cache clean. */
     bool near = offset + self->cache->options.memory / 4 >= want->start;
-    if (keeping == KEEP_BRIEFLY && !takes_all)
+    if (keeping == KEEP_BRIEFLY)
         keep_briefly(self, batch, size, offset);
-    else if (!takes_all && (extra ? !kept : near))
+    else if (extra ? !kept : near)
         pfs_chunks_put(self->cache->chunks, self->owner, batch, size, offset);
     return kept || !extra;
 }
