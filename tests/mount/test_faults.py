@@ -1,5 +1,6 @@
 """Faults of the machine give an errno or cost time, and never leave a false verdict."""
 import errno
+import lzma
 import os
 import random
 import shutil
@@ -18,8 +19,10 @@ from inputs import flipped, gz, rows, tar, tgz, zipped
 
 TEXT = rows(3 << 20)
 MANY = {f"{number}": TEXT[number:number * 3] for number in range(1000)}
-SOURCE = {"a.gz": gz(TEXT, 1), "small.gz": gz(b"s"), "cut.gz": gz(b"cut")[:-1], "t.tgz": gz(tar(MANY), 1)}
-SHOWN = {"a": TEXT, "small": b"s", "cut": Bad("truncated")} | {f"t/{name}": body for name, body in MANY.items()}
+SOURCE = {"a.gz": gz(TEXT, 1), "small.gz": gz(b"s"), "cut.gz": gz(b"cut")[:-1], "t.tgz": gz(tar(MANY), 1),
+          "spilled.xz": lzma.compress(TEXT, preset=0)}  # the scan of a gzip leaves the spill file alone
+SHOWN = {"a": TEXT, "small": b"s", "cut": Bad("truncated"), "spilled": TEXT} | {
+    f"t/{name}": body for name, body in MANY.items()}
 # Each source shows TEXT at the path, through another stack of layers.
 STACKS = {"g.gz": ("g", gz(TEXT, 0)), "twice.gz.gz": ("twice", gz(gz(TEXT, 0), 0)),
           "t.tgz": ("t/m", gz(tar({"m": TEXT}), 0)), "stored.zip": ("stored/m", zipped({"m": TEXT}, 0)),
