@@ -10,7 +10,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DPFS_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
-    '-Wshadow', '-Wformat=2', '-Wmissing-prototypes', '-Wvla',
+    '-Wshadow', '-Wformat=2', '-Wmissing-prototypes', '-Wvla', '-Werror=unused-result',
     '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection',
   ),
   language: 'c',

@@ -1,6 +1,6 @@
 #include "cache/ahead.h"
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 #define MAX_READERS 64
 /* The kernel reorders reads, and a walk over an archive skips about. */

@@ -1,7 +1,7 @@
 /* A growable array of zeroed bytes for tables that may be huge. Past some megabytes it moves to an unlinked
  * file, where the kernel can page it out. One thread at a time may change it. */
 #pragma once
-#include "decode/source.h"
+#include "decode/base/source.h"
 
 typedef struct {
     PfsSource source; /* its size is the bytes in use */

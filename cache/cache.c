@@ -84,6 +84,7 @@ pfs_cache_new(const PfsCacheOptions *options, GError **error)
         .settled = PTHREAD_COND_INITIALIZER,
     };
     self->options.decode.gate = pfs_window_gate_new(options->memory, reclaim_windows, self->cursors);
+    self->options.decode.helpers = &pfs_unshared_helpers;
     self->store = open_store(self);
     return self;
 }

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 /* A copy this short costs less than pinning its slot. */
 #define SHORT_COPY 512

@@ -1,7 +1,7 @@
 /* The memory cache: chunks of up to PFS_CHUNK bytes, least recently used first out. Safe from any thread. */
 #pragma once
 #include "cache/key.h"
-#include "decode/index.h"
+#include "decode/scan/index.h"
 
 typedef struct PfsChunks PfsChunks;
 

@@ -2,7 +2,7 @@
 
 #include <sched.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 /* A cursor is cheap if a new decoder would reach it within this many bytes. */
 #define CHEAP ((uint64_t)4 << 20)

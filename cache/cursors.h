@@ -1,7 +1,7 @@
 /* Cursors: decoders that stand somewhere in a stream. They are shared, so that two requests for one chunk
  * decode it once, and kept, so that reading on from where one stopped needs no seek. */
 #pragma once
-#include "decode/index.h"
+#include "decode/scan/index.h"
 
 typedef struct {
     uint64_t owner;

@@ -5,7 +5,7 @@
 #include <sqlite3.h>
 
 #include "cache/stamp.h"
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 /* The number changes with the schema. */
 #define FILE_NAME "indexes-1.sqlite"

@@ -3,7 +3,7 @@
  */
 #pragma once
 #include "cache/key.h"
-#include "decode/error.h"
+#include "decode/base/error.h"
 
 typedef enum {
     PFS_DATABASE_OWN,
@@ -41,7 +41,8 @@ typedef struct {
 bool pfs_database_fits(const PfsDatabase *self, uint64_t size);
 
 /* Makes all of the changes or none. */
-bool pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count, GError **error);
+PFS_CHECKED bool pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count,
+                                     GError **error);
 
-bool pfs_database_measure(PfsDatabase *self, uint64_t *keys, uint64_t *bytes, GError **error);
-bool pfs_database_clear(PfsDatabase *self, GError **error);
+PFS_CHECKED bool pfs_database_measure(PfsDatabase *self, uint64_t *keys, uint64_t *bytes, GError **error);
+PFS_CHECKED bool pfs_database_clear(PfsDatabase *self, GError **error);

@@ -2,7 +2,8 @@
 
 #include "cache/ahead.h"
 #include "cache/sweep.h"
-#include "decode/lock.h"
+#include "decode/base/lock.h"
+#include "decode/scan/review.h"
 
 struct PfsDecoded {
     PfsStream stream;
@@ -10,11 +11,13 @@ struct PfsDecoded {
     PfsFile *origin;
     const PfsFormat *format;
     uint64_t max_size;
-    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key, int spill_folder);
+    PfsNewCatalog new_catalog;
     const void *catalog_data;
     bool (*divert)(void *divert_data, const PfsScanOutput *output);
     void *divert_data;
     bool has_readers;
+    bool web_page;
+    uint8_t levels;
     _Atomic bool stale;
     _Atomic unsigned waiters;
 
@@ -64,7 +67,13 @@ load(PfsDecoded *self)
     if (self->stream.input == &self->origin->source && index->header.identity != identity_of(self) &&
         !pfs_index_edges(self->stream.input, &edges, NULL))
         return NULL;
-    return edges == index->header.edges ? g_steal_pointer(&index) : NULL;
+    if (edges != index->header.edges || !pfs_index_is_trusted(index, pfs_stream_setup(&self->stream)))
+        return NULL;
+    if (index->header.version == PFS_INDEX_VERSION)
+        return g_steal_pointer(&index);
+    g_autoptr(PfsSource) upgraded = pfs_index_upgrade(index);
+    g_autoptr(PfsSource) stored = pfs_store_put(cache->store, self->key, upgraded, false, NULL);
+    return stored != NULL ? pfs_index_open(stored, NULL) : NULL;
 }
 
 static bool
@@ -100,10 +109,12 @@ run_scan(PfsDecoded *self, PfsEffort effort, bool again, GError **error)
     PfsScan request = {
         .setup = pfs_stream_setup(&self->stream),
         .format = self->format,
-        .catalog =
-            self->new_catalog != NULL ? self->new_catalog(self->catalog_data, self->key, spill_folder) : NULL,
+        .catalog = self->new_catalog != NULL
+                       ? self->new_catalog(self->catalog_data, self->levels, self->key, spill_folder)
+                       : NULL,
         .identity = identity_of(self),
         .max_size = self->max_size,
+        .web_page = self->web_page,
         .observe = observe,
         .data = &scan,
     };
@@ -115,7 +126,8 @@ static bool
 may_store(PfsDecoded *self, const PfsIndex *index)
 {
     /* A key must not reveal the password, so it cannot tell a wrong one from the right one. */
-    bool maybe_wrong_password = index->damage != NULL && self->stream.cache->options.decode.password != NULL;
+    bool maybe_wrong_password =
+        !pfs_verdict_is_usable(index->verdict.kind) && self->stream.cache->options.decode.password != NULL;
     return !self->stream.secret && !maybe_wrong_password && pfs_file_check(self->origin, NULL);
 }
 
@@ -127,7 +139,7 @@ check_not_rewritten(PfsDecoded *self, const PfsIndex *index, GError **error)
     PfsStamp now;
     if (!pfs_file_restamp(self->origin, &now, error))
         return false;
-    bool mismatch = index->damage != NULL && index->damage->code == PFS_DAMAGE_CHECKSUM;
+    bool mismatch = index->verdict.kind == PFS_DAMAGE_CHECKSUM;
     return pfs_stamp_same_version(&now, before) || (now.size > before->size && !mismatch) ||
            pfs_fault(error, ESTALE, "the file changed during its scan");
 }
@@ -147,8 +159,9 @@ scan(PfsDecoded *self, PfsEffort effort, const PfsIndex *lost, GError **error)
         bool verified_below = self->stream.input != &self->origin->source;
         return verified_below || check_not_rewritten(self, index, error) ? g_steal_pointer(&index) : NULL;
     }
-    g_autoptr(PfsSource) stored = pfs_store_put(self->stream.cache->store, self->key, bytes, lost != NULL);
-    return pfs_index_open(stored, error);
+    g_autoptr(PfsSource) stored =
+        pfs_store_put(self->stream.cache->store, self->key, bytes, lost != NULL, error);
+    return stored != NULL ? pfs_index_open(stored, error) : NULL;
 }
 
 /* Makes this thread the one that loads or scans, unless the index is no longer `seen` or effort forbids. */
@@ -226,7 +239,7 @@ recover(PfsDecoded *self, const PfsIndex *lost, GError **error)
             index = scan(self, PFS_EFFORT_WAIT, lost, &cause);
         bool differs = index != NULL && index->header.digest != lost->header.digest;
         if (differs) /* or our successor would load the old index again */
-            pfs_store_flush(self->stream.cache->store, NULL);
+            pfs_ignore(pfs_store_flush(self->stream.cache->store, NULL));
         self->stale = differs || (index == NULL && cause->code == ESTALE);
         pfs_cursors_drop_owner(self->stream.cache->cursors, self->stream.owner);
         release(self, self->stale ? NULL : g_steal_pointer(&index));
@@ -344,6 +357,8 @@ pfs_decoded_new(PfsCache *cache, const PfsRecipe *recipe)
         .divert = recipe->divert,
         .divert_data = recipe->divert_data,
         .has_readers = recipe->has_readers,
+        .web_page = recipe->web_page,
+        .levels = recipe->levels,
     };
     pfs_source_init(&self->stream.source, &ops, 0);
     return self;

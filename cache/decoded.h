@@ -3,6 +3,9 @@
 #pragma once
 #include "cache/stream.h"
 
+typedef PfsCatalogBuilder *(*PfsNewCatalog)(const void *catalog_data, unsigned levels, PfsKey key,
+                                            int spill_folder);
+
 typedef struct {
     PfsKey key; /* stands for the input's bytes and for every option that affects the scan */
     PfsSource *input;
@@ -13,6 +16,7 @@ typedef struct {
     unsigned depth;
     bool secret;      /* the input was decrypted */
     bool has_readers; /* another layer will decode the content */
+    bool web_page;    /* see PfsScan.web_page */
 
     /* May be NULL. It is offered the output that pfs_decoded_settle() would keep, and returns whether it has
      * kept that elsewhere. It gets NULL if the scan fails, and what it got was thus never verified. */
@@ -20,8 +24,9 @@ typedef struct {
     void *divert_data;
 
     /* Set if an archive is expected. `catalog_data` outlives the cache. */
-    PfsCatalogBuilder *(*new_catalog)(const void *catalog_data, PfsKey key, int spill_folder);
+    PfsNewCatalog new_catalog;
     const void *catalog_data;
+    unsigned levels; /* of nesting, with this one */
 } PfsRecipe;
 
 typedef enum {
@@ -41,7 +46,7 @@ PfsDecoded *pfs_decoded_new(PfsCache *cache, const PfsRecipe *recipe);
 void pfs_decoded_unref(PfsDecoded *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDecoded, pfs_decoded_unref)
 
-/* Gets the index, which lives as long as self. Its header and damage never change. The functions below
+/* Gets the index, which lives as long as self. Its header and verdict never change. The functions below
  * need this to have succeeded. */
 const PfsIndex *pfs_decoded_settle(PfsDecoded *self, PfsEffort effort, GError **error);
 
@@ -54,7 +59,8 @@ void pfs_decoded_prefetch(PfsDecoded *self, uint64_t offset, uint64_t length);
 /* Says that the content is unlikely to be read again, so that the memory of its beginning is reused first. */
 void pfs_decoded_retire(PfsDecoded *self);
 
-bool pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset, GError **error);
+PFS_CHECKED bool pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset,
+                                          GError **error);
 
 /* Frees the disk space of a scan's output that nobody will read. */
 void pfs_decoded_drop_output(PfsDecoded *self);

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 #define MAX_IDLE 128
 #define IDLE_TIME (10 * G_TIME_SPAN_SECOND)
@@ -156,12 +156,21 @@ pfs_open_entries(int fd)
 const struct dirent *
 pfs_next_entry(DIR *entries)
 {
-    const struct dirent *entry;
-    do {
+    for (;;) {
         errno = 0;
-        entry = readdir(entries);
-    } while (entry != NULL && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
-    return entry;
+        struct dirent *entry = readdir(entries);
+        if (entry == NULL)
+            return NULL;
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+            continue;
+        struct stat info;
+        if (entry->d_type != DT_UNKNOWN)
+            return entry;
+        if (fstatat(dirfd(entries), entry->d_name, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) == 0)
+            entry->d_type = IFTODT(info.st_mode);
+        if (entry->d_type != DT_UNKNOWN || errno != ENOENT)
+            return entry;
+    }
 }
 
 bool

@@ -4,7 +4,7 @@
 #include <dirent.h>
 
 #include "cache/stamp.h"
-#include "decode/source.h"
+#include "decode/base/source.h"
 
 typedef struct PfsFiles PfsFiles;
 
@@ -32,11 +32,13 @@ bool pfs_fault_means_gone(const GError *fault);
 DIR *pfs_open_entries(int fd);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
-/* Skips "." and "..". After the last entry it returns NULL, with errno 0 unless reading failed. */
+/* Skips "." and "..", and gives each entry its d_type even where the file system does not. After the last
+ * entry it returns NULL, with errno 0 unless reading failed. */
 const struct dirent *pfs_next_entry(DIR *entries);
 
 /* With `follow`, stamps what a link leads to, wherever that is. */
-bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error);
+PFS_CHECKED bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp,
+                                 GError **error);
 
 /* Closes descriptors not used for some seconds, which may be keeping deleted files on disk. */
 void pfs_files_close_idle(PfsFiles *self);
@@ -69,14 +71,14 @@ int pfs_file_borrow(PfsFile *self, GError **error);
 void pfs_file_return(PfsFile *self);
 
 /* The file's stamp now, wherever it has moved. */
-bool pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error);
+PFS_CHECKED bool pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error);
 
 /* Whether its path still leads to the version that was stamped. */
 bool pfs_file_is_current(PfsFile *self);
 
 /* Reads what the file holds now. *count falls short only at its end. */
-bool pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, size_t *count,
-                        GError **error);
+PFS_CHECKED bool pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset,
+                                    size_t *count, GError **error);
 
 /* Fails with ESTALE if the file has changed since it was stamped. */
-bool pfs_file_check(PfsFile *self, GError **error);
+PFS_CHECKED bool pfs_file_check(PfsFile *self, GError **error);

@@ -3,7 +3,7 @@
 #include <stdatomic.h>
 
 #include "cache/courtesy.h"
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 #define MAX_QUEUED 1024
 

@@ -2,7 +2,7 @@
 
 #include <stdatomic.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 /* Inputs under 1 MiB form the first class, and each further class ends at sixteen times the size. */
 #define CLASSES 5

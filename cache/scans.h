@@ -17,7 +17,7 @@ double pfs_scan_progress(PfsSource *scan);
 
 /* Makes every scan fail with ECANCELED, now and later. */
 void pfs_scans_cancel(PfsScans *self);
-bool pfs_scans_check(PfsScans *self, GError **error);
+PFS_CHECKED bool pfs_scans_check(PfsScans *self, GError **error);
 
 typedef struct {
     char *path; /* of the source file */

@@ -3,7 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "cache/stamp.h"
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 #define DEFAULT_BUDGET ((uint64_t)8 << 30)
 #define BLOCK_CHUNKS 32

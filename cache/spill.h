@@ -1,7 +1,7 @@
 /* The disk cache: chunks that would be costly to decode again, in one unlinked file. Each is checksummed,
  * so a full or damaged disk only makes chunks go missing. Safe from any thread. */
 #pragma once
-#include "decode/index.h"
+#include "decode/scan/index.h"
 
 #define PFS_SPILL_DEFAULT UINT64_MAX
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "cache/key.h"
-#include "decode/error.h"
+#include "decode/base/error.h"
 
 /* A descriptor that g_auto() closes. */
 typedef int PfsFd;
@@ -21,7 +21,7 @@ typedef struct {
 } PfsStamp;
 
 /* Never follows a link. An empty name means the descriptor itself. */
-bool pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error);
+PFS_CHECKED bool pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error);
 
 bool pfs_stamp_same_file(const PfsStamp *a, const PfsStamp *b);
 bool pfs_stamp_same_version(const PfsStamp *a, const PfsStamp *b);

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <zstd.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 /* A string this short stays in memory, where it costs less than a cached chunk. */
 #define SHORT_STRING 1024
@@ -66,12 +66,13 @@ page_length(uint64_t string_size, uint64_t number)
 }
 
 static GBytes *
-pack_page(const Write *write, uint64_t number, ZSTD_CCtx *packer)
+pack_page(const Write *write, uint64_t number, ZSTD_CCtx *packer, GError **error)
 {
     uint8_t plain[PFS_CHUNK];
     uint8_t page[sizeof(PageHeader) + PFS_CHUNK];
     size_t length = page_length(write->bytes->size, number);
-    pfs_source_read(write->bytes, plain, length, number * PFS_CHUNK, NULL);
+    if (!pfs_source_read(write->bytes, plain, length, number * PFS_CHUNK, error))
+        return NULL;
     size_t size = length;
     if (length > SHORT_STRING && packer != NULL)
         size = ZSTD_compressCCtx(packer, page + sizeof(PageHeader), length - length / 16, plain, length, 1);
@@ -212,17 +213,33 @@ queue_new(void)
     return queue;
 }
 
+static void
+note_failure(PfsStore *self, GError **error)
+{
+    PFS_LOCKED(&self->lock);
+    if (self->failure == NULL)
+        self->failure = g_steal_pointer(error);
+}
+
+/* A string that cannot be read whole gets no pages, which only marks its key as used. */
 static PfsDatabaseChange
-pack(const Write *write, ZSTD_CCtx *packer, uint64_t *size)
+pack(PfsStore *self, const Write *write, ZSTD_CCtx *packer, uint64_t *size)
 {
     PfsDatabaseChange change = {write->key, NULL};
-    if (write->bytes != NULL)
-        change.pages = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    for (uint64_t number = 0; write->bytes != NULL && number * PFS_CHUNK < write->bytes->size; number++) {
-        GBytes *page = pack_page(write, number, packer);
+    if (write->bytes == NULL)
+        return change;
+    g_autoptr(GPtrArray) pages = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    for (uint64_t number = 0; number * PFS_CHUNK < write->bytes->size; number++) {
+        g_autoptr(GError) error = NULL;
+        GBytes *page = pack_page(write, number, packer, &error);
+        if (page == NULL) {
+            note_failure(self, &error);
+            return change;
+        }
         *size += g_bytes_get_size(page);
-        g_ptr_array_add(change.pages, page);
+        g_ptr_array_add(pages, page);
     }
+    change.pages = g_steal_pointer(&pages);
     return change;
 }
 
@@ -279,9 +296,7 @@ write_to_own(PfsStore *self, GArray *changes, uint64_t size)
     else if (pfs_database_change(self->own, &g_array_index(changes, PfsDatabaseChange, 0), changes->len,
                                  &error))
         return true;
-    PFS_LOCKED(&self->lock);
-    if (self->failure == NULL)
-        self->failure = g_steal_pointer(&error);
+    note_failure(self, &error);
     return false;
 }
 
@@ -309,13 +324,13 @@ write_some(PfsStore *self, const Write *writes, size_t available, ZSTD_CCtx *pac
     uint64_t size = 0;
     size_t count = 0;
     do {
-        PfsDatabaseChange change = pack(&writes[count++], packer, &size);
+        PfsDatabaseChange change = pack(self, &writes[count++], packer, &size);
         g_array_append_val(changes, change);
     } while (count < available && size < BATCH_BYTES && !is_large(&writes[0]) && !is_large(&writes[count]));
 
     bool lasting = write_to_own(self, changes, size);
     for (size_t i = 0; i < count; i++) {
-        if (writes[i].reader == NULL)
+        if (writes[i].reader == NULL || g_array_index(changes, PfsDatabaseChange, i).pages == NULL)
             continue;
         if (lasting && !writes[i].pinned)
             switch_to(writes[i].reader, self->own);
@@ -412,15 +427,16 @@ pfs_store_get(PfsStore *self, PfsKey key)
 }
 
 PfsSource *
-pfs_store_put(PfsStore *self, PfsKey key, PfsSource *bytes, bool pinned)
+pfs_store_put(PfsStore *self, PfsKey key, PfsSource *bytes, bool pinned, GError **error)
 {
     if (bytes->size <= SHORT_STRING) {
         void *flat = g_malloc(bytes->size);
-        pfs_source_read(bytes, flat, bytes->size, 0, NULL);
-        PfsSource *copy = pfs_source_from_bytes(g_bytes_new_take(flat, bytes->size));
+        g_autoptr(PfsSource) copy = pfs_source_from_bytes(g_bytes_new_take(flat, bytes->size));
+        if (!pfs_source_read(bytes, flat, bytes->size, 0, error))
+            return NULL;
         if (self->own != NULL)
             enqueue(self, (Write){key, pfs_source_ref(copy), NULL, false});
-        return copy;
+        return g_steal_pointer(&copy);
     }
     Stored *stored = stored_new(self, key, (uint64_t)g_random_int() << 32 | g_random_int(), bytes->size);
     stored->unwritten = pfs_source_ref(bytes);

@@ -19,10 +19,10 @@ PfsSource *pfs_store_get(PfsStore *self, PfsKey key);
 
 /* Queues the bytes for writing, and returns a source of the same bytes that lets go of them once they are
  * written. `pinned` is for bytes that were lost once: they are then read from a private copy. */
-PfsSource *pfs_store_put(PfsStore *self, PfsKey key, PfsSource *bytes, bool pinned);
+PfsSource *pfs_store_put(PfsStore *self, PfsKey key, PfsSource *bytes, bool pinned, GError **error);
 
 /* Waits for the queued writes. Fails if any write so far did not reach the lasting store. */
-bool pfs_store_flush(PfsStore *self, GError **error);
+PFS_CHECKED bool pfs_store_flush(PfsStore *self, GError **error);
 
 /* The lasting store, or NULL. */
 PfsDatabase *pfs_store_database(PfsStore *self);

@@ -80,12 +80,12 @@ decode_batch(PfsStream *self, PfsIndex *index, PfsDecoder *decoder, uint8_t *bat
     g_autoptr(GError) cause = NULL;
     uint64_t offset = decoder->output;
     size_t count;
-    pfs_decoder_read(decoder, batch, size, &count, &cause);
+    bool sound = pfs_decoder_read(decoder, batch, size, &count, &cause);
     self->cache->decoded_bytes += count;
-    if (cause != NULL && !pfs_is_damage(cause))
+    if (!sound && !pfs_is_verdict(cause))
         return pfs_pass_on(error, &cause);
-    /* Damage right after the last byte is the damage that the scan found. */
-    if (count < size || (cause != NULL && offset + size < index->header.size))
+    /* A verdict right after the last byte is the one that the scan gave. */
+    if (count < size || (!sound && offset + size < index->header.size))
         return pfs_fault(error, PFS_BAD_INDEX, "the source no longer decodes as it did");
     return offset % PFS_CHUNK != 0 || pfs_index_verify(index, batch, size, offset, error);
 }
@@ -96,7 +96,7 @@ open_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cu
     g_autoptr(GError) cause = NULL;
     if (cursor->decoder == NULL)
         cursor->decoder = pfs_index_open_span(index, span, pfs_stream_setup(self), &cause);
-    if (pfs_is_damage(cause))
+    if (pfs_is_verdict(cause))
         return pfs_fault(error, PFS_BAD_INDEX, "the source no longer opens as it did");
     return cause == NULL || pfs_pass_on(error, &cause);
 }

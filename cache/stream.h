@@ -1,7 +1,7 @@
 /* A scanned stream: its chunks come from memory, from the spill file, or from a decoder. */
 #pragma once
 #include "cache/cache.h"
-#include "decode/scan.h"
+#include "decode/scan/scan.h"
 
 typedef struct PfsScrap PfsScrap;
 
@@ -29,8 +29,8 @@ PfsDecoderSetup pfs_stream_setup(const PfsStream *self);
 void pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output);
 
 /* Fails with PFS_BAD_INDEX if the input does not decode to what the index describes. */
-bool pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length, uint64_t offset,
-                     GError **error);
+PFS_CHECKED bool pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length,
+                                 uint64_t offset, GError **error);
 
 /* Decodes whatever the cache lacks of a range that starts at a chunk. */
 void pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk);

@@ -36,8 +36,17 @@ pfs_json_path(const char *path)
 }
 
 json_t *
-pfs_json_damage(const char *path, const char *damage)
+pfs_json_verdict(const char *path, PfsVerdict verdict)
 {
-    g_auto(GStrv) halves = g_strsplit(damage, ": ", 2);
-    return pfs_json_set_name(pfs_json_set_name(pfs_json_path(path), "kind", halves[0]), "reason", halves[1]);
+    json_t *item = pfs_json_set_name(pfs_json_path(path), "kind", pfs_verdict_kind_name(verdict.kind));
+    pfs_json_set_name(item, "reason", verdict.reason);
+    json_object_set_new(item, "may_hide_rows", json_boolean(pfs_verdict_may_hide_rows(verdict.kind)));
+    return item;
+}
+
+uint64_t
+pfs_json_class_count(const json_t *status, PfsVerdictClass grade)
+{
+    g_autofree char *key = g_strconcat(pfs_verdict_class_name(grade), "_count", NULL);
+    return pfs_json_count(status, key);
 }

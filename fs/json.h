@@ -4,6 +4,8 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "decode/base/verdict.h"
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* A name is bytes, and JSON is Unicode. One that is not UTF-8 is stored with U+FFFD for its bad bytes, and
@@ -16,8 +18,11 @@ char *pfs_json_get_name(const json_t *object, const char *key);
 /* {"path": PATH} */
 json_t *pfs_json_path(const char *path);
 
-/* The path, with the "kind" and the "reason" of a "KIND: what and where". */
-json_t *pfs_json_damage(const char *path, const char *damage);
+/* The path, with the verdict's "kind", its "reason", and whether it "may_hide_rows". */
+json_t *pfs_json_verdict(const char *path, PfsVerdict verdict);
+
+/* The number under "corrupt_count" and its like, for one class of verdict. */
+uint64_t pfs_json_class_count(const json_t *status, PfsVerdictClass grade);
 
 static inline void
 pfs_json_set_count(json_t *object, const char *key, uint64_t count)

@@ -7,7 +7,7 @@ view_sources = files(
   'view/catalog_draft.c',
   'view/catalog_layout.c',
   'view/census.c',
-  'view/damage_log.c',
+  'view/verdict_log.c',
   'view/entry.c',
   'view/flat.c',
   'view/flatten.c',

@@ -12,8 +12,8 @@ typedef struct {
 } PfsArguments;
 
 /* Also fills in the command's own flags. Clear the arguments even if this fails. */
-bool pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv,
-                         GError **error);
+PFS_CHECKED bool pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv,
+                                     GError **error);
 void pfs_arguments_clear(PfsArguments *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsArguments, pfs_arguments_clear)
 

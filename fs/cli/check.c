@@ -1,5 +1,5 @@
 /* plainfs check SOURCE */
-#include "decode/libarchive.h"
+#include "decode/container/libarchive.h"
 #include "fs/cli/findings.h"
 #include "fs/tidy/discard.h"
 #include "fs/view/links.h"
@@ -16,17 +16,6 @@ static const GOptionEntry flags[] = {
     PFS_FLAG_ASSUME_CLOSED(&assume_closed),
     G_OPTION_ENTRY_NULL,
 };
-
-/* Other kinds say that plainfs cannot read the file as it was asked to, and not that the file is bad. */
-static bool
-is_broken(const char *damage)
-{
-    for (PfsDamageKind kind = PFS_DAMAGE_TRUNCATED; kind <= PFS_DAMAGE_TRAILING_DATA; kind++) {
-        if (g_str_has_prefix(damage, pfs_damage_kind_name(kind)))
-            return true;
-    }
-    return false;
-}
 
 static bool
 delete_file(const PfsDiscarder *discarder, const char *path, const PfsFinding *finding, json_t *result,
@@ -45,7 +34,7 @@ quarantine_file(const PfsDiscarder *discarder, const char *path, const PfsFindin
 {
     if (finding->nested)
         return pfs_leave(error, PFS_LEFT_UNSAFE, "it is a member of a sound archive");
-    if (!is_broken(finding->damage) || pfs_libarchive_is_only_witness(finding->damage))
+    if (pfs_libarchive_is_only_witness(finding->verdict.reason))
         return pfs_leave(error, PFS_LEFT_UNSAFE, "other options or programs may be able to read it");
     g_autofree char *moved = pfs_discard_quarantine(discarder, path, &finding->stamp, quarantine, error);
     if (moved == NULL)
@@ -71,7 +60,7 @@ act(const PfsFindings *findings, PfsView *view, json_t *result)
         g_autoptr(GError) error = NULL;
         if (delete_empty && finding->empty)
             delete_file(&discarder, path, finding, result, &error);
-        else if (quarantine != NULL && finding->damage != NULL)
+        else if (quarantine != NULL && pfs_verdict_class(finding->verdict.kind) == PFS_CLASS_DAMAGED)
             quarantine_file(&discarder, path, finding, result, &error);
         if (error != NULL && error->domain == PFS_LEFT_ALONE) {
             pfs_report_reason(result, "kept", PFS_TONE_NOTE, "kept", path, error->message);

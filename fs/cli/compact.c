@@ -1,7 +1,7 @@
 /* plainfs compact SOURCE */
 #include <signal.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 #include "fs/cli/findings.h"
 #include "fs/tidy/compaction.h"
 #include "fs/tidy/exchange.h"

@@ -1,6 +1,6 @@
 #include "fs/cli/findings.h"
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 #include "fs/view/survey.h"
 
 typedef struct {
@@ -12,7 +12,7 @@ static void
 finding_free(void *data)
 {
     PfsFinding *finding = data;
-    g_free(finding->damage);
+    pfs_verdict_clear(&finding->verdict);
     g_free(finding->fault);
     g_free(finding);
 }
@@ -33,13 +33,13 @@ collect(Collector *self, const char *path, PfsFinding finding)
 static void
 collect_source(void *collector, const PfsSurveyed *surveyed)
 {
-    const char *damage = pfs_entry_damage(surveyed->entry);
+    PfsVerdict verdict = pfs_entry_verdict(surveyed->entry);
     bool empty = surveyed->empty && !surveyed->nested;
-    if (damage == NULL && !empty)
+    if (verdict.kind == PFS_SOUND && !empty)
         return;
     g_autofree char *path = pfs_entry_source_path(surveyed->entry);
     collect(collector, path,
-            (PfsFinding){.damage = g_strdup(damage),
+            (PfsFinding){.verdict = pfs_verdict_copy(verdict),
                          .empty = empty,
                          .nested = surveyed->nested,
                          .stamp = pfs_entry_origin(surveyed->entry)->stamp});
@@ -106,7 +106,7 @@ pfs_findings_report(const PfsFindings *self, bool with_empty, json_t *result)
     pfs_json_set_count(result, "sources", self->sources);
     pfs_json_set_count(result, "bytes", self->bytes);
     pfs_json_set_count(result, "decoded_bytes", self->decoded_bytes);
-    json_object_update_new(result, json_pack("{s[]s[]}", "corrupt", "failed"));
+    json_object_update_new(result, json_pack("{s[]s[]s[]s[]}", "corrupt", "unreadable", "odd", "failed"));
     if (with_empty)
         json_object_set_new(result, "empty", json_array());
 
@@ -118,16 +118,20 @@ pfs_findings_report(const PfsFindings *self, bool with_empty, json_t *result)
             pfs_report_reason(result, "failed", PFS_TONE_BAD, "failed", path, finding->fault);
             status = PFS_EXIT_FAILURE;
         }
-        if (finding->damage != NULL) {
-            pfs_print(PFS_TONE_BAD, "corrupt", "%s: %s", path, finding->damage);
-            json_t *item = pfs_json_damage(path, finding->damage);
+        PfsVerdict verdict = finding->verdict;
+        if (verdict.kind != PFS_SOUND) {
+            const char *grade = pfs_verdict_class_name(pfs_verdict_class(verdict.kind));
+            bool grave = pfs_verdict_may_hide_rows(verdict.kind);
+            pfs_print(grave ? PFS_TONE_BAD : PFS_TONE_NOTE, grade, "%s: %s: %s", path,
+                      pfs_verdict_kind_name(verdict.kind), verdict.reason);
+            json_t *item = pfs_json_verdict(path, verdict);
             json_object_set_new(item, "member", json_boolean(finding->nested));
-            json_array_append_new(json_object_get(result, "corrupt"), item);
-            status = MAX(status, PFS_EXIT_FINDINGS);
+            json_array_append_new(json_object_get(result, grade), item);
+            status = MAX(status, grave ? PFS_EXIT_FINDINGS : PFS_EXIT_OK);
         }
         if (finding->empty && with_empty)
             pfs_report_reason(result, "empty", PFS_TONE_NOTE, "empty", path,
-                              finding->damage != NULL ? "zero bytes" : "sound, but it holds no data");
+                              verdict.kind != PFS_SOUND ? "zero bytes" : "sound, but it holds no data");
     }
     return status;
 }
@@ -135,7 +139,8 @@ pfs_findings_report(const PfsFindings *self, bool with_empty, json_t *result)
 void
 pfs_findings_summarise(const PfsFindings *self, const char *verb, const json_t *result)
 {
-    static const char *const keys[] = {"corrupt", "empty", "quarantined", "deleted", "kept", "failed"};
+    static const char *const keys[] = {"corrupt",     "unreadable", "odd",  "empty",
+                                       "quarantined", "deleted",    "kept", "failed"};
     g_autoptr(GString) counts = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
         size_t count = json_array_size(json_object_get(result, keys[i]));

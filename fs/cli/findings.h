@@ -5,8 +5,8 @@
 #include "fs/cli/workspace.h"
 
 typedef struct {
-    char *damage; /* "KIND: what and where", or NULL */
-    char *fault;  /* why it could not be read, or NULL */
+    PfsVerdict verdict;
+    char *fault; /* why it could not be read, or NULL */
     bool empty;
     bool nested;
     PfsStamp stamp; /* of the source file, as it was scanned */

@@ -1,7 +1,7 @@
 /* plainfs SOURCE MOUNTPOINT */
 #include <stdio.h>
 
-#include "decode/inflate.h"
+#include "decode/deflate/inflate.h"
 #include "fs/cli/command.h"
 #include "fs/cli/log.h"
 

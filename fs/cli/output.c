@@ -5,7 +5,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 #include "fs/view/names.h"
 
 #define LABEL_WIDTH 12

@@ -237,7 +237,10 @@ static void
 set_defaults(PfsSettings *self)
 {
     *self = (PfsSettings){
-        .view = {.max_depth = 8, .max_members = 20000000, .max_size = (uint64_t)4 << 30, .max_ratio = 10000},
+        .view = {.max_depth = PFS_DEFAULT_LEVELS,
+                 .max_members = 20000000,
+                 .max_size = (uint64_t)4 << 30,
+                 .max_ratio = 10000},
         .cache = {.memory = 128 << 20,
                   .spill = PFS_SPILL_DEFAULT,
                   .index_size = 1 << 30,

@@ -12,7 +12,7 @@ typedef struct {
 } PfsSettings;
 
 /* `lists` holds the argument of each -o, or is NULL. Clear the settings even if this fails. */
-bool pfs_settings_parse(PfsSettings *self, char **lists, GError **error);
+PFS_CHECKED bool pfs_settings_parse(PfsSettings *self, char **lists, GError **error);
 void pfs_settings_clear(PfsSettings *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsSettings, pfs_settings_clear)
 

@@ -35,8 +35,10 @@ fetch_status(const char *mount_point, GError **error)
         g_autoptr(json_t) page = fetch_page(mount_point, first = next, error);
         if (page == NULL)
             return NULL;
-        json_array_extend(json_object_get(status, "corrupt"), json_object_get(page, "corrupt"));
-        json_object_set(status, "corrupt_count", json_object_get(page, "corrupt_count"));
+        for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
+            const char *list = pfs_verdict_class_name(grade);
+            json_array_extend(json_object_get(status, list), json_object_get(page, list));
+        }
         next = pfs_json_count(page, "next");
     }
     json_object_del(status, "next");
@@ -55,29 +57,31 @@ print_usage_of(const json_t *status, const char *key, const char *label)
 }
 
 static void
-print_scan(const json_t *scan)
+print_scan(const char *label, const json_t *scan)
 {
     g_autofree char *path = pfs_json_get_name(scan, "path");
     uint64_t size = pfs_json_count(scan, "size");
-    pfs_print(PFS_TONE_NOTE, "scanning", "%s: %.0f%% of %s", path,
+    pfs_print(PFS_TONE_NOTE, label, "%s: %.0f%% of %s", path,
               100 * (double)pfs_json_count(scan, "done") / (double)MAX(size, 1), pfs_size_words(size).text);
 }
 
 static void
-print_corrupt(const json_t *source)
+print_verdict(const char *label, const json_t *source)
 {
     g_autofree char *path = pfs_json_get_name(source, "path");
     g_autofree char *kind = pfs_json_get_name(source, "kind");
     g_autofree char *reason = pfs_json_get_name(source, "reason");
-    pfs_print(PFS_TONE_BAD, "corrupt", "%s: %s: %s", path, kind, reason);
+    pfs_print(json_is_true(json_object_get(source, "may_hide_rows")) ? PFS_TONE_BAD : PFS_TONE_NOTE, label,
+              "%s: %s: %s", path, kind, reason);
 }
 
 /* `total` counts those too that the mount has left out of the list. */
 static void
-print_list(const json_t *list, uint64_t total, const char *label, void (*print)(const json_t *item))
+print_list(const json_t *list, uint64_t total, const char *label,
+           void (*print)(const char *label, const json_t *item))
 {
     for (size_t i = 0; i < json_array_size(list); i++)
-        print(json_array_get(list, i));
+        print(label, json_array_get(list, i));
     if (total == 0)
         pfs_print(PFS_TONE_GOOD, label, "none");
     else if (total > json_array_size(list))
@@ -100,8 +104,25 @@ print_status(const json_t *status)
                   json_is_true(json_object_get(prescan, "finished")) ? "in all, finished" : "so far");
     print_list(json_object_get(status, "scans"), pfs_json_count(status, "scan_count"), "scanning",
                print_scan);
-    print_list(json_object_get(status, "corrupt"), pfs_json_count(status, "corrupt_count"), "corrupt",
-               print_corrupt);
+    for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
+        const char *name = pfs_verdict_class_name(grade);
+        uint64_t count = pfs_json_class_count(status, grade);
+        if (count > 0 || grade == PFS_CLASS_DAMAGED)
+            print_list(json_object_get(status, name), count, name, print_verdict);
+    }
+}
+
+static bool
+may_hide_rows(const json_t *status)
+{
+    const json_t *odd = json_object_get(status, pfs_verdict_class_name(PFS_CLASS_ODD));
+    for (size_t i = 0; i < json_array_size(odd); i++) {
+        if (json_is_true(json_object_get(json_array_get(odd, i), "may_hide_rows")))
+            return true;
+    }
+    return pfs_json_class_count(status, PFS_CLASS_DAMAGED) +
+               pfs_json_class_count(status, PFS_CLASS_UNREADABLE) >
+           0;
 }
 
 static PfsExit
@@ -112,7 +133,7 @@ run(PfsArguments *arguments, GError **error)
         return PFS_EXIT_FAILURE;
     print_status(status);
     pfs_print_json(status);
-    return pfs_json_count(status, "corrupt_count") > 0 ? PFS_EXIT_FINDINGS : PFS_EXIT_OK;
+    return may_hide_rows(status) ? PFS_EXIT_FINDINGS : PFS_EXIT_OK;
 }
 
 const PfsCommand pfs_command_status = {.name = "status",

@@ -9,6 +9,7 @@ typedef struct {
 
 /* The view shows each source as itself, whatever flat, merge and hide_empty say.
  * Until it is cleared, corrupt sources are not logged: the command reports them. The settings outlive it. */
-bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, GError **error);
+PFS_CHECKED bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings,
+                                    GError **error);
 void pfs_workspace_clear(PfsWorkspace *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsWorkspace, pfs_workspace_clear)

@@ -2,7 +2,7 @@
 
 #include <signal.h>
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 #define POLL_INTERVAL (30 * G_TIME_SPAN_MILLISECOND)
 
@@ -148,7 +148,7 @@ pfs_call_end(PfsCall *self)
     fuse_req_t request = pfs_call_claim(self);
     int code = self->error != NULL && self->error->code > 0 ? self->error->code : EIO;
     if (request != NULL && (code == EIO || code == ENOMEM || code == EMFILE) && self->error != NULL &&
-        self->entry.node != NULL && pfs_entry_damage(self->entry) == NULL) {
+        self->entry.node != NULL && pfs_verdict_is_usable(pfs_entry_verdict(self->entry).kind)) {
         g_autofree char *path = pfs_entry_source_path(self->entry);
         g_warning("%s: %s", *path != '\0' ? path : ".", self->error->message);
     }

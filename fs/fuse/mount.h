@@ -19,4 +19,4 @@ typedef struct {
 
 /* Mounts, and returns when the mount has ended. Unless in the foreground, the calling process exits as soon
  * as the mount answers, and it is a child that returns. The process must not have started any thread. */
-bool pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError **error);
+PFS_CHECKED bool pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError **error);

@@ -1,6 +1,6 @@
 #include "fs/fuse/notices.h"
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 #define TICK (250 * G_TIME_SPAN_MILLISECOND)
 

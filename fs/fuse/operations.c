@@ -180,8 +180,8 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
         bool found = pfs_listing_get(listing, position, &child, &error);
         if (found && child.cheap && position >= shared && !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
             shared = pfs_walk_settle_cheap(call->entry, listing, position);
-        if (found)
-            pfs_child_settle(&child, child.cheap ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL);
+        if (found) /* one that stays unready is looked up, which reports the fault */
+            pfs_ignore(pfs_child_settle(&child, child.cheap ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL));
         else if (child.name[0] == '\0')
             return page->used > 0 || pfs_pass_on(&call->error, &error);
         else if (error->code == ENOENT)

@@ -1,6 +1,6 @@
 #include "fs/fuse/shedding.h"
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 
 /* About what a decoded file's node takes. Together, nodes may take as much as `memory=` once more. */
 #define NODE_SIZE 1024

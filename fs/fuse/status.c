@@ -3,9 +3,9 @@
 #include <linux/limits.h>
 
 #include "fs/fuse/session.h"
-#include "fs/view/damage_log.h"
+#include "fs/view/verdict_log.h"
 
-/* The scans may take this much of a page, so that the corrupt sources always have room. */
+/* The scans may take this much of a page, so that the verdicts always have room. */
 #define SCANS_ROOM (XATTR_SIZE_MAX / 4)
 /* For the counts that are added last. */
 #define SPARE_ROOM 256
@@ -13,9 +13,9 @@
 #define MAX_PATH_SHOWN 4096
 
 typedef struct {
-    json_t *items;
+    json_t *status;
     size_t room;
-    uint64_t skip;
+    uint64_t skip, count;
     bool full;
 } Page;
 
@@ -27,27 +27,30 @@ encoded_size(const json_t *value)
 
 /* Takes over the item. */
 static void
-add_to_page(Page *page, json_t *item)
+add_to_page(Page *page, const char *list, json_t *item)
 {
     size_t size = encoded_size(item) + 1;
     page->full |= size > page->room;
     if (!page->full) {
         page->room -= size;
-        json_array_append(page->items, item);
+        page->count++;
+        json_array_append(json_object_get(page->status, list), item);
     }
     json_decref(item);
 }
 
 static gboolean
-add_damage(void *path, void *damage, void *data)
+add_verdict(void *path, void *value, void *data)
 {
     Page *page = data;
+    const PfsVerdict *verdict = value;
     if (page->skip > 0) {
         page->skip--;
         return false;
     }
     g_autofree char *shown = g_strndup(path, MAX_PATH_SHOWN);
-    add_to_page(page, pfs_json_damage(shown, damage));
+    add_to_page(page, pfs_verdict_class_name(pfs_verdict_class(verdict->kind)),
+                pfs_json_verdict(shown, *verdict));
     return page->full;
 }
 
@@ -55,16 +58,16 @@ static void
 add_scans(json_t *status, PfsScans *scans)
 {
     g_autoptr(GArray) running = pfs_scans_running(scans);
-    Page page = {.items = json_array(), .room = SCANS_ROOM};
+    json_object_set_new(status, "scans", json_array());
+    Page page = {.status = status, .room = SCANS_ROOM};
     for (unsigned i = 0; i < running->len && !page.full; i++) {
         const PfsScanStatus *scan = &g_array_index(running, PfsScanStatus, i);
         json_t *item = pfs_json_path(scan->path);
         pfs_json_set_count(item, "done", scan->done);
         pfs_json_set_count(item, "size", scan->size);
-        add_to_page(&page, item);
+        add_to_page(&page, "scans", item);
     }
     pfs_json_set_count(status, "scan_count", running->len);
-    json_object_set_new(status, "scans", page.items);
 }
 
 static json_t *
@@ -114,6 +117,23 @@ add_overview(json_t *status, const PfsSession *session, bool brief)
     add_scans(status, cache->scans);
 }
 
+static void
+add_verdicts(json_t *status, PfsVerdictLog *log, uint64_t first)
+{
+    for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
+        json_object_set_new(status, pfs_verdict_class_name(grade), json_array());
+    size_t used = MIN(encoded_size(status) + SPARE_ROOM, XATTR_SIZE_MAX);
+    Page page = {.status = status, .room = XATTR_SIZE_MAX - used, .skip = first};
+    uint64_t counts[PFS_CLASSES];
+    pfs_verdict_log_visit(log, add_verdict, &page, counts);
+    for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
+        g_autofree char *key = g_strconcat(pfs_verdict_class_name(grade), "_count", NULL);
+        pfs_json_set_count(status, key, counts[grade]);
+    }
+    if (page.full && page.count > 0)
+        pfs_json_set_count(status, "next", first + page.count);
+}
+
 GBytes *
 pfs_status_read(const PfsSession *session, const char *name, uid_t caller, GError **error)
 {
@@ -129,12 +149,7 @@ pfs_status_read(const PfsSession *session, const char *name, uid_t caller, GErro
     g_autoptr(json_t) status = json_object();
     if (first == 0)
         add_overview(status, session, brief);
-    size_t used = MIN(encoded_size(status) + SPARE_ROOM, XATTR_SIZE_MAX);
-    Page page = {.items = json_array(), .room = XATTR_SIZE_MAX - used, .skip = first};
-    pfs_json_set_count(status, "corrupt_count", pfs_view_visit_damage(session->view, add_damage, &page));
-    if (page.full && json_array_size(page.items) > 0)
-        pfs_json_set_count(status, "next", first + json_array_size(page.items));
-    json_object_set_new(status, "corrupt", page.items);
+    add_verdicts(status, pfs_view_verdicts(session->view), first);
     char *text = json_dumps(status, JSON_COMPACT);
     return g_bytes_new_with_free_func(text, strlen(text), free, text);
 }

@@ -1,6 +1,6 @@
 /* What a mount tells `plainfs status`: a JSON object in an unlisted xattr of its root.
  *
- * An xattr holds 64 KiB at most, so the corrupt sources come in pages. If there are more, "next" is a number,
+ * An xattr holds 64 KiB at most, so the verdicts come in pages. If there are more, "next" is a number,
  * and the xattr with that number after its name and a dot goes on from there. */
 #pragma once
 #include "cache/cache.h"

@@ -5,6 +5,7 @@
 #include "fs/view/access.h"
 
 #define ERROR_XATTR "user.plainfs.error"
+#define WARNING_XATTR "user.plainfs.warning"
 /* It is not listed, so that `cp -a` does not copy it. */
 #define SOURCE_XATTR "user.plainfs.source"
 
@@ -23,12 +24,23 @@ answer(PfsCall *call, GBytes *value, size_t size)
         fuse_reply_buf(request, g_bytes_get_data(value, NULL), g_bytes_get_size(value));
 }
 
+/* NULL for a sound entry. */
+static const char *
+xattr_for(PfsVerdict verdict)
+{
+    return verdict.kind == PFS_SOUND             ? NULL
+           : pfs_verdict_is_usable(verdict.kind) ? WARNING_XATTR
+                                                 : ERROR_XATTR;
+}
+
 static GBytes *
 value_of(PfsCall *call, const char *name)
 {
-    const char *damage = pfs_entry_damage(call->entry);
-    if (strcmp(name, ERROR_XATTR) == 0 && damage != NULL)
-        return g_bytes_new(damage, strlen(damage));
+    PfsVerdict verdict = pfs_entry_verdict(call->entry);
+    if (g_strcmp0(name, xattr_for(verdict)) == 0) {
+        char *text = pfs_verdict_describe(verdict);
+        return g_bytes_new_take(text, strlen(text));
+    }
     if (strcmp(name, SOURCE_XATTR) == 0) {
         g_autofree char *path = pfs_file_path(pfs_entry_origin(call->entry));
         char *absolute = g_build_filename(pfs_view_top(call->session->view), path, NULL);
@@ -60,7 +72,7 @@ pfs_list_xattrs(fuse_req_t request, fuse_ino_t id, size_t size)
     g_auto(PfsCall) call;
     if (!pfs_call_begin(&call, request, id))
         return;
-    g_autoptr(GBytes) names =
-        g_bytes_new_static(ERROR_XATTR, pfs_entry_damage(call.entry) != NULL ? sizeof ERROR_XATTR : 0);
+    const char *name = xattr_for(pfs_entry_verdict(call.entry));
+    g_autoptr(GBytes) names = g_bytes_new_static(name, name != NULL ? strlen(name) + 1 : 0);
     answer(&call, names, size);
 }

@@ -118,9 +118,9 @@ static bool
 sort_part(PfsCompaction *self, int folder, PfsPart *part, GArray *groups, GError **error)
 {
     g_auto(PfsOldFile) file = file_of(part);
-    if (pfs_entry_damage(part->entry) != NULL)
-        return pfs_leave(error, PFS_LEFT_UNSAFE, "%s is corrupt: %s", file.name,
-                         pfs_entry_damage(part->entry));
+    g_autofree char *damage = pfs_verdict_describe(pfs_entry_verdict(part->entry));
+    if (pfs_entry_verdict(part->entry).kind != PFS_SOUND)
+        return pfs_leave(error, PFS_LEFT_UNSAFE, "%s is corrupt: %s", file.name, damage);
     if (pfs_entry_origin(part->entry)->follow)
         return keep(self, file.name, "it is a symbolic link");
     g_autofree char *path = g_build_filename(self->path, file.name, NULL);

@@ -43,7 +43,7 @@ typedef struct {
 PfsCompaction *pfs_compaction_plan(const PfsCompactor *compactor, const char *path, GError **error);
 
 /* Adds to *done as it gets through the outputs' content. */
-bool pfs_compaction_carry_out(PfsCompaction *self, _Atomic uint64_t *done, GError **error);
+PFS_CHECKED bool pfs_compaction_carry_out(PfsCompaction *self, _Atomic uint64_t *done, GError **error);
 
 void pfs_compaction_free(PfsCompaction *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsCompaction, pfs_compaction_free)

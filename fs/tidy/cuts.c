@@ -1,6 +1,6 @@
 #include "fs/tidy/cuts.h"
 
-#include "decode/scan.h"
+#include "decode/scan/scan.h"
 #include "fs/view/part.h"
 
 #define WINDOW ((size_t)64 << 10)

@@ -1,6 +1,6 @@
 /* Where to cut a text into pieces, so that every row stays whole. */
 #pragma once
-#include "decode/source.h"
+#include "decode/base/source.h"
 
 typedef struct {
     uint64_t count; /* of pieces of about equal size, or 0 */

@@ -110,8 +110,8 @@ copy_content(const Victim *self, int copy, GError **error)
     }
     /* The quarantine's file system may lack owners or xattrs. The copy then stays ours alone. */
     g_auto(PfsAttributes) attributes = {0};
-    if (pfs_attributes_read(&attributes, self->fd, NULL))
-        pfs_attributes_apply(&attributes, copy, NULL);
+    pfs_ignore(pfs_attributes_read(&attributes, self->fd, NULL) &&
+               pfs_attributes_apply(&attributes, copy, NULL));
     return pfs_disk_sync(copy, error);
 }
 
@@ -127,7 +127,7 @@ copy_then_delete(const Victim *self, int to, const char *wanted, GError **error)
         copy_content(self, copy, error) ? pfs_disk_move_beside(to, partial, to, wanted, error) : NULL;
     if (name != NULL && pfs_disk_sync(to, error) && delete_checked(self, error))
         return g_steal_pointer(&name);
-    pfs_disk_unlink(to, name != NULL ? name : partial, NULL);
+    pfs_ignore(pfs_disk_unlink(to, name != NULL ? name : partial, NULL)); /* it is only a copy */
     return NULL;
 }
 

@@ -75,14 +75,11 @@ pfs_disk_probe(int folder, const char *name, PfsStamp *stamp, GError **error)
 }
 
 static PfsDiskEntry *
-entry_new(int folder, const struct dirent *found)
+entry_new(const struct dirent *found)
 {
-    PfsStamp stamp = {.mode = DTTOIF(found->d_type)};
-    if (found->d_type == DT_UNKNOWN)
-        pfs_stamp_at(folder, found->d_name, &stamp, NULL);
     size_t size = strlen(found->d_name) + 1;
     PfsDiskEntry *entry = g_malloc(sizeof *entry + size);
-    entry->type = stamp.mode & S_IFMT;
+    entry->type = DTTOIF(found->d_type);
     memcpy(entry->name, found->d_name, size);
     return entry;
 }
@@ -93,7 +90,7 @@ pfs_disk_list(int folder, GError **error)
     g_autoptr(DIR) entries = pfs_open_entries(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     for (const struct dirent *entry; entries != NULL && (entry = pfs_next_entry(entries)) != NULL;)
-        g_ptr_array_add(names, entry_new(folder, entry));
+        g_ptr_array_add(names, entry_new(entry));
     if (entries != NULL && errno == 0)
         return g_steal_pointer(&names);
     pfs_set_fault(error, errno, "listing a folder");

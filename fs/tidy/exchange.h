@@ -23,7 +23,7 @@ void pfs_exchange_add_part(PfsExchange *self, const char *name, const PfsStamp *
 /* Returns the descriptor of a new file, for the caller to fill, sync and close. */
 int pfs_exchange_add_output(PfsExchange *self, const char *name, GError **error);
 
-bool pfs_exchange_commit(PfsExchange *self, GError **error);
+PFS_CHECKED bool pfs_exchange_commit(PfsExchange *self, GError **error);
 
 /* Removes the work folder of an exchange that did not get as far as step 2. */
 void pfs_exchange_free(PfsExchange *self);
@@ -33,4 +33,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsExchange, pfs_exchange_free)
 char *pfs_exchange_work_name(const char *name);
 
 /* Finishes what an interrupted process left in a work folder, and removes that. */
-bool pfs_exchange_recover(const char *work_path, PfsGuardFlags flags, GError **error);
+PFS_CHECKED bool pfs_exchange_recover(const char *work_path, PfsGuardFlags flags, GError **error);

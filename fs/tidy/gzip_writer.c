@@ -1,6 +1,6 @@
 #include "fs/tidy/gzip_writer.h"
 
-#include "decode/lock.h"
+#include "decode/base/lock.h"
 #include "fs/tidy/disk.h"
 #include "fs/tidy/packer.h"
 

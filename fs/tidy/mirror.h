@@ -5,13 +5,13 @@
 
 /* Links all but the parts and their sidecars, gives each folder its original's attributes, and syncs them.
  * It adds what it finds to the journal. */
-bool pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error);
+PFS_CHECKED bool pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error);
 
 /* Gives the original back what was carried over and has gone from there, but not from the stand-in. */
-bool pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, GError **error);
+PFS_CHECKED bool pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, GError **error);
 
 /* Deletes from the original, and from the journal, what users have deleted from the stand-in. */
-bool pfs_mirror_repeat_deletions(PfsJournal *journal, int original, int stand_in, GError **error);
+PFS_CHECKED bool pfs_mirror_repeat_deletions(PfsJournal *journal, int original, int stand_in, GError **error);
 
 /* Empties a stand-in that has retired: drops what the journal knows, and moves the rest to the original. */
-bool pfs_mirror_drain(PfsJournal *journal, int original, int stand_in, GError **error);
+PFS_CHECKED bool pfs_mirror_drain(PfsJournal *journal, int original, int stand_in, GError **error);

@@ -2,6 +2,7 @@
 
 #include "fs/view/access.h"
 #include "fs/view/member_node.h"
+#include "fs/view/names.h"
 #include "fs/view/watch.h"
 
 /* The cookies below this are for "." and "..". */
@@ -126,12 +127,14 @@ find_successor(PfsPacked *self, uint32_t member, PfsChild *successor, GError **e
 }
 
 static bool
-make_child(PfsPacked *self, uint32_t id, const PfsRecord *record, const char *name, PfsChild *child,
-           GError **error)
+make_child(PfsPacked *self, uint32_t id, const PfsRecord *record, const char *name, bool as_stored,
+           PfsChild *child, GError **error)
 {
     PfsEntry entry = {&self->node, record->original};
-    pfs_child_init(child, name, (uint64_t)record->position + FIRST_COOKIE, pfs_entry_inode(entry), 0);
-    child->lasting = pfs_watch_add(self);
+    pfs_child_init(child, name, as_stored ? 0 : (uint64_t)record->position + FIRST_COOKIE,
+                   pfs_entry_inode(entry), 0);
+    child->as_stored = as_stored;
+    child->lasting = !as_stored && pfs_watch_add(self);
     PfsRecord original = *record;
     if (record->original != id && !pfs_catalog_record(catalog_of(self), record->original, &original, error))
         return false;
@@ -141,6 +144,25 @@ make_child(PfsPacked *self, uint32_t id, const PfsRecord *record, const char *na
     child->entry = pfs_entry_copy(entry);
     child->ready = true;
     return true;
+}
+
+/* Finds the decoded member that has this name in the archive. The catalog knows it by the name that it shows.
+ */
+static bool
+find_original(PfsPacked *self, uint32_t folder, const char *name, uint32_t *id, PfsRecord *record,
+              GError **error)
+{
+    const PfsViewOptions *options = &self->archive->options;
+    for (unsigned number = 0; pfs_name_is_decodable(options, name); number++) {
+        g_autofree char *shown = pfs_name_choice(options, name, number);
+        char source[NAME_MAX + 1];
+        if (!pfs_catalog_find(catalog_of(self), folder, shown, id, record, error) ||
+            !pfs_catalog_name(catalog_of(self), record->source_name, source, error))
+            return false;
+        if (record->type == PFS_MEMBER_FILE && strcmp(source, name) == 0)
+            return true;
+    }
+    return pfs_fault(error, ENOENT, "%s", name);
 }
 
 bool
@@ -158,8 +180,12 @@ pfs_archive_lookup(PfsNode *node, uint32_t member, const char *name, PfsChild *c
         return pfs_fault(error, ENOTDIR, "%s", self->name);
     uint32_t id;
     PfsRecord record;
-    return pfs_catalog_find(catalog_of(self), member, name, &id, &record, error) &&
-           make_child(self, id, &record, name, child, error);
+    g_autoptr(GError) cause = NULL;
+    bool shown = pfs_catalog_find(catalog_of(self), member, name, &id, &record, &cause);
+    if (!shown && cause->code != ENOENT)
+        return pfs_pass_on(error, &cause);
+    return (shown || find_original(self, member, name, &id, &record, error)) &&
+           make_child(self, id, &record, name, !shown, child, error);
 }
 
 static bool
@@ -173,7 +199,7 @@ listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **er
     return pfs_catalog_child(catalog, &self->folder, position, &id, error) &&
            pfs_catalog_record(catalog, id, &record, error) &&
            pfs_catalog_name(catalog, record.name, name, error) &&
-           make_child(self->packed, id, &record, name, child, error);
+           make_child(self->packed, id, &record, name, false, child, error);
 }
 
 static uint32_t

@@ -3,7 +3,7 @@
 #include <limits.h>
 
 #include "cache/decoded.h"
-#include "fs/view/catalog_format.h"
+#include "decode/scan/catalog_format.h"
 
 typedef struct {
     PfsDecoded *decoded; /* borrowed */
@@ -12,22 +12,23 @@ typedef struct {
 } PfsCatalog;
 
 /* The decoded archive must be settled. */
-bool pfs_catalog_open(PfsCatalog *self, PfsDecoded *decoded, GError **error);
+PFS_CHECKED bool pfs_catalog_open(PfsCatalog *self, PfsDecoded *decoded, GError **error);
 
-bool pfs_catalog_record(const PfsCatalog *self, uint32_t id, PfsRecord *record, GError **error);
+PFS_CHECKED bool pfs_catalog_record(const PfsCatalog *self, uint32_t id, PfsRecord *record, GError **error);
 
 /* Reads PfsRecord.name or .source_name. */
-bool pfs_catalog_name(const PfsCatalog *self, uint32_t place, char name[NAME_MAX + 1], GError **error);
+PFS_CHECKED bool pfs_catalog_name(const PfsCatalog *self, uint32_t place, char name[NAME_MAX + 1],
+                                  GError **error);
 
 /* The bytes are followed by a NUL. */
 GBytes *pfs_catalog_detail(const PfsCatalog *self, const PfsRecord *record, GError **error);
 
-bool pfs_catalog_child(const PfsCatalog *self, const PfsRecord *folder, uint32_t position, uint32_t *id,
-                       GError **error);
+PFS_CHECKED bool pfs_catalog_child(const PfsCatalog *self, const PfsRecord *folder, uint32_t position,
+                                   uint32_t *id, GError **error);
 
 /* Fails with ENOENT if the folder shows no such name. */
-bool pfs_catalog_find(const PfsCatalog *self, uint32_t folder, const char *name, uint32_t *id,
-                      PfsRecord *record, GError **error);
+PFS_CHECKED bool pfs_catalog_find(const PfsCatalog *self, uint32_t folder, const char *name, uint32_t *id,
+                                  PfsRecord *record, GError **error);
 
 /* The member's path by source names. The caller frees it. */
 char *pfs_catalog_path(const PfsCatalog *self, uint32_t id);

@@ -6,28 +6,50 @@
 /* Stands for a name that would climb out of the archive, or for no name at all. */
 #define NO_NAME "__"
 
+/* So many members after a name that could be converted, with none that is not UTF-8, leave no doubt. */
+#define MAX_WAITING 65536
+
 typedef struct {
     PfsCatalogBuilder builder;
     PfsDraft draft;
     GError *failure;
     GString *last_folder; /* members of one folder mostly come together */
     uint32_t last_folder_id;
+    bool has_rejected_members;
+
+    /* Names are converted unless all of them are UTF-8. Until that is known, members wait here. */
+    GPtrArray *waiting;
+    bool has_other_names; /* one was not UTF-8 */
+    const char *assumed;  /* the character set that was taken without being asked for, or NULL */
 } Builder;
 
-/* A name that is not valid in `name_charset` keeps its bytes, so that the member stays reachable. */
-static char *
-converted(const Builder *self, const char *text, bool utf8)
+/* NULL if the member's names stay as they are whatever they hold. */
+static const char *
+charset_of(const Builder *self, const PfsMember *member)
 {
-    const char *charset = self->draft.options->name_charset;
-    char *result = charset != NULL && !utf8 ? g_convert(text, -1, "UTF-8", charset, NULL, NULL, NULL) : NULL;
+    const char *chosen = self->draft.options.name_charset;
+    return member->utf8 ? NULL : chosen != NULL ? chosen : member->default_charset;
+}
+
+/* A name that is not valid in its character set keeps its bytes, so that the member stays reachable. Without
+ * the user's word, so does a name that is UTF-8, as one zip may have been added to on several systems. */
+static char *
+converted(Builder *self, const char *text, const PfsMember *member)
+{
+    const char *charset = self->has_other_names ? charset_of(self, member) : NULL;
+    if (charset == NULL || (self->draft.options.name_charset == NULL && g_utf8_validate(text, -1, NULL)))
+        return g_strdup(text);
+    if (self->draft.options.name_charset == NULL)
+        self->assumed = charset;
+    char *result = g_convert(text, -1, "UTF-8", charset, NULL, NULL, NULL);
     return result != NULL ? result : g_strdup(text);
 }
 
 /* The path with its components made fit to show, and one slash between them. */
 static GString *
-clean_path(const Builder *self, const char *stored, bool utf8)
+clean_path(Builder *self, const char *stored, const PfsMember *member)
 {
-    g_autofree char *path = converted(self, stored, utf8);
+    g_autofree char *path = converted(self, stored, member);
     GString *clean = g_string_sized_new(strlen(path));
     for (char *rest = path, *name; (name = strsep(&rest, "/")) != NULL;) {
         if (*name == '\0' || strcmp(name, ".") == 0)
@@ -84,23 +106,25 @@ set_detail(Builder *self, PfsRecord *record, uint8_t flag, const void *prefix, s
 }
 
 static bool
-set_damage(Builder *self, PfsRecord *record, uint8_t kind, const char *message, GError **error)
+set_verdict(Builder *self, PfsRecord *record, uint8_t kind, const char *message, GError **error)
 {
     record->type = PFS_MEMBER_FILE;
-    return set_detail(self, record, PFS_RECORD_DAMAGED, &kind, 1, message, strlen(message), error);
+    self->has_rejected_members = true;
+    return set_detail(self, record, PFS_RECORD_REJECTED, &kind, 1, message, strlen(message), error);
 }
 
 static bool
 describe_hard_link(Builder *self, const PfsMember *member, PfsRecord *record, GError **error)
 {
-    g_autoptr(GString) path = clean_path(self, member->target, member->utf8);
+    g_autoptr(GString) path = clean_path(self, member->target, member);
     uint32_t parent;
     const char *name;
-    find_parent(self, path->str, false, &parent, &name, NULL);
+    if (!find_parent(self, path->str, false, &parent, &name, error))
+        return false;
     uint32_t target = name != NULL ? pfs_draft_find(&self->draft, parent, name, false) : 0;
     if (target == 0)
-        return set_damage(self, record, PFS_DAMAGE_FORMAT, "the hard link's target is not in the archive",
-                          error);
+        return set_verdict(self, record, PFS_DAMAGE_FORMAT, "the hard link's target is not in the archive",
+                           error);
     parent = record->parent;
     *record = *pfs_draft_record(&self->draft, target);
     record->parent = parent;
@@ -113,9 +137,9 @@ describe_hard_link(Builder *self, const PfsMember *member, PfsRecord *record, GE
 static bool
 describe_link(Builder *self, const PfsMember *member, PfsRecord *record, GError **error)
 {
-    g_autofree char *text = converted(self, member->target, member->utf8);
+    g_autofree char *text = converted(self, member->target, member);
     if (*text == '\0' || strlen(text) >= PATH_MAX - NAME_MAX)
-        return set_damage(self, record, PFS_DAMAGE_FORMAT, "the link's target is empty or too long", error);
+        return set_verdict(self, record, PFS_DAMAGE_FORMAT, "the link's target is empty or too long", error);
     return set_detail(self, record, 0, "", 0, text, strlen(text), error);
 }
 
@@ -131,7 +155,7 @@ describe(Builder *self, const PfsMember *member, PfsRecord *record, GError **err
     record->offset = member->offset;
     record->size = member->size;
     if (member->damage != NULL)
-        return set_damage(self, record, member->damage->code, member->damage->message, error);
+        return set_verdict(self, record, member->damage->code, member->damage->message, error);
     if (member->encoding != NULL)
         return set_detail(self, record, PFS_RECORD_ENCODED, member->encoding->name,
                           strlen(member->encoding->name) + 1, member->parameters, member->parameters_size,
@@ -141,12 +165,9 @@ describe(Builder *self, const PfsMember *member, PfsRecord *record, GError **err
 }
 
 static bool
-add_member(PfsMemberSink *sink, const PfsMember *member, GError **error)
+add_member(Builder *self, const PfsMember *member, GError **error)
 {
-    Builder *self = (Builder *)sink;
-    if (self->failure != NULL)
-        return pfs_fault(error, ENOMEM, "listing an archive");
-    g_autoptr(GString) path = clean_path(self, member->path, member->utf8);
+    g_autoptr(GString) path = clean_path(self, member->path, member);
     bool folder = member->type == PFS_MEMBER_FOLDER;
     if (path->len == 0 && folder)
         return true;
@@ -174,13 +195,58 @@ add_member(PfsMemberSink *sink, const PfsMember *member, GError **error)
     return true;
 }
 
+static bool
+add_waiting(Builder *self, GError **error)
+{
+    g_autoptr(GPtrArray) waiting = g_steal_pointer(&self->waiting);
+    for (unsigned i = 0; waiting != NULL && i < waiting->len; i++) {
+        if (!add_member(self, waiting->pdata[i], error))
+            return false;
+    }
+    return true;
+}
+
+static bool
+all_names_pass(const PfsMember *member, gboolean (*test)(const char *text))
+{
+    return test(member->path) && (member->target == NULL || test(member->target));
+}
+
+static gboolean
+is_utf8(const char *text)
+{
+    return g_utf8_validate(text, -1, NULL);
+}
+
+static bool
+take_member(PfsMemberSink *sink, const PfsMember *member, GError **error)
+{
+    Builder *self = (Builder *)sink;
+    if (self->failure != NULL)
+        return pfs_fault(error, ENOMEM, "listing an archive");
+    bool at_stake = charset_of(self, member) != NULL && !all_names_pass(member, g_str_is_ascii);
+    self->has_other_names |= at_stake && !all_names_pass(member, is_utf8);
+    if (self->has_other_names || self->draft.options.name_charset == NULL ||
+        (!at_stake && self->waiting == NULL))
+        return add_waiting(self, error) && add_member(self, member, error);
+    if (self->waiting == NULL)
+        self->waiting = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_member_free);
+    g_ptr_array_add(self->waiting, pfs_member_copy(member));
+    return self->waiting->len < MAX_WAITING || add_waiting(self, error);
+}
+
 static PfsSource *
-finish(PfsCatalogBuilder *builder, GError **error)
+finish(PfsCatalogBuilder *builder, PfsCatalogReport *report, GError **error)
 {
     Builder *self = (Builder *)builder;
-    PfsSource *catalog = NULL;
-    if (self->failure == NULL)
-        catalog = pfs_draft_finish(&self->draft, &self->failure);
+    if (!add_waiting(self, &report->verdict) && !pfs_is_verdict(report->verdict))
+        self->failure = g_steal_pointer(&report->verdict);
+    if (report->verdict == NULL && self->assumed != NULL)
+        g_set_error(
+            &report->verdict, PFS_VERDICT, PFS_ODD_NAMES,
+            "names that are not UTF-8 were read as %s; if they look wrong, set name_charset=", self->assumed);
+    report->has_rejected_members = self->has_rejected_members;
+    PfsSource *catalog = self->failure == NULL ? pfs_draft_finish(&self->draft, &self->failure) : NULL;
     if (catalog == NULL)
         pfs_set_fault(error, ENOMEM, "%s", self->failure->message);
     g_clear_error(&self->failure);
@@ -195,13 +261,13 @@ pfs_catalog_builder_new(const PfsViewOptions *options, bool converted, PfsKey ke
 {
     Builder *self = g_new(Builder, 1);
     *self = (Builder){
-        .builder = {{add_member}, finish},
-        .draft = {.options = options,
+        .builder = {{take_member}, finish},
+        .draft = {.options = *options,
                   .converted = converted,
                   .spill_folder = spill_folder,
                   .header.seed = key.low},
         .last_folder = g_string_new(NULL),
     };
-    pfs_draft_init(&self->draft, &self->failure);
+    pfs_ignore(pfs_draft_init(&self->draft, &self->failure)); /* the first use reports it */
     return &self->builder;
 }

@@ -1,7 +1,7 @@
 /* Builds a catalog from the members that a scan reports. */
 #pragma once
 #include "cache/key.h"
-#include "decode/scan.h"
+#include "decode/scan/scan.h"
 #include "fs/view/options.h"
 
 /* `converted` is as for pfs_names_assign(). The key seeds the hash tables, so that names cannot be chosen

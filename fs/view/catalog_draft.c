@@ -69,7 +69,7 @@ pfs_draft_add_text(PfsDraft *self, const void *data, size_t size, uint32_t *plac
 {
     uint64_t start = self->heap->source.size;
     if (size >= UINT32_MAX - start)
-        return pfs_damage(error, PFS_DAMAGE_LIMIT, "the names in the archive take more than 4 GiB");
+        return pfs_judge(error, PFS_UNREADABLE_LIMIT, "the names in the archive take more than 4 GiB");
     char *text = pfs_arena_grow(self->heap, size + 1, error);
     if (text != NULL && size > 0)
         memcpy(text, data, size);
@@ -103,10 +103,10 @@ pfs_draft_find(PfsDraft *self, uint32_t parent, const char *name, bool folder)
 bool
 pfs_draft_add(PfsDraft *self, PfsRecord record, const char *name, uint32_t *id, GError **error)
 {
-    if (self->header.record_count > self->options->max_members)
-        return pfs_damage(error, PFS_DAMAGE_LIMIT,
-                          "the archive has more than max_members=%" PRIu64 " members",
-                          self->options->max_members);
+    if (self->header.record_count > self->options.max_members)
+        return pfs_judge(error, PFS_UNREADABLE_LIMIT,
+                         "the archive has more than max_members=%" PRIu64 " members",
+                         self->options.max_members);
     if (self->table_used >= self->table_size / 4 * 3 && !resize_table(self, self->table_size * 2, error))
         return false;
     if (!pfs_draft_add_text(self, name, strlen(name), &record.source_name, error))

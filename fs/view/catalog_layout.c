@@ -50,7 +50,7 @@ resolve(PfsDraft *self, const PfsRecord *record, PfsLink *link)
         g_string_prepend(g_string_prepend(folder, folder->len > 0 ? "/" : ""),
                          pfs_draft_text(self, above->source_name));
     }
-    PfsLinkTree tree = {.options = self->options, .inspect = inspect, .data = self};
+    PfsLinkTree tree = {.options = &self->options, .inspect = inspect, .data = self};
     pfs_link_resolve(&tree, folder->str, pfs_draft_text(self, record->detail), link);
     return link->named != NULL && link->end == PFS_LINK_TO_FILE ? find_path(self, link->named) : 0;
 }
@@ -81,7 +81,7 @@ mark_decoded(PfsDraft *self)
         if (!is_shown(record) || record->type == PFS_MEMBER_FOLDER)
             continue;
         g_auto(PfsLink) link = {.decoded = true};
-        bool decodable = pfs_name_is_decodable(self->options, pfs_draft_text(self, record->source_name));
+        bool decodable = pfs_name_is_decodable(&self->options, pfs_draft_text(self, record->source_name));
         if (decodable && record->type == PFS_MEMBER_SYMLINK)
             resolve(self, record, &link);
         if (decodable && link.decoded)
@@ -144,7 +144,7 @@ name_folder(PfsDraft *self, const uint32_t *ids, size_t count, GError **error)
                                    .folder = record->type == PFS_MEMBER_FOLDER,
                                    .decoded = (record->flags & PFS_RECORD_DECODED) != 0};
     }
-    pfs_names_assign(self->options, claims, count, self->converted);
+    pfs_names_assign(&self->options, claims, count, self->converted);
 
     bool sound = true;
     for (size_t i = 0; i < count; i++) {

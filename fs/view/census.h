@@ -25,7 +25,7 @@ PfsCounted *pfs_census_add(PfsRoster *census, const char *name, const PfsCounted
 PfsKey pfs_key_add_counted(PfsKey key, const PfsCounted *counted);
 
 /* As pfs_listing_get() does. */
-bool pfs_counted_child(const PfsCounted *counted, PfsChild *child, GError **error);
+PFS_CHECKED bool pfs_counted_child(const PfsCounted *counted, PfsChild *child, GError **error);
 
 /* How long to trust a census that began at `start` and has just ended. Checking a huge folder again and again
  * must not take most of the time. */

@@ -36,7 +36,7 @@ pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t inode
     g_strlcpy(self->name, name, sizeof self->name);
     self->cookie = cookie;
     self->attr = (PfsAttr){.stat = {.st_ino = MAX(inode, 1), .st_mode = type}};
-    self->ready = self->cheap = self->lasting = false;
+    self->ready = self->cheap = self->lasting = self->as_stored = false;
 }
 
 void
@@ -179,10 +179,11 @@ pfs_entry_read_link(PfsEntry self, GError **error)
     return NULL;
 }
 
-const char *
-pfs_entry_damage(PfsEntry self)
+PfsVerdict
+pfs_entry_verdict(PfsEntry self)
 {
-    return self.member == 0 && self.node->ops->damage != NULL ? self.node->ops->damage(self.node) : NULL;
+    return self.member == 0 && self.node->ops->verdict != NULL ? self.node->ops->verdict(self.node)
+                                                               : (PfsVerdict){0};
 }
 
 PfsFile *

@@ -51,8 +51,8 @@ static PfsKey
 add_tributary(PfsKey key, const PfsTributary *tributary, const PfsRoster *census)
 {
     PfsAttr attr = {0};
-    if (tributary->folder.node->view->options->allow_other)
-        pfs_entry_stat(tributary->folder, &attr, NULL);
+    if (tributary->folder.node->view->options->allow_other) /* failing, it only makes the key differ */
+        pfs_ignore(pfs_entry_stat(tributary->folder, &attr, NULL));
     key = pfs_key_add_numbers(pfs_key_add_text(key, tributary->prefix), tributary->skipped,
                               attr.stat.st_ctim.tv_sec, attr.stat.st_ctim.tv_nsec);
     for (unsigned i = 0; i < census->items->len; i++)
@@ -177,7 +177,11 @@ flat_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsC
     if (flattened == NULL)
         return false;
     const PfsCounted *found = pfs_roster_find(flattened->children, name);
-    return found != NULL ? make_child(self, found, child, error) : pfs_fault(error, ENOENT, "%s", name);
+    if (found != NULL)
+        return make_child(self, found, child, error);
+    PfsEntry inner = self->wrapper.inner;
+    return inner.node->ops->lookup(inner.node, inner.member, name, child, error) &&
+           (child->as_stored || pfs_fault(error, ENOENT, "%s", name));
 }
 
 static void

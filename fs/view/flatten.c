@@ -130,7 +130,8 @@ take_in(Flattening *self, PfsTributary from, PfsRoster *census)
         pfs_pool_share(from.folder.node->view->cache->scan_ahead, count, open_archive, census);
     for (unsigned i = 0; i < count; i++) {
         const PfsCounted *counted = pfs_roster_at(census, i);
-        if (counted->type == 0 && (counted->fault != 0 || pfs_entry_damage(counted->entry) == NULL))
+        if (counted->type == 0 &&
+            (counted->fault != 0 || pfs_entry_verdict(counted->entry).kind == PFS_SOUND))
             self->result->complete = false;
         if (S_ISDIR(counted->type) && counted->fault == 0)
             add_folder(self, &from, counted);

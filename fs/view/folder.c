@@ -101,23 +101,20 @@ shown_name(PfsView *view, const char *path)
     pfs_node_keep(folder.node); /* links to one folder come in crowds */
     g_autoptr(PfsListing) listing = (PfsListing *)open_listing((Folder *)folder.node, NULL);
     const PfsRoster *names = listing != NULL ? ((Listing *)listing)->names : NULL;
-    bool archive;
-    g_autofree char *stem = g_strndup(
-        source, view->options->keep_suffix ? NAME_MAX : pfs_name_stem(view->options, source, &archive));
-    const PfsSourceName *name = names != NULL ? pfs_roster_find(names, stem) : NULL;
-    for (uint32_t i = 0; name != NULL && strcmp(name->source, source) != 0; i++) /* it lost a clash */
-        name = i < listing->count ? pfs_roster_at(names, i) : NULL;
+    const PfsSourceName *name = names != NULL ? pfs_source_names_find(view, names, source) : NULL;
     return name != NULL ? g_strdup(name->item.name) : NULL;
 }
 
 static PfsNode *
-link_node(Folder *self, int fd, const char *name, const char *path, const PfsStamp *stamp, GError **error)
+link_node(Folder *self, int fd, const PfsSourceName *name, const char *path, const PfsStamp *stamp,
+          GError **error)
 {
     PfsView *view = self->node.view;
     g_auto(PfsLink) link = {0};
-    if (!pfs_source_link_resolve(view, fd, self->path, name, &link, error))
+    if (!pfs_source_link_resolve(view, fd, self->path, name->source, &link, error))
         return NULL;
-    g_autofree char *last = link.named != NULL && link.decoded ? shown_name(view, link.named) : NULL;
+    g_autofree char *last =
+        link.named != NULL && link.decoded && !name->as_stored ? shown_name(view, link.named) : NULL;
     g_autofree char *text = pfs_link_text(&link, last);
     return pfs_link_get(view, (PfsEntry){&self->node, 0}, path, stamp, text);
 }
@@ -128,6 +125,7 @@ make_child(Folder *self, int fd, const PfsSourceName *name, PfsChild *child, GEr
     PfsView *view = self->node.view;
     PfsEntry folder = {&self->node, 0};
     pfs_child_init(child, name->item.name, name->item.cookie, name->inode, name->type);
+    child->as_stored = name->as_stored;
     g_autofree char *path = pfs_path_join(self->path, name->source);
     PfsStamp stamp;
     if (!(name->follow ? pfs_files_stamp(view->files, path, true, &stamp, error)
@@ -138,8 +136,8 @@ make_child(Folder *self, int fd, const PfsSourceName *name, PfsChild *child, GEr
     if (S_ISDIR(stamp.mode) && !name->follow)
         node = pfs_folder_get(view, folder, path, &stamp);
     else if (S_ISLNK(stamp.mode))
-        node = link_node(self, fd, name->source, path, &stamp, error);
-    else if (S_ISREG(stamp.mode) && pfs_packed_is_needed(view, name->source))
+        node = link_node(self, fd, name, path, &stamp, error);
+    else if (S_ISREG(stamp.mode) && !name->as_stored && pfs_packed_is_needed(view, name->source))
         node = pfs_packed_get_file(view, folder, child->name, path, name->follow, &stamp);
     else
         node = pfs_plain_get(view, folder, path, name->follow, &stamp, &child->attr);
@@ -210,7 +208,13 @@ folder_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, Pf
     if (names == NULL && (names = current_names(self, fd, &stamp, error)) == NULL)
         return false;
     const PfsSourceName *found = pfs_roster_find(names, name);
-    return found != NULL ? make_child(self, fd, found, child, error) : pfs_fault(error, ENOENT, "%s", name);
+    if (found != NULL)
+        return make_child(self, fd, found, child, error);
+    found = pfs_source_names_find(node->view, names, name);
+    if (found == NULL)
+        return pfs_fault(error, ENOENT, "%s", name);
+    PfsSourceName original = {.item.name = name, .source = name, .follow = found->follow, .as_stored = true};
+    return make_child(self, fd, &original, child, error);
 }
 
 static bool

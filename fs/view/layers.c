@@ -6,12 +6,17 @@
 #include "fs/view/names.h"
 #include "fs/view/prefill.h"
 
+/* What index keys were first made of. A later version of the index, or a further format, must not change
+ * them, or users would lose their indexes. pfs_index_is_trusted() deals with both. */
+#define KEY_VERSION 1
+#define KEY_FORMATS 17
+
 static PfsCatalogBuilder *
-new_catalog(const void *data, PfsKey key, int spill_folder)
+new_catalog(const void *data, unsigned levels, PfsKey key, int spill_folder)
 {
     const PfsView *view = data;
-    return pfs_catalog_builder_new(view->options, view->cache->options.decode.charset != NULL, key,
-                                   spill_folder);
+    PfsViewOptions options = pfs_options_below(view->options, levels);
+    return pfs_catalog_builder_new(&options, view->cache->options.decode.charset != NULL, key, spill_folder);
 }
 
 static PfsKey
@@ -29,10 +34,7 @@ add_options(PfsKey key, const PfsView *view, const PfsRecipe *recipe)
     const PfsViewOptions *options = view->options;
     const PfsDecodeOptions *decode = &view->cache->options.decode;
     bool archive = recipe->new_catalog != NULL;
-    size_t formats = 0;
-    while (pfs_formats[formats] != NULL)
-        formats++;
-    key = pfs_key_add_numbers(key, PFS_INDEX_VERSION, formats, archive, recipe->max_size, decode->max_window,
+    key = pfs_key_add_numbers(key, KEY_VERSION, KEY_FORMATS, archive, recipe->max_size, decode->max_window,
                               decode->password != NULL && (archive || recipe->parameters != NULL));
     key = pfs_key_add_text(key, recipe->format->name);
     if (recipe->format == &pfs_format_charset)
@@ -40,14 +42,33 @@ add_options(PfsKey key, const PfsView *view, const PfsRecipe *recipe)
     if (!archive)
         return key;
     key = pfs_key_add_numbers(key, options->keep_suffix, options->max_members, decode->charset != NULL);
+    /* Under the default options, the names in an archive are what they were in version 1. */
+    if (options->max_depth != PFS_DEFAULT_LEVELS || recipe->levels == options->max_depth ||
+        options->name_charset != NULL)
+        key = pfs_key_add_numbers(key, options->max_depth);
     return add_list(add_list(pfs_key_add_text(key, options->name_charset), options->raw), options->also);
 }
 
+static bool
+next_suffix(const PfsLayers *self, const PfsView *view, const char *name, PfsSuffix *suffix)
+{
+    return self->levels < view->options->max_depth &&
+           pfs_name_suffix(view->options, name, self->stem, suffix);
+}
+
+static bool
+wants_charset(const PfsLayers *self, const PfsView *view)
+{
+    return view->cache->options.decode.charset != NULL && !self->converted;
+}
+
 static void
-add_layer(PfsLayers *self, PfsNode *node, const PfsFormat *format, GBytes *parameters, bool archive,
-          bool has_readers)
+add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *format, GBytes *parameters,
+          bool archive)
 {
     PfsView *view = node->view;
+    PfsSuffix suffix;
+    bool has_readers = archive || next_suffix(self, view, name, &suffix) || wants_charset(self, view);
     PfsRecipe recipe = {
         .input = self->bytes,
         .origin = node->origin,
@@ -56,11 +77,13 @@ add_layer(PfsLayers *self, PfsNode *node, const PfsFormat *format, GBytes *param
         .max_size = self->budget,
         .depth = self->depth++,
         .secret = self->secret,
-        .has_readers = archive || has_readers,
-        .divert = archive || has_readers ? NULL : pfs_prefill_take,
+        .has_readers = has_readers,
+        .web_page = pfs_has_suffix(name, self->stem, "html") || pfs_has_suffix(name, self->stem, "htm"),
+        .divert = has_readers ? NULL : pfs_prefill_take,
         .divert_data = node,
         .new_catalog = archive ? new_catalog : NULL,
         .catalog_data = view,
+        .levels = self->levels,
     };
     recipe.key = self->key = add_options(self->key, view, &recipe);
     g_clear_pointer(&self->layer, pfs_decoded_unref);
@@ -68,17 +91,28 @@ add_layer(PfsLayers *self, PfsNode *node, const PfsFormat *format, GBytes *param
 }
 
 bool
-pfs_layers_salvage(const PfsLayers *self, const PfsViewOptions *options)
+pfs_layers_are_shown(const PfsLayers *self, const PfsViewOptions *options)
 {
-    return options->on_error == PFS_ON_ERROR_SALVAGE && self->damage->code != PFS_DAMAGE_LIMIT;
+    return pfs_verdict_is_usable(self->verdict.kind) ||
+           (options->on_error == PFS_ON_ERROR_SALVAGE &&
+            pfs_verdict_class(self->verdict.kind) == PFS_CLASS_DAMAGED);
 }
 
-static bool
-has_more(const PfsLayers *self, const PfsView *view, const char *name)
+static unsigned
+gravity(PfsVerdictKind kind)
 {
-    PfsSuffix suffix;
-    return pfs_name_suffix(view->options, name, self->stem, &suffix) ||
-           view->cache->options.decode.charset != NULL;
+    /* A limit outranks damage, as salvaging would else decode on past it. */
+    return kind == PFS_UNREADABLE_LIMIT ? G_MAXUINT
+                                        : 2 * pfs_verdict_class(kind) + pfs_verdict_may_hide_rows(kind);
+}
+
+static void
+note_verdict(PfsLayers *self, PfsVerdict verdict)
+{
+    if (gravity(verdict.kind) <= gravity(self->verdict.kind))
+        return;
+    pfs_verdict_clear(&self->verdict);
+    self->verdict = pfs_verdict_copy(verdict);
 }
 
 /* `wrapped`: an archive was expected, and another compressed stream came out. */
@@ -86,24 +120,23 @@ static void
 add_next(PfsLayers *self, PfsNode *node, const char *name, bool wrapped)
 {
     const PfsView *view = node->view;
-    const PfsViewOptions *options = view->options;
     PfsSuffix suffix = {&pfs_format_tar, 0, true};
-    bool more = !self->is_archive && (self->damage == NULL || pfs_layers_salvage(self, options));
-    if (more && (wrapped || pfs_name_suffix(options, name, self->stem, &suffix))) {
-        if (self->levels++ < options->max_depth) {
-            self->stem = suffix.archive ? 0 : self->stem - suffix.length;
-            add_layer(self, node, suffix.format, NULL, suffix.archive, has_more(self, view, name));
-            return;
-        }
-        g_clear_error(&self->damage);
-        g_set_error(&self->damage, PFS_DAMAGE, PFS_DAMAGE_LIMIT,
-                    "nested more than max_depth=%" PRIu64 " levels deep", options->max_depth);
-    } else if (more && view->cache->options.decode.charset != NULL && !self->converted) {
-        self->converted = true;
-        add_layer(self, node, &pfs_format_charset, NULL, false, false);
-        return;
+    if (wrapped && self->levels == view->options->max_depth) {
+        note_verdict(self,
+                     (PfsVerdict){PFS_ODD_NOT_AN_ARCHIVE, "it is packed more times than max_depth allows"});
+        wrapped = false;
     }
-    self->done = true;
+    bool more = !self->is_archive && pfs_layers_are_shown(self, view->options);
+    if (more && (wrapped || next_suffix(self, view, name, &suffix))) {
+        self->levels++;
+        self->stem = suffix.archive ? 0 : self->stem - suffix.length;
+        add_layer(self, node, name, suffix.format, NULL, suffix.archive);
+    } else if (more && wants_charset(self, view)) {
+        self->converted = true;
+        add_layer(self, node, name, &pfs_format_charset, NULL, false);
+    } else {
+        self->done = true;
+    }
 }
 
 void
@@ -111,7 +144,7 @@ pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsForm
                  GBytes *parameters)
 {
     if (encoding != NULL)
-        add_layer(self, node, encoding, parameters, false, has_more(self, node->view, name));
+        add_layer(self, node, name, encoding, parameters, false);
     else
         add_next(self, node, name, false);
 }
@@ -125,10 +158,7 @@ pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIn
     self->secret = pfs_decoded_is_secret(self->layer);
     if (!pfs_index_is_direct(index))
         self->budget -= MIN(self->budget, index->header.size);
-    if (index->damage != NULL && (self->damage == NULL || index->damage->code == PFS_DAMAGE_LIMIT)) {
-        g_clear_error(&self->damage);
-        self->damage = g_error_copy(index->damage);
-    }
+    note_verdict(self, index->verdict);
     self->is_archive = index->header.content == PFS_CONTENT_ARCHIVE;
     add_next(self, node, name, index->header.content == PFS_CONTENT_WRAPPED);
 }
@@ -140,8 +170,7 @@ pfs_layers_copy(const PfsLayers *self)
     pfs_source_ref(copy.bytes);
     if (copy.layer != NULL)
         pfs_source_ref(pfs_decoded_content(copy.layer));
-    if (copy.damage != NULL)
-        copy.damage = g_error_copy(copy.damage);
+    copy.verdict = pfs_verdict_copy(copy.verdict);
     return copy;
 }
 
@@ -150,5 +179,5 @@ pfs_layers_clear(PfsLayers *self)
 {
     g_clear_pointer(&self->bytes, pfs_source_unref);
     g_clear_pointer(&self->layer, pfs_decoded_unref);
-    g_clear_error(&self->damage);
+    pfs_verdict_clear(&self->verdict);
 }

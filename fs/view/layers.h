@@ -5,16 +5,16 @@
 
 /* The state between two layers. */
 typedef struct {
-    PfsKey key;        /* stands for `bytes` in the index store */
-    PfsSource *bytes;  /* what the layers so far yield */
-    PfsDecoded *layer; /* the next one, or the last once `done`; NULL if there never was one */
-    GError *damage;    /* the first met */
-    uint64_t budget;   /* how many more bytes may be decoded */
-    uint16_t stem;     /* how much of the name still has suffixes to decode; 0 if none may be */
-    uint8_t levels;    /* of nesting, as max_depth counts them */
-    uint8_t depth;     /* decoders below */
+    PfsKey key;         /* stands for `bytes` in the index store */
+    PfsSource *bytes;   /* what the layers so far yield */
+    PfsDecoded *layer;  /* the next one, or the last once `done`; NULL if there never was one */
+    PfsVerdict verdict; /* the first of the worst class met */
+    uint64_t budget;    /* how many more bytes may be decoded */
+    uint16_t stem;      /* how much of the name still has suffixes to decode; 0 if none may be */
+    uint8_t levels;     /* of nesting, as max_depth counts them */
+    uint8_t depth;      /* decoders below */
     bool secret;
-    bool converted; /* the charset layer has been added */
+    bool converted; /* no charset layer is to be added any more */
     bool is_archive;
     bool done;
 } PfsLayers;
@@ -30,5 +30,5 @@ PfsLayers pfs_layers_copy(const PfsLayers *self);
 void pfs_layers_clear(PfsLayers *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsLayers, pfs_layers_clear)
 
-/* Whether what precedes the damage is shown. */
-bool pfs_layers_salvage(const PfsLayers *self, const PfsViewOptions *options);
+/* Whether `bytes` are shown: all of a usable file, or under `salvage` what precedes the damage. */
+bool pfs_layers_are_shown(const PfsLayers *self, const PfsViewOptions *options);

@@ -8,7 +8,8 @@
 bool
 pfs_member_needs_node(const PfsPacked *archive, const PfsRecord *record)
 {
-    const unsigned special = PFS_RECORD_SPARSE | PFS_RECORD_ENCODED | PFS_RECORD_DAMAGED | PFS_RECORD_DECODED;
+    const unsigned special =
+        PFS_RECORD_SPARSE | PFS_RECORD_ENCODED | PFS_RECORD_REJECTED | PFS_RECORD_DECODED;
     return record->type == PFS_MEMBER_FILE &&
            ((record->flags & special) != 0 || archive->node.view->cache->options.decode.charset != NULL);
 }
@@ -60,23 +61,28 @@ first_layers(const PfsPacked *archive, const PfsRecord *record, GBytes *detail)
         .secret = outer->secret,
     };
     const char *text = g_bytes_get_data(detail, NULL);
-    if ((record->flags & PFS_RECORD_DAMAGED) != 0 && g_bytes_get_size(detail) > 0)
-        layers.damage = g_error_new_literal(PFS_DAMAGE, (uint8_t)text[0] % PFS_DAMAGE_KINDS, text + 1);
+    if ((record->flags & PFS_RECORD_REJECTED) != 0 && g_bytes_get_size(detail) > 0)
+        layers.verdict = (PfsVerdict){(uint8_t)text[0] % PFS_VERDICT_KINDS, g_strdup(text + 1)};
     else if (sparse && (record->flags & PFS_RECORD_DECODED) != 0 && record->size > layers.budget)
-        layers.damage = g_error_new_literal(PFS_DAMAGE, PFS_DAMAGE_LIMIT,
-                                            "the sparse member is larger than max_size and max_ratio allow");
+        layers.verdict = (PfsVerdict){
+            PFS_UNREADABLE_LIMIT, g_strdup("the sparse member is larger than max_size and max_ratio allow")};
     return layers;
 }
 
 static PfsNode *
-make_node(PfsPacked *archive, PfsKey key, uint32_t id, const PfsRecord *record, const char *shown,
+make_node(PfsPacked *archive, PfsKey key, uint32_t id, const PfsRecord *record, const PfsChild *child,
           const char *name, uint32_t links, GError **error)
 {
     g_autoptr(GBytes) detail = pfs_catalog_detail(&archive->archive->catalog, record, error);
     if (detail == NULL)
         return NULL;
     PfsPacked *self = pfs_packed_new(key, archive->node.origin, (PfsEntry){&archive->node, record->parent},
-                                     shown, name, first_layers(archive, record, detail));
+                                     child->name, name, first_layers(archive, record, detail));
+    if (child->as_stored) {
+        self->as_stored = true;
+        self->layers.stem = 0;
+        self->layers.converted = true;
+    }
     self->id = id;
     self->links = MAX(links, 1);
     self->mode = record->mode;
@@ -91,7 +97,8 @@ make_node(PfsPacked *archive, PfsKey key, uint32_t id, const PfsRecord *record, 
         parameters = g_bytes_new(text + strlen(text) + 1, size - strlen(text) - 1);
     }
     pfs_layers_start(&self->layers, &self->node, self->name, encoding, parameters);
-    if ((record->flags & PFS_RECORD_SPARSE) != 0 && self->layers.layer == NULL && self->layers.damage == NULL)
+    if ((record->flags & PFS_RECORD_SPARSE) != 0 && self->layers.layer == NULL &&
+        self->layers.verdict.kind == PFS_SOUND)
         self->extents = g_steal_pointer(&detail);
     return pfs_node_publish(&self->node);
 }
@@ -105,17 +112,18 @@ pfs_member_node_get(PfsPacked *archive, uint32_t id, const PfsRecord *record, ui
     if (!pfs_catalog_name(&archive->archive->catalog, record->source_name, name, error))
         return false;
     /* Hard links share a node if they are decoded alike, but a folder cannot have two names. */
-    bool is_archive;
-    const char *suffixes = name + pfs_name_stem(view->options, name, &is_archive);
+    bool is_archive = false;
+    const char *suffixes =
+        child->as_stored ? NULL : name + pfs_name_stem(&archive->archive->options, name, &is_archive);
     PfsKey key =
         pfs_key_add_numbers(archive->node.key, is_archive ? id : record->original, archive->layers.key.low);
     key = pfs_key_add_text(key, suffixes);
-    if (!is_archive && links <= 1 && record->original == id)
+    if (!is_archive && !child->as_stored && links <= 1 && record->original == id)
         key = pfs_key_with_inode_of(key, (PfsEntry){&archive->node, id});
 
     PfsNode *node = pfs_node_find(view, key);
     if (node == NULL)
-        node = make_node(archive, key, id, record, child->name, name, is_archive ? 1 : links, error);
+        node = make_node(archive, key, id, record, child, name, is_archive ? 1 : links, error);
     if (node == NULL)
         return false;
     pfs_child_set_node(child, node, (PfsEntry){&archive->node, record->parent});

@@ -16,7 +16,7 @@ typedef struct {
     PfsSource *bytes;
     uint64_t header_size;
     PfsAttr attr;
-    char *damage;
+    PfsVerdict verdict;
     _Atomic uint64_t position; /* where the latest read ended */
     _Atomic uint64_t ordered;  /* the parts that start before this have been given to the workers */
 } Merged;
@@ -49,25 +49,26 @@ join_parts(Merged *self)
     self->bytes = pfs_join_finish(join);
 }
 
-static char *
-describe_damage(const GPtrArray *parts)
+static PfsVerdict
+verdict_of_parts(const GPtrArray *parts)
 {
     const PfsPart *first = NULL;
     unsigned count = 0;
     for (unsigned i = 0; i < parts->len; i++) {
         const PfsPart *part = parts->pdata[i];
-        if (pfs_entry_damage(part->entry) != NULL && count++ == 0)
+        if (pfs_entry_verdict(part->entry).kind != PFS_SOUND && count++ == 0)
             first = part;
     }
     if (first == NULL)
-        return NULL;
+        return (PfsVerdict){0};
     g_autofree char *path = pfs_entry_source_path(first->entry);
     g_autofree char *name = pfs_name_printable(path);
-    GString *text = g_string_new(pfs_entry_damage(first->entry));
+    PfsVerdict verdict = pfs_entry_verdict(first->entry);
+    GString *text = g_string_new(verdict.reason);
     g_string_append_printf(text, ", in the part %s", name);
     if (count > 1)
         g_string_append_printf(text, " (%u parts are corrupt)", count);
-    return g_string_free(text, false);
+    return (PfsVerdict){verdict.kind, g_string_free(text, false)};
 }
 
 /* The part whose permissions the merged file takes. *mode is less than that part's unless all who may read it
@@ -192,10 +193,10 @@ merged_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t l
     return pfs_read_range(self->bytes, 0, self->bytes->size, buffer, length, offset, count, error);
 }
 
-static const char *
-merged_damage(PfsNode *node)
+static PfsVerdict
+merged_verdict(PfsNode *node)
 {
-    return ((Merged *)node)->damage;
+    return ((Merged *)node)->verdict;
 }
 
 static void
@@ -205,11 +206,11 @@ merged_clear(PfsNode *node)
     pfs_source_unref(self->bytes);
     g_ptr_array_unref(self->parts);
     g_free(self->starts);
-    g_free(self->damage);
+    pfs_verdict_clear(&self->verdict);
 }
 
 static const PfsNodeOps merged_ops = {
-    .stat = merged_stat, .read = merged_read, .damage = merged_damage, .clear = merged_clear};
+    .stat = merged_stat, .read = merged_read, .verdict = merged_verdict, .clear = merged_clear};
 
 PfsNode *
 pfs_merged_get(PfsEntry folder, GPtrArray *parts)
@@ -233,7 +234,7 @@ pfs_merged_get(PfsEntry folder, GPtrArray *parts)
     const PfsPart *model = strictest(parts, view->options->allow_other, &mode);
     Merged *self = pfs_node_new(sizeof *self, &merged_ops, view, key, pfs_entry_origin(model->entry), folder);
     self->parts = g_ptr_array_ref(parts);
-    self->damage = describe_damage(parts);
+    self->verdict = verdict_of_parts(parts);
     join_parts(self);
     set_attr(self, model, mode);
     return pfs_node_publish(&self->node);

@@ -25,7 +25,8 @@ pfs_name_suffix(const PfsViewOptions *options, const char *name, size_t length, 
 {
     const char *listed;
     /* "._x.gz" is a Mac's note on x.gz, and no gzip. */
-    if (g_str_has_prefix(name, "._") || listed_suffix(options->raw, name, length, &listed) > 0)
+    if (options->max_depth == 0 || g_str_has_prefix(name, "._") ||
+        listed_suffix(options->raw, name, length, &listed) > 0)
         return false;
     size_t also = listed_suffix(options->also, name, length, &listed);
     if (!pfs_format_by_suffix(name, length, suffix) || also > suffix->length) {
@@ -42,7 +43,10 @@ pfs_name_stem(const PfsViewOptions *options, const char *name, bool *archive)
 {
     size_t length = strlen(name);
     *archive = false;
-    for (PfsSuffix suffix; !*archive && pfs_name_suffix(options, name, length, &suffix);) {
+    PfsSuffix suffix;
+    for (uint64_t level = 0;
+         level < options->max_depth && !*archive && pfs_name_suffix(options, name, length, &suffix);
+         level++) {
         length -= suffix.length;
         *archive = suffix.archive;
     }
@@ -156,20 +160,27 @@ compare_claim_pointers(const void *a, const void *b)
     return compare_claims(*(PfsNameClaim *const *)a, *(PfsNameClaim *const *)b);
 }
 
+char *
+pfs_name_choice(const PfsViewOptions *options, const char *source, unsigned number)
+{
+    bool archive;
+    size_t length = pfs_name_stem(options, source, &archive);
+    g_autofree char *stem = g_strndup(source, length);
+    if (number == 0)
+        return g_steal_pointer(&stem);
+    g_autofree char *tag = g_strdelimit(g_strdup(source + length + 1), ".", '-');
+    return pfs_name_tagged(stem, tag, number, archive);
+}
+
 static void
 give_tag(const PfsViewOptions *options, PfsNameClaim *claim, GHashTable *taken)
 {
-    bool archive = false;
-    g_autofree char *stem = g_steal_pointer(&claim->shown);
-    g_autofree char *tag = g_strdup("file");
-    if (stem != NULL) {
-        g_free(tag);
-        tag = g_strdelimit(g_strdup(claim->source + pfs_name_stem(options, claim->source, &archive) + 1), ".",
-                           '-');
-    }
+    bool renamed = claim->shown != NULL;
+    g_clear_pointer(&claim->shown, g_free);
     for (unsigned number = 1; claim->shown == NULL || g_hash_table_contains(taken, claim->shown); number++) {
         g_free(claim->shown);
-        claim->shown = pfs_name_tagged(stem != NULL ? stem : claim->source, tag, number, archive);
+        claim->shown = renamed ? pfs_name_choice(options, claim->source, number)
+                               : pfs_name_tagged(claim->source, "file", number, false);
     }
     g_hash_table_insert(taken, claim->shown, claim);
 }

@@ -2,13 +2,14 @@
 #pragma once
 #include <limits.h>
 
-#include "decode/format.h"
+#include "decode/base/format.h"
 #include "fs/view/options.h"
 
 /* Finds the suffix to decode at the end of the first `length` bytes of a name. */
 bool pfs_name_suffix(const PfsViewOptions *options, const char *name, size_t length, PfsSuffix *suffix);
 
-/* The length of a name without all the suffixes to decode: its whole length if it has none. */
+/* The length of a name without the suffixes to decode, of which there are max_depth at most: its whole length
+ * if it has none. */
 size_t pfs_name_stem(const PfsViewOptions *options, const char *name, bool *archive);
 
 static inline bool
@@ -36,6 +37,10 @@ const char *pfs_name_extension(const char *name);
 /* The name with "~TAG" before its extension, or at its end for a folder, and "-NUMBER" after the tag from
  * number 2 on. The caller frees it. */
 char *pfs_name_tagged(const char *name, const char *tag, unsigned number, bool folder);
+
+/* A decodable name shows as the first of its choices that is free: "x.log.gz" has "x.log" as number 0, then
+ * "x~gz.log", "x~gz-2.log" and so on. The caller frees it. */
+char *pfs_name_choice(const PfsViewOptions *options, const char *source, unsigned number);
 
 /* The name, or if it exceeds NAME_MAX, its start, a hash of it and its suffixes. The caller frees it. */
 char *pfs_name_shortened(const char *name);

@@ -2,8 +2,8 @@
  *
  * Locks: the view's lock and each node's are leaves, never held across a call that may block or unref. */
 #pragma once
-#include "decode/lock.h"
-#include "fs/view/damage_log.h"
+#include "decode/base/lock.h"
+#include "fs/view/verdict_log.h"
 #include "fs/view/view.h"
 
 /* The contracts are those of the pfs_entry_ functions. An operation that a kind lacks is NULL. */
@@ -19,7 +19,7 @@ typedef struct {
     void (*retire)(PfsNode *self); /* its reader has got to the end, and is unlikely to come back */
     bool (*seek)(PfsNode *self, int whence, uint64_t *offset, GError **error);
     char *(*read_link)(PfsNode *self, uint32_t member, GError **error);
-    const char *(*damage)(PfsNode *self);
+    PfsVerdict (*verdict)(PfsNode *self);
     /* The PFS_INDEX_ flags of a file, if they are known without reading it. */
     bool (*text_flags)(PfsNode *self, uint8_t *flags);
     /* These two are for members other than 0. The folder is in the same node. */
@@ -67,7 +67,7 @@ struct PfsView {
     uint64_t top_device;
     PfsEntry root;
     PfsEntry top_folder; /* the root may wrap it */
-    PfsDamageLog *damage_log;
+    PfsVerdictLog *verdict_log;
     PfsWalks *walks;
     PfsBackward *backward;
     PfsWatch *watch;
@@ -116,7 +116,7 @@ bool pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie);
 void pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t inode, mode_t type);
 
 /* Makes the child ready. Calls that follow a folder's order set off scans of what comes next. */
-bool pfs_child_await(PfsChild *self, GError **error);
+PFS_CHECKED bool pfs_child_await(PfsChild *self, GError **error);
 
 /* Decodes the first bytes of a ready file into the cache, if they are not there. */
 void pfs_entry_prefetch(PfsEntry self, uint64_t length);
@@ -129,5 +129,5 @@ void pfs_attr_from_stamp(PfsAttr *attr, PfsEntry entry, const PfsStamp *stamp);
 void pfs_attr_set_size(PfsAttr *attr, uint64_t size);
 
 /* Reads within the `size` bytes at `start`. */
-bool pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length,
-                    uint64_t offset, size_t *count, GError **error);
+PFS_CHECKED bool pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length,
+                                uint64_t offset, size_t *count, GError **error);

@@ -17,6 +17,7 @@ typedef enum {
 
 /* With a zip member's decoder on each level and a charset on top, this keeps within PFS_DEPTH_MAX. */
 #define PFS_MAX_LEVELS 30
+#define PFS_DEFAULT_LEVELS 8
 /* An entry's id has this many bits for its member. */
 #define PFS_MEMBER_BITS 27
 
@@ -29,3 +30,12 @@ typedef struct {
     char **raw, **also;       /* suffixes without their dot, or NULL */
     uint64_t max_depth, max_members, max_size, max_ratio;
 } PfsViewOptions;
+
+/* The options for the names that lie below this many levels of nesting. */
+static inline PfsViewOptions
+pfs_options_below(const PfsViewOptions *options, unsigned levels)
+{
+    PfsViewOptions below = *options;
+    below.max_depth -= levels;
+    return below;
+}

@@ -6,7 +6,7 @@
 #include "fs/view/plain.h"
 #include "fs/view/prefill.h"
 
-/* Under on_error=eio a corrupt source needs a size, or nobody would read it. */
+/* A file whose reading is to fail needs a size, or nobody would read it. */
 #define UNREADABLE_SIZE 1
 
 bool
@@ -44,14 +44,23 @@ member_path(PfsNode *node, uint32_t member)
     return pfs_path_join(own, inside);
 }
 
+/* That a member's stored bytes are sound says nothing about what they decode to. */
 static void
 log_verdict(PfsPacked *self)
 {
-    PfsDamageLog *log = self->node.view->damage_log;
-    if (self->damage == NULL && pfs_damage_log_is_empty(log))
+    PfsVerdictLog *log = self->node.view->verdict_log;
+    if (self->layers.verdict.kind == PFS_SOUND && (self->as_stored || pfs_verdict_log_is_empty(log)))
         return;
     g_autofree char *path = member_path(&self->node, 0);
-    pfs_damage_log_note(log, path, self->damage);
+    pfs_verdict_log_note(log, path, self->layers.verdict);
+}
+
+static bool
+reading_fails(const PfsLayers *layers, const PfsViewOptions *options)
+{
+    PfsVerdictClass grade = pfs_verdict_class(layers->verdict.kind);
+    return grade == PFS_CLASS_UNREADABLE ||
+           (grade == PFS_CLASS_DAMAGED && options->on_error == PFS_ON_ERROR_EIO);
 }
 
 /* Works out what the peeled layers show, and installs that unless another thread was first. */
@@ -59,15 +68,17 @@ static bool
 conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
 {
     PfsView *view = self->node.view;
-    bool shown = layers->damage == NULL || pfs_layers_salvage(layers, view->options);
-    uint64_t size = shown                                         ? layers->bytes->size
-                    : view->options->on_error == PFS_ON_ERROR_EIO ? UNREADABLE_SIZE
-                                                                  : 0;
+    bool usable = pfs_verdict_is_usable(layers->verdict.kind);
+    bool shown = pfs_layers_are_shown(layers, view->options);
+    uint64_t size = shown ? layers->bytes->size : reading_fails(layers, view->options) ? UNREADABLE_SIZE : 0;
     g_autofree PfsArchive *archive = shown && layers->is_archive ? g_new0(PfsArchive, 1) : NULL;
-    if (archive != NULL && !pfs_catalog_open(&archive->catalog, layers->layer, error))
+    if (archive != NULL) {
+        archive->options = pfs_options_below(view->options, layers->levels);
+        if (!pfs_catalog_open(&archive->catalog, layers->layer, error))
+            return false;
+    } else if (shown && !usable && !whole_lines(layers->bytes, &size, error)) {
         return false;
-    if (archive == NULL && shown && layers->damage != NULL && !whole_lines(layers->bytes, &size, error))
-        return false;
+    }
     if (!shown && layers->layer != NULL)
         pfs_decoded_drop_output(layers->layer);
     {
@@ -75,10 +86,10 @@ conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
         if (self->settled)
             return true;
         if (archive == NULL)
-            pfs_prefill_finish(&self->node, layers->damage == NULL ? size : 0);
+            pfs_prefill_finish(&self->node, usable ? size : 0);
         self->size = size;
         self->archive = g_steal_pointer(&archive);
-        self->damage = layers->damage != NULL ? pfs_damage_describe(layers->damage) : NULL;
+
         self->settled = true;
     }
     log_verdict(self);
@@ -171,7 +182,7 @@ packed_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
 static bool
 is_unreadable(const PfsPacked *self)
 {
-    return self->damage != NULL && self->node.view->options->on_error == PFS_ON_ERROR_EIO;
+    return reading_fails(&self->layers, self->node.view->options);
 }
 
 static bool
@@ -182,7 +193,8 @@ packed_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_
     if (self->archive != NULL)
         return pfs_archive_read(self, member, buffer, length, offset, count, error);
     if (is_unreadable(self))
-        return pfs_fault(error, EIO, "%s", self->damage);
+        return pfs_fault(error, pfs_verdict_errno(self->layers.verdict.kind), "%s",
+                         self->layers.verdict.reason);
     return pfs_read_range(self->layers.bytes, 0, self->size, buffer, length, offset, count, error);
 }
 
@@ -224,10 +236,11 @@ packed_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
     return whence == SEEK_HOLE || pfs_fault(error, ENXIO, "seeking");
 }
 
-static const char *
-packed_damage(PfsNode *node)
+static PfsVerdict
+packed_verdict(PfsNode *node)
 {
-    return ((PfsPacked *)node)->damage;
+    PfsPacked *self = (PfsPacked *)node;
+    return self->settled ? self->layers.verdict : (PfsVerdict){0};
 }
 
 static bool
@@ -238,7 +251,7 @@ packed_text_flags(PfsNode *node, uint8_t *flags)
         *flags = PFS_INDEX_ENDS_IN_NEWLINE; /* so that it is merged, and fails there */
         return true;
     }
-    if (self->damage != NULL || self->layers.layer == NULL)
+    if (self->layers.verdict.kind != PFS_SOUND || self->layers.layer == NULL)
         return false;
     *flags = pfs_decoded_settle(self->layers.layer, PFS_EFFORT_PEEK, NULL)->header.flags;
     return true;
@@ -259,7 +272,7 @@ packed_clear(PfsNode *node)
     pfs_layers_clear(&self->layers);
     g_clear_pointer(&self->extents, g_bytes_unref);
     g_free(self->archive);
-    g_free(self->damage);
+
     g_free(self->shown);
 }
 
@@ -277,7 +290,7 @@ pfs_packed_new(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
         .retire = packed_retire,
         .seek = packed_seek,
         .read_link = pfs_archive_read_link,
-        .damage = packed_damage,
+        .verdict = packed_verdict,
         .text_flags = packed_text_flags,
         .place = pfs_archive_place,
         .member_path = member_path,

@@ -1,11 +1,12 @@
 /* An entry that takes work to show: one version of a source file to decode, or a member that is encoded,
- * nested, sparse or damaged. Once settled it is a file, or the root of an archive. */
+ * nested, sparse or rejected. Once settled it is a file, or the root of an archive. */
 #pragma once
 #include "fs/view/catalog.h"
 #include "fs/view/layers.h"
 
 typedef struct {
     PfsCatalog catalog;
+    PfsViewOptions options; /* for its members' names */
     _Atomic bool stale;     /* the source has changed */
     _Atomic gint64 checked; /* when that was last looked into */
     _Atomic bool watched;
@@ -19,6 +20,7 @@ typedef struct {
     uint64_t input_size;
     uint32_t links;
     uint16_t mode;
+    bool as_stored; /* see PfsChild.as_stored */
     struct timespec mtime;
     GBytes *extents; /* of a sparse member that is not decoded further, or NULL */
 
@@ -26,7 +28,7 @@ typedef struct {
     _Atomic bool settled;
     PfsLayers layers;
     uint64_t size;
-    char *damage;
+
     PfsArchive *archive; /* or NULL */
 } PfsPacked;
 

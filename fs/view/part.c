@@ -125,9 +125,12 @@ pfs_part_new(const PfsCounted *file, bool with_header, GError **error)
                       .attr = child.attr,
                       .version = file->version};
     pfs_source_init(&self->source, &ops, child.attr.stat.st_size);
-    if (!find_flags(self, error))
+    PfsVerdictClass grade = pfs_verdict_class(pfs_entry_verdict(self->entry).kind);
+    if (grade == PFS_CLASS_ODD || grade == PFS_CLASS_UNREADABLE)
+        self->flags = PFS_INDEX_NOT_TEXT;
+    else if (!find_flags(self, error))
         return NULL;
-    bool unreadable = pfs_entry_damage(self->entry) != NULL &&
+    bool unreadable = !pfs_verdict_is_usable(pfs_entry_verdict(self->entry).kind) &&
                       self->entry.node->view->options->on_error == PFS_ON_ERROR_EIO;
     bool has_text =
         !unreadable && (self->flags & PFS_INDEX_NOT_TEXT) == 0 && self->source.size > pfs_part_bom_size(self);

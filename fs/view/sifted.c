@@ -167,6 +167,8 @@ sifted_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, Pf
     }
     if (!inner.node->ops->lookup(inner.node, inner.member, name, child, error))
         return false;
+    if (child->as_stored)
+        return true;
     if (may_be_merged(options, child)) {
         if (plan == NULL && (plan = pfs_merger_plan(&self->merger, inner, error)) == NULL)
             return false;

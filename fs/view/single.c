@@ -46,7 +46,7 @@ single_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_
 {
     /* While the file is away, as when it is being replaced, the mount point must still answer. */
     PfsStamp stamp = node->origin->stamp;
-    pfs_files_stamp(node->view->files, node->view->only, true, &stamp, NULL);
+    pfs_ignore(pfs_files_stamp(node->view->files, node->view->only, true, &stamp, NULL));
     stamp.mode = S_IFDIR | pfs_access_mode(stamp.mode, true);
     pfs_attr_from_stamp(attr, (PfsEntry){node, 0}, &stamp);
     pfs_attr_set_size(attr, 0);

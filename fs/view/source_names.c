@@ -123,10 +123,7 @@ read_entries(PfsView *view, int folder, const char *path, PfsRoster *roster, GEr
         if (strlen(entry->d_name) > NAME_MAX || is_hidden(view, path, entry->d_name))
             continue;
         PfsSourceName *name = pfs_roster_add(roster, entry->d_name);
-        PfsStamp stamp = {.mode = DTTOIF(entry->d_type)};
-        if (entry->d_type == DT_UNKNOWN)
-            pfs_stamp_at(folder, entry->d_name, &stamp, NULL);
-        name->type = stamp.mode & S_IFMT;
+        name->type = DTTOIF(entry->d_type);
         name->inode = entry->d_ino;
     }
     return errno == 0 || pfs_fault(error, errno, "listing %s", path);
@@ -176,4 +173,18 @@ pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatil
             g_array_remove_index_fast(roster->items, i);
     }
     return g_steal_pointer(&roster);
+}
+
+const PfsSourceName *
+pfs_source_names_find(PfsView *view, const PfsRoster *names, const char *source)
+{
+    if (!pfs_name_is_decodable(view->options, source))
+        return NULL;
+    const PfsSourceName *found = pfs_roster_find(names, source);
+    for (unsigned number = 0; found == NULL || strcmp(found->source, source) != 0; number++) {
+        g_autofree char *shown = pfs_name_choice(view->options, source, number);
+        if ((found = pfs_roster_find(names, shown)) == NULL)
+            break;
+    }
+    return found;
 }

@@ -139,7 +139,7 @@ is_empty(const PfsPacked *packed)
 {
     if (!pfs_name_is_decodable(packed->node.view->options, packed->name))
         return false;
-    if (packed->damage != NULL)
+    if (packed->layers.verdict.kind != PFS_SOUND)
         return packed->input_size == 0;
     if (packed->archive == NULL)
         return packed->size == 0;
@@ -149,7 +149,7 @@ is_empty(const PfsPacked *packed)
 static bool
 is_packed(PfsEntry entry)
 {
-    return entry.member == 0 && entry.node->ops->damage != NULL;
+    return entry.member == 0 && entry.node->ops->verdict != NULL;
 }
 
 /* The child's entry may be set even on failure. */

@@ -84,7 +84,7 @@ pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *
         .options = options,
         .cache = cache,
         .mount_point = g_strdup(mount_point),
-        .damage_log = pfs_damage_log_new(),
+        .verdict_log = pfs_verdict_log_new(),
         .walks = pfs_walks_new(cache->options.memory),
         .backward = pfs_backward_new(),
         .watch = pfs_watch_new(),
@@ -111,7 +111,7 @@ pfs_view_free(PfsView *self)
     pfs_watch_free(self->watch);
     pfs_backward_free(self->backward);
     pfs_walks_free(self->walks);
-    pfs_damage_log_free(self->damage_log);
+    pfs_verdict_log_free(self->verdict_log);
     g_clear_pointer(&self->files, pfs_files_free);
     for (size_t i = 0; i < G_N_ELEMENTS(self->hidden); i++)
         g_free(self->hidden[i]);
@@ -143,6 +143,12 @@ PfsFiles *
 pfs_view_files(PfsView *self)
 {
     return self->files;
+}
+
+PfsVerdictLog *
+pfs_view_verdicts(PfsView *self)
+{
+    return self->verdict_log;
 }
 
 void

@@ -5,6 +5,7 @@
 
 #include "cache/decoded.h"
 #include "fs/view/options.h"
+#include "fs/view/verdict_log.h"
 
 typedef struct PfsView PfsView;
 typedef struct PfsNode PfsNode;
@@ -39,15 +40,16 @@ typedef struct {
     PfsEntry entry;  /* empty if it could not be examined */
     PfsAttr attr;    /* unless `ready`, only the inode number and, if known, the type */
     bool ready;
-    bool cheap;   /* settling it takes no time worth speaking of */
-    bool lasting; /* the name keeps its entry until PfsViewClient.forget_name says otherwise */
+    bool cheap;     /* settling it takes no time worth speaking of */
+    bool lasting;   /* the name keeps its entry until PfsViewClient.forget_name says otherwise */
+    bool as_stored; /* it is the original of a decoded entry, which a lookup finds but no listing shows */
 } PfsChild;
 
 void pfs_child_clear(PfsChild *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsChild, pfs_child_clear)
 
 /* Makes the child ready, which may take a scan. Fails with PFS_NOT_READY if effort forbids that. */
-bool pfs_child_settle(PfsChild *self, PfsEffort effort, GError **error);
+PFS_CHECKED bool pfs_child_settle(PfsChild *self, PfsEffort effort, GError **error);
 
 /* A folder's children at one moment. */
 typedef struct PfsListing PfsListing;
@@ -70,7 +72,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsListing, pfs_listing_free)
 /* Never waits for a scan, except under `flat`, `merge` and `hide_empty`. Even on failure it sets the child's
  * name, cookie and inode number if it can; the name is otherwise empty. ENOENT means that the child is not
  * shown after all. */
-bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
+PFS_CHECKED bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
 
 /* The position of the first child with a greater cookie. */
 uint32_t pfs_listing_position_after(PfsListing *self, uint64_t cookie);
@@ -82,22 +84,22 @@ uint64_t pfs_child_draft(PfsChild *self);
 PfsListing *pfs_entry_list(PfsEntry folder, GError **error);
 
 /* Waits until the child is ready. Lookups that follow a folder's order set off scans of what comes next. */
-bool pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **error);
+PFS_CHECKED bool pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **error);
 
 /* The functions below take only entries that were ready. */
-bool pfs_entry_stat(PfsEntry self, PfsAttr *attr, GError **error);
+PFS_CHECKED bool pfs_entry_stat(PfsEntry self, PfsAttr *attr, GError **error);
 
 /* *count falls short only at the end of the file. */
-bool pfs_entry_read(PfsEntry self, void *buffer, size_t length, uint64_t offset, size_t *count,
-                    GError **error);
+PFS_CHECKED bool pfs_entry_read(PfsEntry self, void *buffer, size_t length, uint64_t offset, size_t *count,
+                                GError **error);
 
 /* SEEK_DATA or SEEK_HOLE, as lseek() has them. */
-bool pfs_entry_seek(PfsEntry self, int whence, uint64_t *offset, GError **error);
+PFS_CHECKED bool pfs_entry_seek(PfsEntry self, int whence, uint64_t *offset, GError **error);
 
 char *pfs_entry_read_link(PfsEntry self, GError **error);
 
-/* "KIND: what and where", or NULL if the entry is sound. It lives as long as the entry. */
-const char *pfs_entry_damage(PfsEntry self);
+/* Its reason lives as long as the entry. */
+PfsVerdict pfs_entry_verdict(PfsEntry self);
 
 /* The file or folder in the source that the entry comes from. Borrowed. */
 PfsFile *pfs_entry_origin(PfsEntry self);
@@ -135,6 +137,7 @@ PfsEntry pfs_view_root(PfsView *self);
 /* The absolute path of the source folder, or of the folder that holds a single source. */
 const char *pfs_view_top(PfsView *self);
 PfsFiles *pfs_view_files(PfsView *self);
+PfsVerdictLog *pfs_view_verdicts(PfsView *self);
 
 /* A client may hold entries by id, counting as the kernel does. True if this hold keeps a node alive that
  * no other did. */

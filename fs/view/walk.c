@@ -188,7 +188,7 @@ scan_stretch(void *data)
             continue;
         child.entry.node->foreseen = true;
         pfs_node_keep(child.entry.node);
-        pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL);
+        pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL)); /* its reader meets the fault */
     }
 }
 
@@ -273,7 +273,7 @@ settle_if_cheap(void *data, unsigned index)
     g_auto(PfsChild) child = {0};
     if (child_in(share->listing, share->stretch, index, &child) && child.cheap && !child.ready) {
         pfs_node_keep(child.entry.node);
-        pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL);
+        pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL)); /* its reader meets the fault */
     }
 }
 

@@ -2,7 +2,7 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "decode/error.h"
+#include "decode/base/error.h"
 #include "fs/cli/command.h"
 #include "fs/view/names.h"
 #include "packaging/desktop/mounts.h"

@@ -8,7 +8,7 @@
 #define LONG_SCAN_SECONDS 2
 /* However bad or large the tree, each kind of news interrupts no more often than this. */
 #define QUIET_TIME (30 * G_TIME_SPAN_SECOND)
-#define MAX_CORRUPT_NAMED 3
+#define MAX_NAMED 3
 #define BUS_NAME_DO_NOT_QUEUE 4
 #define BUS_NAME_PRIMARY_OWNER 1
 
@@ -24,9 +24,10 @@ typedef struct {
     json_t *previous; /* the status at the last poll */
     gint64 previous_time;
 
-    Notice mounted, scanning, corrupt;
-    char *long_scan; /* the path that `scanning` names */
-    uint64_t corrupt_told;
+    Notice mounted, scanning;
+    Notice verdicts[PFS_CLASSES];
+    char *long_scan;            /* the path that `scanning` names */
+    uint64_t told[PFS_CLASSES]; /* how many files of each class were known at its last notice */
 } Watch;
 
 static bool
@@ -98,16 +99,21 @@ tell_long_scan(Watch *self, const json_t *status)
 }
 
 static void
-tell_corrupt(Watch *self, const json_t *status)
+tell_verdicts(Watch *self, const json_t *status, PfsVerdictClass grade)
 {
-    uint64_t count = pfs_json_count(status, "corrupt_count");
-    self->corrupt_told = MIN(self->corrupt_told, count);
-    if (count == self->corrupt_told || is_quiet(&self->corrupt))
+    static const char *const news[PFS_CLASSES][2] = {
+        [PFS_CLASS_ODD] = {"file opens with a warning", "files open with a warning"},
+        [PFS_CLASS_UNREADABLE] = {"file cannot be opened by plainfs", "files cannot be opened by plainfs"},
+        [PFS_CLASS_DAMAGED] = {"file is damaged and shows as empty", "files are damaged and show as empty"},
+    };
+    uint64_t count = pfs_json_class_count(status, grade);
+    self->told[grade] = MIN(self->told[grade], count);
+    if (count == self->told[grade] || is_quiet(&self->verdicts[grade]))
         return;
-    self->corrupt_told = count;
+    self->told[grade] = count;
 
-    const json_t *sources = json_object_get(status, "corrupt");
-    size_t named = MIN(json_array_size(sources), MAX_CORRUPT_NAMED);
+    const json_t *sources = json_object_get(status, pfs_verdict_class_name(grade));
+    size_t named = MIN(json_array_size(sources), MAX_NAMED);
     g_auto(GStrv) lines = g_new0(char *, named + 2);
     for (size_t i = 0; i < named; i++) {
         g_autofree char *path = pfs_json_get_name(json_array_get(sources, i), "path");
@@ -116,11 +122,8 @@ tell_corrupt(Watch *self, const json_t *status)
     }
     if (count > named)
         lines[named] = g_strdup("“plainfs status” lists the rest.");
-    g_autofree char *summary =
-        count == 1
-            ? g_strdup("1 file cannot be decoded and shows as empty")
-            : g_strdup_printf("%" G_GUINT64_FORMAT " files cannot be decoded and show as empty", count);
-    show(self, &self->corrupt, summary, (const char *const *)lines, NULL);
+    g_autofree char *summary = g_strdup_printf("%" G_GUINT64_FORMAT " %s", count, news[grade][count != 1]);
+    show(self, &self->verdicts[grade], summary, (const char *const *)lines, NULL);
 }
 
 static gboolean
@@ -134,12 +137,14 @@ poll_status(void *data)
     }
     /* The point may have been unmounted and used again since the last poll. */
     if (pfs_json_count(status, "pid") != pfs_json_count(self->previous, "pid")) {
-        self->corrupt_told = 0;
-        self->corrupt.quiet_until = self->scanning.quiet_until = 0;
+        for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
+            self->told[grade] = self->verdicts[grade].quiet_until = 0;
+        self->scanning.quiet_until = 0;
         tell_mounted(self, status);
     }
     tell_long_scan(self, status);
-    tell_corrupt(self, status);
+    for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
+        tell_verdicts(self, status, grade);
     json_decref(self->previous);
     self->previous = status;
     self->previous_time = g_get_monotonic_time();

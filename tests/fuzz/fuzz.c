@@ -15,7 +15,8 @@ fuzz_scan(const char *name, const uint8_t *data, size_t size)
     g_assert_no_error(scanned->fault);
     g_assert_true(spans_match(scanned));
 
-    for (size_t i = 0; scanned->index->damage == NULL && i < MIN(scanned->members->len, MEMBERS_READ); i++) {
+    for (size_t i = 0;
+         scanned->index->verdict.kind == PFS_SOUND && i < MIN(scanned->members->len, MEMBERS_READ); i++) {
         const Listed *listed = &g_array_index(scanned->members, Listed, i);
         const PfsMember *member = &listed->member;
         if (member->type == PFS_MEMBER_FILE && member->extent_count == 0)

@@ -2,8 +2,8 @@
  * member: a digit for its type, its path, and after a tab a link's target. */
 #include "tests/fuzz/fuzz.h"
 
+#include "decode/scan/catalog_format.h"
 #include "fs/view/catalog_builder.h"
-#include "fs/view/catalog_format.h"
 
 static PfsSource *
 build(const PfsViewOptions *options, const uint8_t *data, size_t size)

@@ -15,6 +15,7 @@ from inputs import FOLDER, Link, write_tree
 PROGRAM = Path(os.environ.get("PLAINFS", Path(__file__).parents[2] / "build" / "plainfs")).resolve()
 LONG = os.environ.get("PLAINFS_LONG") == "1"
 ERROR_XATTR = "user.plainfs.error"
+WARNING_XATTR = "user.plainfs.warning"
 PATIENCE = 30
 # Sanitizers reserve terabytes and hold on to freed memory, so no limit on memory applies to them.
 SANITIZED = b"san_init" in PROGRAM.read_bytes()
@@ -28,6 +29,19 @@ class Bad:
     """An entry with the error xattr."""
     kind: str
     data: bytes = b""
+
+
+@dataclass(frozen=True)
+class Odd:
+    """A file with the warning xattr."""
+    kind: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """A file with the error xattr, whose reading fails."""
+    kind: str
 
 
 def wait_until(condition, what, patience=PATIENCE):
@@ -77,12 +91,32 @@ def is_alive(pid):
         return False
 
 
+def xattr_of(path, name):
+    return os.getxattr(path, name).decode(errors="replace") if name in os.listxattr(path) else None
+
+
 def error_of(path):
-    return os.getxattr(path, ERROR_XATTR).decode(errors="replace") if ERROR_XATTR in os.listxattr(path) else None
+    return xattr_of(path, ERROR_XATTR)
+
+
+def warning_of(path):
+    return xattr_of(path, WARNING_XATTR)
+
+
+def file_as_shown(path):
+    size, error, warning = os.stat(path).st_size, error_of(path), warning_of(path)
+    try:
+        data = Path(path).read_bytes()
+    except OSError:
+        if error is None:
+            raise
+        return Unreadable(error.split(":")[0])
+    assert size == len(data), f"{path} has {len(data)} bytes, but stat said {size}"
+    return Bad(error.split(":")[0], data) if error else Odd(warning.split(":")[0], data) if warning else data
 
 
 def snapshot(root):
-    """Maps the relative path of each file, link and empty folder to its bytes, Bad, Link or FOLDER."""
+    """Maps the relative path of each file, link and empty folder to its bytes, Odd, Unreadable, Bad, Link or FOLDER."""
     shown = {}
     for entry in list(os.scandir(root)):
         assert entry.name not in shown, f"{entry.path} is listed twice"
@@ -92,9 +126,7 @@ def snapshot(root):
             inside = {f"{entry.name}/{name}": body for name, body in snapshot(entry.path).items()}
             shown |= inside or {entry.name: FOLDER}
         else:
-            size, data, error = entry.stat().st_size, Path(entry.path).read_bytes(), error_of(entry.path)
-            assert size == len(data), f"{entry.path} has {len(data)} bytes, but stat said {size}"
-            shown[entry.name] = Bad(error.split(":")[0], data) if error else data
+            shown[entry.name] = file_as_shown(entry.path)
     return shown
 
 
@@ -166,8 +198,8 @@ class Plainfs:
             for link in links:
                 link.unlink()
 
-    def run(self, *arguments, **options):
-        return subprocess.run([PROGRAM, *arguments], **{"env": self.env, "capture_output": True, "check": False,
+    def run(self, *arguments, program=PROGRAM, **options):
+        return subprocess.run([program, *arguments], **{"env": self.env, "capture_output": True, "check": False,
                                                         "timeout": 4 * PATIENCE} | options)
 
     def mount(self, options="", source=None, point=None, **popen):

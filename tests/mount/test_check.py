@@ -28,7 +28,7 @@ def test_a_sound_tree_passes(plainfs):
 
 @pytest.mark.threads
 def test_every_kind_is_listed_with_its_reason_and_nothing_changes(plainfs):
-    plainfs.write({"a/cut.gz": CUT, "a/crc.gz": flipped(GOOD, -6), "junk.gz": GOOD + b"x" * 30, "text.gz": b"text " * 9,
+    plainfs.write({"a/cut.gz": CUT, "a/crc.gz": flipped(GOOD, -6), "junk.gz": GOOD + flipped(GOOD, 0), "text.gz": b"text " * 9,
                    "zero.gz": b"", "t.tgz": tgz({"in/u.tgz": tgz({"deep.gz": CUT}), "ok.gz": GOOD})})
     before = everything(plainfs.source)
     result = check(plainfs, "-o", "flat,merge,hide_empty,on_error=salvage")
@@ -58,7 +58,7 @@ def test_quarantine_keeps_paths_takes_sidecars_and_overwrites_nothing(plainfs):
     assert paths(check(plainfs, *flags, "--dry-run")["quarantined"]) == ["d/x.json.gz"]
     assert everything(plainfs.source) == before
     result = check(plainfs, *flags)
-    assert paths(result["kept"]) == ["deep.gz.gz.gz", "t.tgz/cut.gz"]
+    assert paths(result["kept"]) == ["t.tgz/cut.gz"]
     assert result["quarantined"] == [{"path": "d/x.json.gz", "to": f"{plainfs.source}/bad/d/x.json~2.gz"}]
     assert everything(plainfs.source) == stays | {"d": None, "bad": None, "bad/d": None, "bad/d/x.json.gz": b"earlier",
                                                   "bad/d/x.json~2.gz": CUT, "bad/d/.x.json~2.gz.crc": b"c"}

@@ -154,7 +154,7 @@ def test_a_failure_is_notified(plainfs, desktop):
 def test_corrupt_sources_are_notified_as_text(plainfs, desktop, shown):
     plainfs.write({"good.gz": gz(b"fine"), "deep/<i>a&b\n.gz": gz(b"cut short")[:-9]})
     desktop.open(plainfs.source)
-    assert desktop.notification("1 file cannot be decoded")["body"] == shown("deep/<i>a&b\\x0a.gz: truncated")
+    assert desktop.notification("1 file is damaged")["body"] == shown("deep/<i>a&b\\x0a.gz: truncated")
 
 
 def test_a_long_scan_is_notified_and_the_button_stops_it(plainfs, desktop):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LONG, Bad, error_of, snapshot
+from harness import LONG, Bad, Unreadable, error_of, snapshot
 from inputs import Link, flipped, gz, rows, tar, write_tree, zipped
 
 TEXT = rows(600_000)
@@ -170,7 +170,8 @@ def test_zip_bombs_are_refused_and_their_neighbours_stay(plainfs):
         archive.filelist *= 1000
     plainfs.write({"nested.zip": nested, "overlapping.zip": overlapping.getvalue(), "sound.zip": zipped(TREE)})
     mount = plainfs.mount()
-    assert snapshot(mount / "nested/3/15") == {f"{a}/{b}/zeros": Bad("limit") for a in range(16) for b in range(16)}
+    assert snapshot(mount / "nested/3/15") == {f"{a}/{b}/zeros": Unreadable("limit")
+                                               for a in range(16) for b in range(16)}
     assert error_of(mount / "overlapping").startswith("limit: ")
     assert snapshot(mount / "sound") == TREE
     assert decoded_bytes(plainfs, mount) < 16 << 20
@@ -208,12 +209,12 @@ def test_windows_names_are_converted_unless_they_are_utf8(plainfs):
 def test_a_password_opens_a_zip_and_leaves_nothing_on_disk(plainfs, writer):
     tree = {"rows": rows(3 << 20), "inner.tar": tar({"a-secret-name": SMALL})}
     plainfs.write({"t.zip": archiver(writer)(tree)})
-    assert plainfs.view({}) == {"t/rows": Bad("encrypted"), "t/inner": Bad("encrypted")}
+    assert plainfs.view({}) == {"t/rows": Unreadable("encrypted"), "t/inner": Unreadable("encrypted")}
 
     password = plainfs.home / "password"
     options = f"password_file={password},memory=4M"
     password.write_text("wrong\n")
-    assert all(isinstance(body, Bad) and not body.data for body in plainfs.view({}, options).values())
+    assert plainfs.view({}, options) == {"t/rows": Unreadable("encrypted"), "t/inner": Unreadable("encrypted")}
 
     password.write_text("secret\n")
     mount = plainfs.mount(options)

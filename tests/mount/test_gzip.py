@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from harness import Bad, error_of, shell
+from harness import Bad, Odd, error_of, shell
 from inputs import flipped, gz, rows, tar, tgz
 
 pytestmark = pytest.mark.inflate
@@ -33,8 +33,8 @@ def test_sound_files(plainfs):
         "a member a line": (gz(LINE) * 9000, LINE * 9000),
         "named in its header": (with_every_header_field(LINE), LINE),
         "padded": (gz(LINE) + bytes(300_000), LINE),
-        "stray newline": (gz(LINE) + b"\n", LINE),
-        "nineteen stray bytes": (gz(LINE) + b"x" * 19, LINE),
+        "stray newline": (gz(LINE) + b"\n", Odd("trailer", LINE)),
+        "nineteen stray bytes": (gz(LINE) + b"x" * 19, Odd("trailer", LINE)),
         "holds a tar": (tgz({"a": LINE}), tar({"a": LINE})),
         "holds a gzip": (gz(gz(LINE)), gz(LINE)),
     })
@@ -58,7 +58,8 @@ def test_corrupt_files_are_empty_and_leave_their_neighbours_alone(plainfs):
         "payload": (flipped(gz(TEXT, 0), 2_000_000), Bad("checksum")),
         "html": (b"<html>Access denied</html>", Bad("format")),
         "zeros": (bytes(70_000), Bad("format")),
-        "twenty stray bytes": (gz(LINE) + b"x" * 20, Bad("trailing-data")),
+        "second member unmarked": (gz(LINE) + flipped(gz(LINE), 1), Bad("trailing-data")),
+        "much that is not gzip": (gz(LINE) + TEXT[:70_000], Bad("trailing-data")),
         "rows after padding": (gz(LINE) + bytes(200_000) + TEXT[:99], Bad("trailing-data")),
         "z sound one": (gz(LINE), LINE),
     })

@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from harness import LONG, SANITIZED, Bad, errno_of, error_of, limited, shell, uncached
+from harness import LONG, SANITIZED, Odd, errno_of, error_of, limited, shell, uncached
 from inputs import Link, gz, tar, tgz, zipped
 from quine import gzip_quine
 
@@ -37,15 +37,16 @@ def test_nesting_ends_at_eight_levels(capped):
         return tar({"t.tar": data})
     view = capped({"a" + ".gz" * 8: nested(8, gz, b"a"), "b" + ".gz" * 9: nested(9, gz, b"b"),
                    "wrapped.tgz": nested(200, gz, tar({})), "t.tar": nested(50, in_tar, b"")}).snapshot()
-    assert view == {"a": b"a", "b": Bad("limit"), "wrapped": Bad("limit"), "t/" * 8 + "t": Bad("limit"),
-                    "neighbour": b"fine"}
+    assert view == {"a": b"a", "b.gz": gz(b"b"), "wrapped": Odd("not-an-archive", nested(192, gz, tar({}))),
+                    "t/" * 8 + "t.tar": nested(42, in_tar, b""), "neighbour": b"fine"}
 
 
 def test_a_gzip_that_contains_itself(capped):
     quine = gzip_quine()
     assert zlib.decompress(quine, 31) == quine
     view = capped({"once.gz": quine, "archive.tgz": quine, "often" + ".gz" * 60: quine}).snapshot()
-    assert view == {"once": quine, "archive": Bad("limit"), "often": Bad("limit"), "neighbour": b"fine"}
+    assert view == {"once": quine, "archive": Odd("not-an-archive", quine), "often" + ".gz" * 52: quine,
+                    "neighbour": b"fine"}
 
 
 def test_a_rar_header_that_claims_gigabytes(capped):

@@ -35,7 +35,7 @@ def test_names(plainfs, source, prefix):
 def test_names_need_no_listing_first(plainfs):
     plainfs.write(SOURCE)
     mount = plainfs.mount()
-    for name in ("suffixes/a.log.gz", "sidecars/.p.gz.crc", "suffixes/a~gz.log", "suffixes/A.log"):
+    for name in ("suffixes/absent.log.gz", "sidecars/.p.gz.crc", "suffixes/a~gz.log", "suffixes/A.log"):
         assert not os.path.lexists(mount / name)
     for name, body in reversed(SHOWN.items()):
         assert (mount / name).is_dir() if body == FOLDER else (mount / name).read_bytes() == body

@@ -3,7 +3,7 @@ import errno
 import os
 import zlib
 
-from harness import Bad, errno_of, error_of
+from harness import Bad, Unreadable, errno_of, error_of
 from inputs import Link, flipped, gz, rows, tar, tgz
 
 TEXT = rows(400_000)
@@ -56,7 +56,7 @@ def test_charset_converts_every_kind_of_file(plainfs):
               "wrong": b"ok\n\xff\xff\n", "half.gz": gz(stored[:1])}
     assert plainfs.view(source, "charset=GB18030,memory=256K") == dict.fromkeys(
         ["a", "plain", "t/m"], CHINESE.encode()) | {
-        "t/none": b"", "none": b"", "wrong": Bad("charset"), "half": Bad("charset")}
+        "t/none": b"", "none": b"", "wrong": Unreadable("charset"), "half": Unreadable("charset")}
 
 
 def test_name_charset_converts_member_names_and_link_targets_alone(plainfs):

@@ -51,9 +51,11 @@ def test_damage_marks_the_whole_archive_unless_it_lies_in_one_member(plainfs):
         "plain and cut": (plain[:100_000], Bad("truncated")),
         "payload": (flipped(gz(plain, 0), 200_000), Bad("checksum")),
         "second header": (gz(flipped(plain, 1030)), Bad("format")),
-        "not a tar": (gz(TEXT), Bad("format")),
+        "first header": (gz(flipped(plain, 3)), Bad("format")),
+        "first header zeroed": (gz(bytes(512) + plain[512:]), Bad("format")),
+        "not a tar": (gz(TEXT[:4000]), Bad("format")),
         "zeros": (bytes(10_240), Bad("format")),
-        "members": (tgz({"a.gz": gz(TEXT)[:99], "b.tgz": TEXT, "c": HardLink("absent"), "d.gz": gz(b"1")}),
+        "members": (tgz({"a.gz": gz(TEXT)[:99], "b.tgz": TEXT[:4000], "c": HardLink("absent"), "d.gz": gz(b"1")}),
                     {"a": Bad("truncated"), "b": Bad("format"), "c": Bad("format"), "d": b"1"}),
     })
 

@@ -111,14 +111,14 @@ assert_same(GBytes *actual, GBytes *expected)
 }
 
 static Scanned *
-scan_expecting(const char *name, GBytes *packed, PfsDamageKind kind)
+scan_expecting(const char *name, GBytes *packed, PfsVerdictKind kind)
 {
     Scanned *scanned = scan_bytes(name, packed);
     g_assert_no_error(scanned->fault);
     const PfsIndex *index = scanned->index;
-    if (index->header.damage != kind)
+    if (index->header.verdict != kind)
         fail_msg("%s of %zu bytes should be %s, but is %s", name, g_bytes_get_size(packed),
-                 pfs_damage_kind_name(kind), index->damage ? pfs_damage_describe(index->damage) : "sound");
+                 pfs_verdict_kind_name(kind), pfs_verdict_describe(index->verdict));
     assert_true(spans_match(scanned));
     return scanned;
 }
@@ -133,7 +133,7 @@ assert_decodes(const char *name, GBytes *packed, GBytes *plain)
 }
 
 void
-assert_damage(const char *name, GBytes *packed, PfsDamageKind kind)
+assert_damage(const char *name, GBytes *packed, PfsVerdictKind kind)
 {
     scanned_free(scan_expecting(name, packed, kind));
 }
@@ -158,19 +158,19 @@ find_member(const Scanned *archive, const char *path)
 void
 assert_member(const Scanned *archive, const char *path, GBytes *plain)
 {
-    PfsDamageKind damage;
+    PfsVerdictKind damage;
     const Listed *listed = find_member(archive, path);
     assert_int_equal(listed->member.type, PFS_MEMBER_FILE);
     g_autoptr(GBytes) content = read_member(archive, listed, &damage);
-    assert_string_equal(pfs_damage_kind_name(damage), "sound");
+    assert_string_equal(pfs_verdict_kind_name(damage), "sound");
     assert_same(content, plain);
 }
 
 void
-assert_member_damage(const Scanned *archive, const char *path, PfsDamageKind kind)
+assert_member_damage(const Scanned *archive, const char *path, PfsVerdictKind kind)
 {
-    PfsDamageKind damage;
+    PfsVerdictKind damage;
     g_autoptr(GBytes) content = read_member(archive, find_member(archive, path), &damage);
-    assert_string_equal(pfs_damage_kind_name(damage), pfs_damage_kind_name(kind));
+    assert_string_equal(pfs_verdict_kind_name(damage), pfs_verdict_kind_name(kind));
     assert_null(content);
 }

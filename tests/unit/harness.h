@@ -37,11 +37,11 @@ void assert_same(GBytes *actual, GBytes *expected);
 
 /* Checks the scan and every span. Returns the number of seek points. */
 uint64_t assert_decodes(const char *name, GBytes *packed, GBytes *plain);
-void assert_damage(const char *name, GBytes *packed, PfsDamageKind kind);
+void assert_damage(const char *name, GBytes *packed, PfsVerdictKind kind);
 
 /* Scans an archive that must be sound. */
 Scanned *open_archive(const char *name, GBytes *packed);
 /* The last member of that path. */
 const Listed *find_member(const Scanned *archive, const char *path);
 void assert_member(const Scanned *archive, const char *path, GBytes *plain);
-void assert_member_damage(const Scanned *archive, const char *path, PfsDamageKind kind);
+void assert_member_damage(const Scanned *archive, const char *path, PfsVerdictKind kind);

@@ -2,7 +2,8 @@
 
 #include <string.h>
 
-PfsDecodeOptions scan_options = {.threads = 2, .max_window = (uint64_t)2 << 30};
+PfsDecodeOptions scan_options = {
+    .threads = 2, .helpers = &pfs_unshared_helpers, .max_window = (uint64_t)2 << 30};
 uint64_t scan_max_size = 256 << 20;
 
 typedef struct {
@@ -14,7 +15,7 @@ static bool
 collect(PfsMemberSink *sink, const PfsMember *member, G_GNUC_UNUSED GError **error)
 {
     Listed listed = {*member, g_bytes_new(member->parameters, member->parameters_size),
-                     member->damage != NULL ? (PfsDamageKind)member->damage->code : PFS_SOUND};
+                     member->damage != NULL ? (PfsVerdictKind)member->damage->code : PFS_SOUND};
     listed.member.path = g_strdup(member->path);
     listed.member.target = g_strdup(member->target);
     g_array_append_val(((Collector *)sink)->members, listed);
@@ -22,7 +23,8 @@ collect(PfsMemberSink *sink, const PfsMember *member, G_GNUC_UNUSED GError **err
 }
 
 static PfsSource *
-no_catalog(G_GNUC_UNUSED PfsCatalogBuilder *builder, G_GNUC_UNUSED GError **error)
+no_catalog(G_GNUC_UNUSED PfsCatalogBuilder *builder, G_GNUC_UNUSED PfsCatalogReport *report,
+           G_GNUC_UNUSED GError **error)
 {
     return pfs_source_from_bytes(g_bytes_new(NULL, 0));
 }
@@ -102,7 +104,7 @@ scan_member(const Scanned *archive, const Listed *listed)
 }
 
 GBytes *
-read_member(const Scanned *archive, const Listed *listed, PfsDamageKind *damage)
+read_member(const Scanned *archive, const Listed *listed, PfsVerdictKind *damage)
 {
     const PfsMember *member = &listed->member;
     *damage = listed->damage;
@@ -112,7 +114,7 @@ read_member(const Scanned *archive, const Listed *listed, PfsDamageKind *damage)
         g_autoptr(Scanned) scanned = scan_member(archive, listed);
         g_assert_no_error(scanned->fault);
         g_assert_true(spans_match(scanned));
-        *damage = scanned->index->header.damage;
+        *damage = scanned->index->header.verdict;
         return *damage == PFS_SOUND ? g_bytes_new(scanned->output->data, scanned->output->len) : NULL;
     }
     g_assert_cmpuint(member->offset + member->size, <=, archive->index->header.size);
@@ -132,7 +134,8 @@ span_matches(const Scanned *self, const PfsSpan *span)
     if (decoder == NULL)
         return false;
     /* After a tar's end marker, trailing data is not damage to the archive. */
-    bool may_end_badly = self->index->damage != NULL || self->index->header.content == PFS_CONTENT_ARCHIVE;
+    bool may_end_badly =
+        self->index->verdict.kind != PFS_SOUND || self->index->header.content == PFS_CONTENT_ARCHIVE;
     /* Uneven reads show up a decoder that depends on how it is read. */
     for (size_t done = 0, count, step = 1; done < wanted; done += count, step = step * 7 % 100003) {
         size_t length = MIN(step, wanted - done);

@@ -1,11 +1,11 @@
 /* Scans bytes in memory and keeps all that the scan reports. The unit tests and fuzz targets share it. */
 #pragma once
-#include "decode/scan.h"
+#include "decode/scan/scan.h"
 
 typedef struct {
     PfsMember member; /* its strings are copies; `parameters` and `damage` are below */
     GBytes *parameters;
-    PfsDamageKind damage;
+    PfsVerdictKind damage;
 } Listed;
 
 typedef struct {
@@ -31,7 +31,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scanned, scanned_free)
 Scanned *scan_member(const Scanned *archive, const Listed *listed);
 
 /* The bytes of a file member, or NULL if it is damaged. */
-GBytes *read_member(const Scanned *archive, const Listed *listed, PfsDamageKind *damage);
+GBytes *read_member(const Scanned *archive, const Listed *listed, PfsVerdictKind *damage);
 
 /* Whether a decoder opened at each seek point gives the scan's output, on into the next span. */
 bool spans_match(const Scanned *self);

@@ -62,18 +62,18 @@ TEST(encryption_is_reported)
 {
     g_autoptr(Scanned) archive =
         open_archive("x.7z", shell("cp in b; 7z a -psecret o.7z in b >/dev/null; cat o.7z", rows(999)));
-    assert_member_damage(archive, "in", PFS_DAMAGE_ENCRYPTED);
-    assert_member_damage(archive, "b", PFS_DAMAGE_ENCRYPTED);
+    assert_member_damage(archive, "in", PFS_UNREADABLE_ENCRYPTED);
+    assert_member_damage(archive, "b", PFS_UNREADABLE_ENCRYPTED);
     assert_damage("x.7z", shell("7z a -psecret -mhe o.7z in >/dev/null; cat o.7z", rows(999)),
-                  PFS_DAMAGE_ENCRYPTED);
-    assert_damage("x.rar", LITERAL("Rar!\x1a\x07\x01\0\0\0\0\0\x02\x04\0"), PFS_DAMAGE_ENCRYPTED);
+                  PFS_UNREADABLE_ENCRYPTED);
+    assert_damage("x.rar", LITERAL("Rar!\x1a\x07\x01\0\0\0\0\0\x02\x04\0"), PFS_UNREADABLE_ENCRYPTED);
 }
 
 TEST(an_unknown_7z_method_is_unsupported)
 {
     g_autoptr(Scanned) archive =
         open_archive("x.7z", shell("7z a -m0=Deflate64 o.7z in >/dev/null; cat o.7z", rows(999)));
-    assert_member_damage(archive, "in", PFS_DAMAGE_UNSUPPORTED);
+    assert_member_damage(archive, "in", PFS_UNREADABLE_UNSUPPORTED);
 }
 
 TEST(ar_tables_are_not_members)

@@ -20,8 +20,12 @@ TEST(streams_are_joined_and_may_be_padded)
         assert_decodes(name, empty, zeros(0));
         assert_decodes(name, JOIN(shell(tools[i].writer, first), empty, small), JOIN(first, last));
         assert_decodes(name, JOIN(small, zeros(100 * KIB)), last);
-        assert_decodes(name, JOIN(small, LITERAL("\r\n")), last);
-        assert_damage(name, JOIN(small, rows(20)), PFS_DAMAGE_TRAILING_DATA);
+        assert_damage(name, JOIN(small, LITERAL("\r\n")), PFS_ODD_TRAILER);
+        assert_damage(name, JOIN(small, rows(20)), PFS_ODD_TRAILER);
+        assert_damage(name, JOIN(small, rows(65 * KIB)), PFS_DAMAGE_TRAILING_DATA);
+        assert_damage(name, JOIN(small, flipped(small, 0)), PFS_DAMAGE_TRAILING_DATA);
+        assert_damage(name, JOIN(small, zeros(9), small, rows(1)), PFS_ODD_TRAILER);
+        assert_damage(name, JOIN(small, zeros(9), part(small, 9, 30)), PFS_DAMAGE_TRAILING_DATA);
         assert_damage(name, JOIN(small, part(small, 0, 1)), PFS_DAMAGE_TRUNCATED);
     }
 }
@@ -96,11 +100,11 @@ TEST(windows_are_limited)
 
     uint64_t usual = scan_options.max_window;
     scan_options.max_window = MIB;
-    assert_damage("x.zst", long_range, PFS_DAMAGE_LIMIT);
-    assert_damage("x.xz", shell("xz -2 -T1", plain), PFS_DAMAGE_LIMIT);
-    assert_damage("x.lzma", shell("lzma -2", plain), PFS_DAMAGE_LIMIT);
+    assert_damage("x.zst", long_range, PFS_UNREADABLE_LIMIT);
+    assert_damage("x.xz", shell("xz -2 -T1", plain), PFS_UNREADABLE_LIMIT);
+    assert_damage("x.lzma", shell("lzma -2", plain), PFS_UNREADABLE_LIMIT);
     g_autoptr(Scanned) zip = open_archive("x.zip", shell("7z a -bso0 -mm=PPMd o.zip in; cat o.zip", plain));
-    assert_member_damage(zip, "in", PFS_DAMAGE_LIMIT);
+    assert_member_damage(zip, "in", PFS_UNREADABLE_LIMIT);
     scan_options.max_window = usual;
 }
 
@@ -163,8 +167,8 @@ TEST(hadoop_blocks_hold_any_number_of_chunks)
     }
     assert_decodes("x.snappy", LITERAL("\0\0\0\x09\0\0\0\x05\x09\0a\x11\x01"), LITERAL("aaaaaaaaa"));
     assert_damage("x.snappy", LITERAL("\0\0\0\x08\0\0\0\x05\x09\0a\x11\x01"), PFS_DAMAGE_FORMAT);
-    assert_damage("x.snappy", LITERAL("\xff\x06\0\0sNaPpY"), PFS_DAMAGE_UNSUPPORTED);
-    assert_damage("x.lz4", JOIN(LITERAL("LZ4Block"), noise(99)), PFS_DAMAGE_UNSUPPORTED);
+    assert_damage("x.snappy", LITERAL("\xff\x06\0\0sNaPpY"), PFS_UNREADABLE_UNSUPPORTED);
+    assert_damage("x.lz4", JOIN(LITERAL("LZ4Block"), noise(99)), PFS_UNREADABLE_UNSUPPORTED);
 }
 
 int

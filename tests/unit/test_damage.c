@@ -63,7 +63,7 @@ static bool
 members_are_right_or_marked(const Scanned *archive)
 {
     for (size_t i = 0; i < archive->members->len; i++) {
-        PfsDamageKind damage;
+        PfsVerdictKind damage;
         g_autoptr(GBytes) content =
             read_member(archive, &g_array_index(archive->members, Listed, i), &damage);
         if (content != NULL && !g_bytes_equal(content, plain))
@@ -75,7 +75,7 @@ members_are_right_or_marked(const Scanned *archive)
 static bool
 is_right_or_marked(const Scanned *scanned)
 {
-    if (scanned->index->damage != NULL)
+    if (!pfs_verdict_is_usable(scanned->index->verdict.kind))
         return true;
     if (scanned->index->header.content == PFS_CONTENT_ARCHIVE)
         return members_are_right_or_marked(scanned);
@@ -91,12 +91,12 @@ TEST(every_cut_is_truncated)
         for (size_t size = 0; size < g_bytes_get_size(sample->packed); size++) {
             g_autoptr(Scanned) scanned = scan_bytes(sample->name, part(sample->packed, 0, size));
             g_assert_no_error(scanned->fault);
-            const GError *damage = scanned->index->damage;
-            sound += damage == NULL;
+            PfsVerdict verdict = scanned->index->verdict;
+            sound += verdict.kind == PFS_SOUND;
             bool bare_name = size == 1 && strcmp(sample->name, "x.tar") == 0; /* it could be any text */
-            if (damage != NULL && damage->code != PFS_DAMAGE_TRUNCATED && !bare_name)
+            if (verdict.kind != PFS_SOUND && verdict.kind != PFS_DAMAGE_TRUNCATED && !bare_name)
                 fail_msg("sample %zu (%s) cut at %zu is %s", i, sample->name, size,
-                         pfs_damage_describe(damage));
+                         pfs_verdict_describe(verdict));
         }
         if (sound != sample->sound_cuts)
             fail_msg("sample %zu (%s) has %zu sound cuts", i, sample->name, sound);
@@ -141,7 +141,7 @@ meets_fault(const char *name, PfsSource *source)
     g_autoptr(Scanned) scanned = scan_named(name, source);
     if (scanned->fault != NULL)
         return g_error_matches(scanned->fault, PFS_FAULT, EIO);
-    g_assert_no_error(scanned->index->damage);
+    assert_int_equal(scanned->index->verdict.kind, PFS_SOUND);
     for (size_t i = 0; i < scanned->members->len; i++) {
         const Listed *listed = &g_array_index(scanned->members, Listed, i);
         assert_int_equal(listed->damage, PFS_SOUND);
@@ -150,7 +150,7 @@ meets_fault(const char *name, PfsSource *source)
         g_autoptr(Scanned) member = scan_member(scanned, listed);
         if (member->fault != NULL)
             return g_error_matches(member->fault, PFS_FAULT, EIO);
-        g_assert_no_error(member->index->damage);
+        assert_int_equal(member->index->verdict.kind, PFS_SOUND);
     }
     return false;
 }

@@ -4,7 +4,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "decode/inflate.h"
+#include "decode/deflate/inflate.h"
 
 #define GZIP_BITS (16 + MAX_WBITS)
 
@@ -177,7 +177,7 @@ assert_salvages_like_zlib(GBytes *cut, GBytes *plain)
     inflateEnd(&stream);
 
     g_autoptr(Scanned) scanned = scan_bytes("x.gz", cut);
-    assert_int_equal(scanned->index->header.damage, PFS_DAMAGE_TRUNCATED);
+    assert_int_equal(scanned->index->header.verdict, PFS_DAMAGE_TRUNCATED);
     assert_int_equal(scanned->output->len, stream.total_out);
     assert_true(memcmp(scanned->output->data, output, stream.total_out) == 0);
     assert_true(spans_match(scanned));

@@ -15,12 +15,12 @@ assert_threads_agree(const char *name, GBytes *packed)
 {
     g_autoptr(Scanned) one = scan_on(1, name, packed);
     g_autoptr(Scanned) many = scan_on(3, name, packed);
-    assert_int_equal(one->index->header.damage, many->index->header.damage);
+    assert_int_equal(one->index->header.verdict, many->index->header.verdict);
     assert_int_equal(one->index->header.size, many->index->header.size);
     if (one->index->header.digest != many->index->header.digest)
         fail_msg("the bytes of %s depend on the number of threads", name);
-    if (one->index->damage != NULL)
-        assert_string_equal(one->index->damage->message, many->index->damage->message);
+    if (one->index->verdict.kind != PFS_SOUND)
+        assert_string_equal(one->index->verdict.reason, many->index->verdict.reason);
 }
 
 static bool

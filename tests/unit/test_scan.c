@@ -41,7 +41,7 @@ TEST(tars_follow_an_end_marker_and_junk_is_ignored)
     assert_int_equal(tar->members->len, 2);
     assert_member(tar, "b", plain);
     assert_damage("x.tar", JOIN(without_last(tar_of("a", plain), 1), LITERAL("\n")), PFS_SOUND);
-    assert_damage("x.tgz", JOIN(shell("gzip", tar_of("a", plain)), rows(2000)), PFS_SOUND);
+    assert_damage("x.tgz", JOIN(shell("gzip", tar_of("a", plain)), rows(2000)), PFS_ODD_TRAILER);
     assert_damage("x.tgz", shell("gzip", plain), PFS_DAMAGE_FORMAT);
 }
 
@@ -51,7 +51,7 @@ TEST(an_archive_inside_a_codec_needs_another_scan)
     assert_int_equal(twice->index->header.content, PFS_CONTENT_WRAPPED);
     GBytes *zip = shell("zip -q o.zip in; cat o.zip", rows(99));
     assert_decodes("x.gz", shell("gzip", zip), zip);
-    assert_damage("x.gz", zip, PFS_DAMAGE_FORMAT);
+    assert_damage("x.gz", zip, PFS_ODD_NOT_COMPRESSED);
 }
 
 TEST(output_is_limited)
@@ -59,9 +59,9 @@ TEST(output_is_limited)
     uint64_t usual = scan_max_size;
     scan_max_size = MIB;
     assert_decodes("x.zst", shell("zstd -c", zeros(MIB)), zeros(MIB));
-    assert_damage("x.zst", shell("zstd -c", zeros(MIB + 1)), PFS_DAMAGE_LIMIT);
-    assert_damage("x.bz2", shell("bzip2 -1", rows(2 * MIB)), PFS_DAMAGE_LIMIT);
-    assert_damage("x.7z", shell("7z a -bso0 -mx1 o.7z in; cat o.7z", zeros(4 * MIB)), PFS_DAMAGE_LIMIT);
+    assert_damage("x.zst", shell("zstd -c", zeros(MIB + 1)), PFS_UNREADABLE_LIMIT);
+    assert_damage("x.bz2", shell("bzip2 -1", rows(2 * MIB)), PFS_UNREADABLE_LIMIT);
+    assert_damage("x.7z", shell("7z a -bso0 -mx1 o.7z in; cat o.7z", zeros(4 * MIB)), PFS_UNREADABLE_LIMIT);
     scan_max_size = usual;
 }
 
@@ -91,11 +91,11 @@ TEST(characters_are_converted_across_buffers)
 {
     GBytes *text = repeated(LITERAL("\xca\xfd\n"), 100000);
     g_autoptr(Scanned) whole = convert(text);
-    g_assert_no_error(whole->index->damage);
+    assert_int_equal(whole->index->verdict.kind, PFS_SOUND);
     assert_same(keep(g_bytes_new(whole->output->data, whole->output->len)),
                 repeated(LITERAL("数\n"), 100000));
     g_autoptr(Scanned) cut = convert(without_last(text, 2));
-    assert_int_equal(cut->index->header.damage, PFS_DAMAGE_CHARSET);
+    assert_int_equal(cut->index->header.verdict, PFS_UNREADABLE_CHARSET);
 }
 
 int

@@ -125,9 +125,9 @@ TEST(encrypted_members_need_the_password)
         assert_true(member->index->header.flags & PFS_INDEX_SECRET);
 
         scan_options.password = "wrong";
-        assert_member_damage(zip, "in", PFS_DAMAGE_ENCRYPTED);
+        assert_member_damage(zip, "in", PFS_UNREADABLE_ENCRYPTED);
         scan_options.password = NULL;
-        assert_member_damage(zip, "in", PFS_DAMAGE_ENCRYPTED);
+        assert_member_damage(zip, "in", PFS_UNREADABLE_ENCRYPTED);
     }
 }
 
@@ -137,7 +137,7 @@ TEST(a_wrong_password_that_passes_the_first_check_is_still_encrypted)
     for (int number = 0; number < 2000; number++) {
         g_autofree char *password = g_strdup_printf("%d", number);
         scan_options.password = password;
-        assert_member_damage(zip, "in", PFS_DAMAGE_ENCRYPTED);
+        assert_member_damage(zip, "in", PFS_UNREADABLE_ENCRYPTED);
     }
     scan_options.password = NULL;
 }
@@ -147,7 +147,7 @@ TEST(a_member_that_declares_too_much_is_refused_unread)
     g_autoptr(Scanned) zip = open_archive(
         "x.zip", python_zip("z.writestr('a', data); z.filelist[0].file_size = 1 << 30", rows(MIB)));
     g_autoptr(Scanned) member = scan_member(zip, find_member(zip, "a"));
-    assert_int_equal(member->index->header.damage, PFS_DAMAGE_LIMIT);
+    assert_int_equal(member->index->header.verdict, PFS_UNREADABLE_LIMIT);
     assert_int_equal(member->output->len, 0);
 }
 
@@ -164,8 +164,8 @@ TEST(an_unreadable_method_is_named)
 {
     g_autoptr(Scanned) zip = open_archive("x.zip", seven_zip("-mm=Deflate64", rows(10 * KIB)));
     g_autoptr(Scanned) member = scan_member(zip, find_member(zip, "in"));
-    assert_int_equal(member->index->header.damage, PFS_DAMAGE_UNSUPPORTED);
-    assert_non_null(strstr(member->index->damage->message, "Deflate64"));
+    assert_int_equal(member->index->header.verdict, PFS_UNREADABLE_UNSUPPORTED);
+    assert_non_null(strstr(member->index->verdict.reason, "Deflate64"));
 }
 
 TEST(a_bad_member_marks_itself_alone)
@@ -182,12 +182,13 @@ TEST(a_bad_member_marks_itself_alone)
 
 TEST(overlapping_members_are_refused)
 {
-    assert_damage("x.zip", python_zip("z.writestr('a', data); z.filelist *= 3", rows(99)), PFS_DAMAGE_LIMIT);
+    assert_damage("x.zip", python_zip("z.writestr('a', data); z.filelist *= 3", rows(99)),
+                  PFS_UNREADABLE_LIMIT);
     assert_damage(
         "x.zip",
         python_zip("z.writestr('a', data); z.writestr('b', data); z.filelist[0].compress_size += 50",
                    rows(99)),
-        PFS_DAMAGE_LIMIT);
+        PFS_UNREADABLE_LIMIT);
 }
 
 TEST(a_cut_zip_is_not_taken_for_one_stored_in_it)

@@ -1,0 +1,119 @@
+/* A forward decoder: what a format implements to turn its input into a stream of bytes. */
+#pragma once
+#include "decode/base/helpers.h"
+#include "decode/base/input.h"
+#include "decode/base/member.h"
+#include "decode/base/points.h"
+#include "decode/base/sum.h"
+
+/* Shares out the memory for large decoder windows. */
+typedef struct PfsWindowGate PfsWindowGate;
+
+/* While a decoder waits, `reclaim` is called to free decoders that stand idle. */
+PfsWindowGate *pfs_window_gate_new(uint64_t budget, void (*reclaim)(void *data), void *data);
+void pfs_window_gate_free(PfsWindowGate *self);
+
+/* Windows up to this size never wait at the gate: the number of decoders already bounds them. */
+#define PFS_FREE_WINDOW ((uint64_t)16 << 20)
+
+#define PFS_DEPTH_MAX 64
+
+/* The same for every decoder of a mount or command, and outlives them. */
+typedef struct {
+    unsigned threads;    /* the most that one decoder may keep busy, its own included */
+    PfsHelpers *helpers; /* may be NULL if that is 1 */
+    uint64_t max_window;
+    const char *password; /* or NULL */
+    const char *charset;  /* of file contents, or NULL */
+    PfsWindowGate *gate;  /* or NULL */
+} PfsDecodeOptions;
+
+typedef struct {
+    PfsSource *input;
+    const PfsDecodeOptions *options;
+    unsigned depth;     /* how many decoders lie below this one; under PFS_DEPTH_MAX */
+    GBytes *parameters; /* PfsMember.parameters, or NULL */
+
+    /* Where to resume, valid only while the decoder opens; NULL to start at the beginning. A resumed
+     * decoder may skip the format's checksums, because the index has one for each chunk. */
+    const PfsSeekPoint *from;
+
+    /* Set during a scan alone. A scan reads to the end, so it may decode ahead on several threads. */
+    PfsPoints *points;
+    PfsMemberSink *members; /* for a format that holds members; may be NULL */
+} PfsDecoderSetup;
+
+typedef struct PfsDecoder PfsDecoder;
+
+typedef struct {
+    /* Decodes up to `length` bytes and sets *count, which starts at 0, even if it then fails. It sets
+     * `ended` once the input is used up and verified. A call may yield nothing if it makes progress. */
+    bool (*decode)(PfsDecoder *self, uint8_t *buffer, size_t length, size_t *count, GError **error);
+    /* Releases what the format added to the struct. May be NULL. */
+    void (*clear)(PfsDecoder *self);
+} PfsDecoderOps;
+
+/* Output that a decoder holds in memory of its own. */
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} PfsPending;
+
+/* Embed as the first member of each decoder. One thread at a time may use it. */
+struct PfsDecoder {
+    const PfsDecoderOps *ops;
+    const PfsDecodeOptions *options;
+    PfsPoints *points;
+    PfsInput input;
+    PfsSum sum;                   /* of what it wrote to the buffers of its caller */
+    uint64_t output;              /* decoded bytes before the current call */
+    uint64_t declared_size;       /* of the whole output, if the format tells it first; else 0 */
+    uint64_t window;              /* the most bytes that it has reserved */
+    PfsDecoder *inner;            /* one that it owns and reads from, or NULL */
+    uint64_t borrowed;            /* bytes for decoding ahead */
+    struct PfsParallel *parallel; /* or NULL */
+    /* A format that decodes whole blocks sets this instead of filling the buffer. `decode` is not called
+     * again until all of it has been read, so the end and any damage must wait for that next call. */
+    PfsPending pending;
+    unsigned depth;
+    bool ended;
+    bool padded; /* it has passed over zeros after a stream */
+    bool secret; /* set by a decoder that decrypts: its output must stay off the disk */
+};
+
+/* Allocates a zeroed decoder of `size` bytes, whose input stands at the byte that holds setup->from. */
+void *pfs_decoder_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup);
+void pfs_decoder_free(PfsDecoder *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDecoder, pfs_decoder_free)
+
+/* Fills the buffer unless the stream ends. On failure, *count bytes precede the damage or fault, and the
+ * decoder can only be freed. */
+PFS_CHECKED bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count,
+                                  GError **error);
+
+/* Takes the next `length` bytes without copying them, if another thread has decoded them already. They are
+ * valid until the next pfs_decoder_read(). Otherwise it returns NULL. */
+const uint8_t *pfs_decoder_read_in_place(PfsDecoder *self, size_t length);
+
+/* Call before allocating a window. One over the limit is `limit` damage; a large one waits for its turn. */
+PFS_CHECKED bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
+
+/* The memory that its windows hold, with those of the inner decoder. */
+uint64_t pfs_decoder_window(const PfsDecoder *self);
+
+/* Like malloc(), for memory that the decoder is about to fill. Where its input is long enough to do so, it
+ * gets huge pages: faulting in small ones would cost a tenth as much as decoding into them. */
+void *pfs_decoder_allocate(const PfsDecoder *self, size_t size);
+
+/* Takes memory for decoding ahead until the decoder is freed, without waiting. Returns how many units of
+ * that size it got: from `least` to `most`, or 0. */
+unsigned pfs_decoder_borrow(PfsDecoder *self, uint64_t unit, unsigned least, unsigned most);
+
+/* Offers a point without state where the input stands. Call it before any output in a call to `decode`. */
+void pfs_decoder_offer_point(PfsDecoder *self, uint64_t context);
+
+/* For formats whose streams can be concatenated: call after each stream. Sets `ended` if only padding
+ * remains, leaves the input at the next stream if `magic` (or a part of it, cut off) follows, and
+ * otherwise gives the verdict of pfs_trailer_judge(). */
+PFS_CHECKED bool pfs_decoder_next_stream(PfsDecoder *self, const char *name, const void *magic,
+                                         size_t magic_size, GError **error);

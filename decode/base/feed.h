@@ -1,0 +1,28 @@
+/* The stream that a scan reads, in blocks. Once it proves long, a second thread decodes ahead, so that
+ * checksums, parsing and storing run beside the decoder. */
+#pragma once
+#include "decode/base/decoder.h"
+
+/* Every block but the last has this size. */
+#define PFS_FEED_BLOCK ((size_t)256 << 10)
+
+/* Sees each decoded block once, in order, on the reading thread. Failure ends the stream. */
+typedef bool (*PfsFeedTap)(void *data, const uint8_t *block, size_t size, uint64_t offset, GError **error);
+
+typedef struct PfsFeed PfsFeed;
+
+/* Both borrow their argument. A feed of a source skips without reading, and has no tap. */
+PfsFeed *pfs_feed_from_decoder(PfsDecoder *decoder, PfsFeedTap tap, void *data);
+PfsFeed *pfs_feed_from_source(PfsSource *source);
+void pfs_feed_free(PfsFeed *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsFeed, pfs_feed_free)
+
+/* Points *data at the bytes from `offset` to the end of their block, and returns their number: 0 at the
+ * end or after a failure. They stay valid until a later block is asked for, and earlier blocks are gone. */
+size_t pfs_feed_peek(PfsFeed *self, uint64_t offset, const uint8_t **data);
+
+/* How far the stream is known to reach. It is the size once a peek has returned 0. */
+uint64_t pfs_feed_reach(const PfsFeed *self);
+
+/* Reads to the end, and reports what cut the stream short. */
+PFS_CHECKED bool pfs_feed_finish(PfsFeed *self, GError **error);

@@ -1,0 +1,113 @@
+#include "decode/base/format.h"
+
+#include <archive.h>
+#include <string.h>
+
+const PfsFormat pfs_format_stored = {.name = "stored"};
+
+/* Tar comes first, because a member's name could pass for another format's magic number. */
+// clang-format off
+const PfsFormat *const pfs_formats[] = {
+    &pfs_format_tar,
+    &pfs_format_gzip,
+    &pfs_format_zstd,
+#ifdef PFS_HAVE_XZ
+    &pfs_format_xz,
+    &pfs_format_lzma,
+#endif
+#ifdef PFS_HAVE_BZIP2
+    &pfs_format_bzip2,
+#endif
+#ifdef PFS_HAVE_LZ4
+    &pfs_format_lz4,
+#endif
+#ifdef PFS_HAVE_SNAPPY
+    &pfs_format_snappy,
+#endif
+    &pfs_format_deflate,
+    &pfs_format_zip,
+    &pfs_format_zip_member,
+    &pfs_format_7z,
+    &pfs_format_rar,
+    &pfs_format_ar,
+    &pfs_format_cpio,
+    &pfs_format_iso,
+    &pfs_format_charset,
+    &pfs_format_stored,
+    NULL,
+};
+// clang-format on
+
+uint64_t
+pfs_formats_fingerprint(void)
+{
+    /* libarchive's details name the versions of liblzma, libbz2, liblz4 and libzstd too. */
+    static gsize known;
+    if (g_once_init_enter(&known)) {
+        g_autofree char *text =
+            g_strdup_printf(PFS_VERSION " %zu %s", G_N_ELEMENTS(pfs_formats), archive_version_details());
+        g_once_init_leave(&known, g_str_hash(text) | 1);
+    }
+    return known;
+}
+
+const PfsFormat *
+pfs_format_by_name(const char *name)
+{
+    const PfsFormat *const *format = pfs_formats;
+    while (*format != NULL && strcmp((*format)->name, name) != 0)
+        format++;
+    return *format;
+}
+
+const PfsFormat *
+pfs_format_by_head(const uint8_t *head, size_t size)
+{
+    const PfsFormat *const *format = pfs_formats;
+    while (*format != NULL && ((*format)->recognises == NULL || !(*format)->recognises(head, size)))
+        format++;
+    return *format;
+}
+
+bool
+pfs_has_suffix(const char *name, size_t length, const char *suffix)
+{
+    size_t size = strlen(suffix);
+    return length > size && name[length - size - 1] == '.' &&
+           g_ascii_strncasecmp(name + length - size, suffix, size) == 0;
+}
+
+/* The length of the listed suffix that ends the name, with its dot, or 0. */
+static size_t
+match(const char *const *suffixes, const char *name, size_t length)
+{
+    for (; suffixes != NULL && *suffixes != NULL; suffixes++) {
+        if (pfs_has_suffix(name, length, *suffixes))
+            return strlen(*suffixes) + 1;
+    }
+    return 0;
+}
+
+bool
+pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix)
+{
+    for (const PfsFormat *const *format = pfs_formats; *format != NULL; format++) {
+        size_t archive = match((*format)->archive_suffixes, name, length);
+        size_t file = match((*format)->file_suffixes, name, length);
+        size_t tar = file > 0 ? match(pfs_format_tar.archive_suffixes, name, length - file) : 0;
+        if (archive > 0 || file > 0) {
+            *suffix = (PfsSuffix){*format, archive + file + tar, archive > 0 || tar > 0};
+            return true;
+        }
+    }
+    return false;
+}
+
+const PfsFormat *
+pfs_format_for_also(const char *suffix)
+{
+    /* Leading bytes do not show an ISO image, nor a jar that begins with a launcher script. */
+    g_autofree char *name = g_ascii_strdown(suffix, -1);
+    const PfsFormat *format = pfs_format_by_name(strcmp(name, "jar") == 0 ? "zip" : name);
+    return format != NULL && format->archive_suffixes != NULL ? format : &pfs_format_tar;
+}

@@ -1,0 +1,37 @@
+#include "decode/base/helpers.h"
+
+#include <glib.h>
+#include <pthread.h>
+
+typedef struct {
+    void (*run)(void *data);
+    void *data;
+} Errand;
+
+static void *
+run_errand(void *data)
+{
+    g_autofree Errand *errand = data;
+    errand->run(errand->data);
+    return NULL;
+}
+
+static bool
+recruit(G_GNUC_UNUSED PfsHelpers *self, void (*run)(void *data), void *data)
+{
+    Errand *errand = g_new(Errand, 1);
+    *errand = (Errand){run, data};
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, run_errand, errand) == 0)
+        return pthread_detach(thread) == 0;
+    g_free(errand);
+    return false;
+}
+
+static bool
+never(G_GNUC_UNUSED PfsHelpers *self)
+{
+    return false;
+}
+
+PfsHelpers pfs_unshared_helpers = {recruit, never};

@@ -1,0 +1,15 @@
+decode_sources += files(
+  'decoder.c',
+  'error.c',
+  'feed.c',
+  'format.c',
+  'helpers.c',
+  'input.c',
+  'member.c',
+  'parallel.c',
+  'points.c',
+  'source.c',
+  'sum.c',
+  'trailer.c',
+  'verdict.c',
+)

@@ -1,0 +1,199 @@
+#include "decode/base/points.h"
+
+#include <zstd.h>
+
+#include "decode/base/lock.h"
+#include "decode/scan/index.h"
+
+/* Closer points would save less time than loading them takes. */
+#define MIN_SPAN ((uint64_t)32 << 10)
+#define MIN_SPAN_WITH_STATE ((uint64_t)128 << 10)
+
+/* Points and chunk checksums take this share of the input's size, up to a total that a scan can hold in
+ * memory. Data that packs so well that its checksums take it all still needs some points. */
+#define BUDGET_SHARE 0.072
+/* Once they would take this much, the share falls towards a thinner one. */
+#define BUDGET_THIN_FROM ((double)(16 << 20))
+#define BUDGET_THIN_SHARE 0.017
+#define BUDGET_MAX ((double)(40 << 20))
+#define CHECKSUM_SHARE ((double)sizeof(uint32_t) / PFS_CHUNK)
+#define LEAST_PART 0.125
+
+typedef struct {
+    PfsPointRecord record;
+    GBytes *state;
+} Offer;
+
+struct PfsPoints {
+    double share;
+    uint64_t last_output; /* the offering thread's */
+
+    pthread_mutex_t lock; /* guards the next three */
+    GQueue offers;
+    uint64_t spent;
+    uint64_t last_cost;
+
+    pthread_mutex_t packing; /* guards the rest */
+    GByteArray *records;
+    GByteArray *states;
+    ZSTD_CCtx *packer;
+};
+
+PfsPoints *
+pfs_points_new(uint64_t input_size)
+{
+    PfsPoints *self = g_new0(PfsPoints, 1);
+    self->share = CLAMP(BUDGET_THIN_FROM / (double)(input_size + 1), BUDGET_THIN_SHARE, BUDGET_SHARE);
+    self->share = MIN(self->share, BUDGET_MAX / (double)(input_size + 1));
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->packing, NULL);
+    self->last_cost = 8 << 10;
+    self->records = g_byte_array_new();
+    self->states = g_byte_array_new();
+    return self;
+}
+
+PfsPoints *
+pfs_points_new_part(const PfsPoints *whole, uint64_t input_offset)
+{
+    PfsPoints *self = pfs_points_new(0);
+    self->share = whole->share;
+    self->spent = (uint64_t)(whole->share * (double)input_offset);
+    return self;
+}
+
+static void
+offer_free(void *offer)
+{
+    g_bytes_unref(((Offer *)offer)->state);
+    g_free(offer);
+}
+
+void
+pfs_points_free(PfsPoints *self)
+{
+    g_queue_clear_full(&self->offers, offer_free);
+    g_clear_pointer(&self->records, g_byte_array_unref);
+    g_clear_pointer(&self->states, g_byte_array_unref);
+    ZSTD_freeCCtx(self->packer);
+    pthread_mutex_destroy(&self->lock);
+    pthread_mutex_destroy(&self->packing);
+    g_free(self);
+}
+
+static bool
+affordable(const PfsPoints *self, uint64_t total, uint64_t output, uint64_t input_offset)
+{
+    double budget = self->share * (double)input_offset;
+    double checksums = (double)output * CHECKSUM_SHARE;
+    return (double)total <= MAX(budget - checksums, budget * LEAST_PART);
+}
+
+bool
+pfs_points_wanted(PfsPoints *self, uint64_t output, uint64_t input_offset, bool has_state)
+{
+    if (self == NULL || output < self->last_output + (has_state ? MIN_SPAN_WITH_STATE : MIN_SPAN))
+        return false;
+    PFS_LOCKED(&self->lock);
+    uint64_t cost = has_state ? self->last_cost : sizeof(PfsPointRecord);
+    return affordable(self, self->spent + cost * (self->offers.length + 1), output, input_offset);
+}
+
+void
+pfs_points_offer(PfsPoints *self, const PfsSeekPoint *point)
+{
+    if (!pfs_points_wanted(self, point->output, point->input_bit / 8, point->state_size > 0))
+        return;
+    Offer *offer = g_new(Offer, 1);
+    offer->record = (PfsPointRecord){point->output, point->input_bit, point->context, 0};
+    offer->state = g_bytes_new(point->state, point->state_size);
+    self->last_output = point->output;
+    PFS_LOCKED(&self->lock);
+    g_queue_push_tail(&self->offers, offer);
+}
+
+void
+pfs_points_adopt(PfsPoints *whole, const PfsPoints *part, uint64_t output)
+{
+    for (const GList *link = part->offers.head; link != NULL; link = link->next) {
+        const Offer *offer = link->data;
+        PfsSeekPoint point = {output + offer->record.output, offer->record.input_bit, offer->record.context,
+                              NULL, 0};
+        point.state = g_bytes_get_data(offer->state, &point.state_size);
+        pfs_points_offer(whole, &point);
+    }
+}
+
+bool
+pfs_points_exist(PfsPoints *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->spent > 0 || self->offers.length > 0;
+}
+
+/* Appends the packed state to self->states. */
+static bool
+pack_state(PfsPoints *self, GBytes *state)
+{
+    if (self->packer == NULL && (self->packer = ZSTD_createCCtx()) == NULL)
+        return false;
+    size_t size = g_bytes_get_size(state);
+    size_t start = self->states->len;
+    size_t room = ZSTD_compressBound(size);
+    g_byte_array_set_size(self->states, start + room);
+    size_t packed = ZSTD_compressCCtx(self->packer, self->states->data + start, room,
+                                      g_bytes_get_data(state, NULL), size, 1);
+    g_byte_array_set_size(self->states, start + (ZSTD_isError(packed) ? 0 : packed));
+    return !ZSTD_isError(packed);
+}
+
+static Offer *
+first_offer(PfsPoints *self)
+{
+    PFS_LOCKED(&self->lock);
+    return g_queue_peek_head(&self->offers);
+}
+
+void
+pfs_points_pack(PfsPoints *self)
+{
+    PFS_LOCKED(&self->packing);
+    for (Offer *offer; (offer = first_offer(self)) != NULL;) {
+        size_t start = self->states->len;
+        bool has_state = g_bytes_get_size(offer->state) > 0;
+        bool packed = !has_state || pack_state(self, offer->state);
+        uint64_t cost = self->states->len - start + sizeof offer->record;
+
+        /* The offer was judged by the cost of an earlier one, so allow it some slack. */
+        uint64_t total = self->records->len + start + cost;
+        if (packed &&
+            affordable(self, total - total / 16, offer->record.output, offer->record.input_bit / 8)) {
+            offer->record.state_end = self->states->len;
+            g_byte_array_append(self->records, (const guint8 *)&offer->record, sizeof offer->record);
+        } else {
+            g_byte_array_set_size(self->states, start);
+        }
+
+        PFS_LOCKED(&self->lock);
+        self->spent = (uint64_t)self->records->len + self->states->len;
+        if (has_state)
+            self->last_cost = cost;
+        offer_free(g_queue_pop_head(&self->offers));
+    }
+}
+
+void
+pfs_points_finish(PfsPoints *self, GBytes **records, GBytes **states)
+{
+    pfs_points_pack(self);
+    *records = g_byte_array_free_to_bytes(g_steal_pointer(&self->records));
+    *states = g_byte_array_free_to_bytes(g_steal_pointer(&self->states));
+}
+
+GBytes *
+pfs_point_state_unpack(const void *packed, size_t size)
+{
+    g_autofree void *state = g_malloc(PFS_POINT_STATE_MAX);
+    size_t length = ZSTD_decompress(state, PFS_POINT_STATE_MAX, packed, size);
+    return ZSTD_isError(length) ? NULL : g_bytes_new_take(g_steal_pointer(&state), length);
+}

@@ -1,0 +1,17 @@
+/* Skippable frames, which zstd and lz4 share. */
+#pragma once
+#include "decode/base/decoder.h"
+
+#define PFS_FRAME_MAGIC_SIZE 4
+
+/* Whether these bytes begin a skippable frame, or are what a cut leaves of its magic number. */
+bool pfs_frame_is_skippable(const uint8_t *head, size_t size);
+
+/* Whether `magic` comes first, or after skippable frames that the head holds whole. */
+bool pfs_frames_begin_with(const uint8_t *head, size_t size, const uint8_t *magic);
+
+/* Passes over the skippable frame at which the input stands. */
+PFS_CHECKED bool pfs_frame_skip(PfsInput *input, GError **error);
+
+/* Like pfs_decoder_next_stream(), but a skippable frame may follow too. */
+PFS_CHECKED bool pfs_frames_next(PfsDecoder *decoder, const char *name, const uint8_t *magic, GError **error);

@@ -1,0 +1,166 @@
+#include "decode/container/libarchive.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "decode/container/entry.h"
+
+#define ATTRIBUTION ": libarchive says: "
+
+static la_ssize_t
+give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block)
+{
+    PfsLibarchive *self = data;
+    PfsInput *input = self->input;
+    if (self->fault != NULL || !pfs_input_fill(input, 1, &self->fault))
+        return ARCHIVE_FATAL;
+    size_t size = input->available;
+    *block = input->next;
+    self->ran_out |= size == 0;
+    pfs_input_skip(input, size);
+    return (la_ssize_t)size;
+}
+
+static la_int64_t
+seek(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t offset, int whence)
+{
+    PfsLibarchive *self = data;
+    PfsInput *input = self->input;
+    uint64_t target = (whence == SEEK_SET   ? 0
+                       : whence == SEEK_CUR ? input->offset
+                                            : input->source->size) +
+                      offset;
+    self->ran_out |= target > input->source->size;
+    pfs_input_seek(input, target);
+    return (la_int64_t)input->offset;
+}
+
+/* Never skips past the end, which would hide a truncation. */
+static la_int64_t
+skip(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t wanted)
+{
+    PfsInput *input = ((PfsLibarchive *)data)->input;
+    uint64_t count = MIN((uint64_t)MAX(wanted, 0), pfs_input_remaining(input));
+    pfs_input_skip(input, count);
+    return (la_int64_t)count;
+}
+
+/* libarchive has one error number for nearly everything, so its words decide. */
+static PfsVerdictKind
+kind_of(const char *message)
+{
+    static const struct {
+        const char *words;
+        PfsVerdictKind kind;
+    } clues[] = {
+        {"passphrase", PFS_UNREADABLE_ENCRYPTED},
+        {"crypt", PFS_UNREADABLE_ENCRYPTED},
+        {"crc", PFS_DAMAGE_CHECKSUM},
+        {"checksum", PFS_DAMAGE_CHECKSUM},
+        {"authentication", PFS_DAMAGE_CHECKSUM},
+        {"wrong size", PFS_DAMAGE_CHECKSUM},
+        {"truncated", PFS_DAMAGE_TRUNCATED},
+        {"support", PFS_UNREADABLE_UNSUPPORTED},
+        {"codec", PFS_UNREADABLE_UNSUPPORTED},
+    };
+    g_autofree char *lower = g_ascii_strdown(message, -1);
+    for (size_t i = 0; i < G_N_ELEMENTS(clues); i++) {
+        if (strstr(lower, clues[i].words) != NULL)
+            return clues[i].kind;
+    }
+    return PFS_DAMAGE_FORMAT;
+}
+
+/* libarchive passes over some failures of its input, so a fault outranks any status. */
+static bool
+check(PfsLibarchive *self, bool succeeded, GError **error)
+{
+    if (self->fault != NULL)
+        return pfs_pass_on(error, &self->fault);
+    if (succeeded)
+        return true;
+    if (archive_errno(self->archive) == ENOMEM)
+        return pfs_fault(error, ENOMEM, "reading %s data", self->name);
+    const char *message = archive_error_string(self->archive);
+    if (message == NULL)
+        message = "invalid data";
+    PfsVerdictKind kind = kind_of(message);
+    if (self->ran_out && (kind == PFS_DAMAGE_FORMAT || kind == PFS_DAMAGE_TRUNCATED))
+        return pfs_judge(error, PFS_DAMAGE_TRUNCATED, "%s data ends at byte %" PRIu64, self->name,
+                         self->omitted + self->input->source->size);
+    return pfs_judge(error, kind, "%s data near byte %" PRIu64 ATTRIBUTION "%.*s", self->name,
+                     self->omitted + MAX(archive_filter_bytes(self->archive, 0), 0),
+                     (int)strcspn(message, "\n"), message);
+}
+
+bool
+pfs_libarchive_is_only_witness(const char *damage)
+{
+    return strstr(damage, ATTRIBUTION) != NULL;
+}
+
+bool
+pfs_libarchive_open(PfsLibarchive *self, PfsInput *input, const char *name, int (*enable)(struct archive *),
+                    const char *password, GError **error)
+{
+    self->input = input;
+    self->name = name;
+    self->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    if (self->utf8 == (locale_t)0)
+        return pfs_fault(error, errno, "loading the locale C.UTF-8");
+    struct archive *archive = self->archive = archive_read_new();
+    if (archive == NULL || enable(archive) != ARCHIVE_OK)
+        return pfs_fault(error, ENOMEM, "reading %s data", name);
+    if (password != NULL)
+        archive_read_add_passphrase(archive, password);
+    archive_read_set_seek_callback(archive, seek);
+    bool opened = archive_read_open2(archive, self, NULL, give_block, skip, NULL) == ARCHIVE_OK;
+    self->ran_out = false; /* recognising a format reads far ahead */
+    return check(self, opened, error);
+}
+
+void
+pfs_libarchive_clear(PfsLibarchive *self)
+{
+    archive_read_free(self->archive);
+    g_clear_pointer(&self->utf8, freelocale);
+    g_clear_error(&self->fault);
+}
+
+bool
+pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **error)
+{
+    locale_t usual = uselocale(self->utf8);
+    pfs_forget_errno();
+    int status = archive_read_next_header(self->archive, entry);
+    /* A warning about a name does no harm, but one about a checksum is damage. */
+    const char *warning = status == ARCHIVE_WARN ? archive_error_string(self->archive) : NULL;
+    bool found = status == ARCHIVE_OK ||
+                 (status == ARCHIVE_WARN && (warning == NULL || kind_of(warning) == PFS_DAMAGE_FORMAT));
+    if (found) {
+        /* An entry converts a name when first asked, and then remembers it. */
+        archive_entry_pathname(*entry);
+        archive_entry_symlink(*entry);
+        archive_entry_hardlink(*entry);
+    } else {
+        *entry = NULL;
+    }
+    uselocale(usual);
+    return check(self, found || status == ARCHIVE_EOF, error);
+}
+
+bool
+pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GError **error)
+{
+    const void *block = NULL;
+    size_t size = 0;
+    la_int64_t offset;
+    archive_clear_error(self->archive);
+    int status = archive_read_data_block(self->archive, &block, &size, &offset);
+    *finished = status == ARCHIVE_EOF;
+    /* A wrong CRC is only a warning to some of its readers. */
+    if (!check(self, status == ARCHIVE_OK || *finished, error))
+        return false;
+    *data = (PfsPending){block, *finished || block == NULL ? 0 : size};
+    return true;
+}

@@ -1,0 +1,33 @@
+/* Lets libarchive read one format from a decoder's input, and tells faults from damage when it fails. */
+#pragma once
+#include <archive.h>
+#include <archive_entry.h>
+#include <locale.h>
+
+#include "decode/base/decoder.h"
+
+/* Start with zeros. It must not move once opened. */
+typedef struct {
+    struct archive *archive;
+    PfsInput *input;
+    const char *name; /* of the format, for messages */
+    uint64_t omitted; /* bytes of the file that the input leaves out, for messages */
+    locale_t utf8;
+    GError *fault; /* from the input */
+    bool ran_out;  /* libarchive asked for bytes past the end */
+} PfsLibarchive;
+
+/* `enable` is an archive_read_support_format_ function. The password may be NULL. */
+PFS_CHECKED bool pfs_libarchive_open(PfsLibarchive *self, PfsInput *input, const char *name,
+                                     int (*enable)(struct archive *), const char *password, GError **error);
+void pfs_libarchive_clear(PfsLibarchive *self);
+
+/* Reads a header, and sets *entry to NULL at the end. Names that it holds in Unicode come out as UTF-8. */
+PFS_CHECKED bool pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **error);
+
+/* The entry's next bytes, valid until the next call. *finished says that there are none, and that
+ * libarchive has checked whatever checksum the entry has. */
+PFS_CHECKED bool pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GError **error);
+
+/* Whether a description of damage rests on libarchive's word alone. It fails on some sound archives. */
+bool pfs_libarchive_is_only_witness(const char *damage);

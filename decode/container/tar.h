@@ -1,0 +1,7 @@
+/* Tar, parsed by libarchive from a stream that we decode and verify ourselves. */
+#pragma once
+#include "decode/base/feed.h"
+
+/* Reports the members of every tar in the feed, and reads the feed to its end. Damage to the stream takes
+ * precedence over the damage to the tar that it caused. */
+PFS_CHECKED bool pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, GError **error);

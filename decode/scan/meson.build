@@ -1,0 +1,6 @@
+decode_sources += files(
+  'index.c',
+  'review.c',
+  'scan.c',
+  'sniff.c',
+)
