@@ -123,13 +123,15 @@ pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error)
     return open_path(self, path, flags, false, error);
 }
 
-DIR *
-pfs_files_open_entries(PfsFiles *self, int folder, const char *path)
+GPtrArray *
+pfs_files_list(PfsFiles *self, int folder, const char *path, GError **error)
 {
-    int fd = open_below(self, folder >= 0 ? folder : self->root, path, O_RDONLY | O_DIRECTORY);
-    if (fd < 0)
-        errno = -fd;
-    return pfs_open_entries(fd);
+    int opened = open_below(self, folder >= 0 ? folder : self->root, path, O_RDONLY | O_DIRECTORY);
+    g_auto(PfsFd) fd = MAX(opened, -1);
+    if (fd >= 0)
+        return pfs_disk_entries(fd, error);
+    pfs_set_fault(error, -opened, "listing a folder");
+    return NULL;
 }
 
 int
@@ -142,35 +144,6 @@ bool
 pfs_fault_means_gone(const GError *fault)
 {
     return fault->code == ENOENT || fault->code == ENOTDIR || fault->code == ELOOP;
-}
-
-DIR *
-pfs_open_entries(int fd)
-{
-    DIR *entries = fd >= 0 ? fdopendir(fd) : NULL;
-    if (fd >= 0 && entries == NULL)
-        close(fd);
-    return entries;
-}
-
-const struct dirent *
-pfs_next_entry(DIR *entries)
-{
-    for (;;) {
-        errno = 0;
-        struct dirent *entry = readdir(entries);
-        if (entry == NULL)
-            return NULL;
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        struct stat info;
-        if (entry->d_type != DT_UNKNOWN)
-            return entry;
-        if (fstatat(dirfd(entries), entry->d_name, &info, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) == 0)
-            entry->d_type = IFTODT(info.st_mode);
-        if (entry->d_type != DT_UNKNOWN || errno != ENOENT)
-            return entry;
-    }
 }
 
 bool
@@ -220,12 +193,11 @@ find_renamed(PfsFile *self, const char *path)
 {
     const char *slash = strrchr(path, '/');
     g_autofree char *folder = g_strndup(path, slash != NULL ? slash + 1 - path : 0);
-    g_autoptr(DIR) entries = pfs_files_open_entries(self->files, -1, folder);
-    if (entries == NULL)
-        return NULL;
-    for (const struct dirent *entry; (entry = pfs_next_entry(entries)) != NULL;) {
-        if (entry->d_ino == self->stamp.inode)
-            return g_strconcat(folder, entry->d_name, NULL);
+    g_autoptr(GPtrArray) entries = pfs_files_list(self->files, -1, folder, NULL);
+    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+        const PfsDiskEntry *entry = entries->pdata[i];
+        if (entry->inode == self->stamp.inode)
+            return g_strconcat(folder, entry->name, NULL);
     }
     return NULL;
 }
@@ -329,19 +301,25 @@ pfs_file_check(PfsFile *self, GError **error)
 }
 
 bool
+pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
+{
+    ssize_t got = 1;
+    for (*count = 0; *count < length && got > 0; *count += MAX(got, 0))
+        got =
+            TEMP_FAILURE_RETRY(pread(fd, (char *)buffer + *count, length - *count, (off_t)(offset + *count)));
+    /* A file system's own EBADMSG must not pass for a bad index. */
+    return got >= 0 || pfs_fault(error, errno == PFS_BAD_INDEX ? EIO : errno, "reading the source");
+}
+
+bool
 pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
 {
     int fd = pfs_file_borrow(self, error);
     if (fd < 0)
         return false;
-    ssize_t got = 1;
-    for (*count = 0; *count < length && got > 0; *count += MAX(got, 0))
-        got =
-            TEMP_FAILURE_RETRY(pread(fd, (char *)buffer + *count, length - *count, (off_t)(offset + *count)));
-    int code = errno;
+    bool done = pfs_read_fully(fd, buffer, length, offset, count, error);
     pfs_file_return(self);
-    /* A file system's own EBADMSG must not pass for a bad index. */
-    return got >= 0 || pfs_fault(error, code == PFS_BAD_INDEX ? EIO : code, "reading the source");
+    return done;
 }
 
 static bool

@@ -1,8 +1,8 @@
 /* The files of a source tree, read through a bounded pool of descriptors.
  * Paths are relative to the root, which is "", and no link in them is followed. */
 #pragma once
-#include <dirent.h>
 
+#include "cache/origin/entries.h"
 #include "cache/stamp.h"
 #include "decode/base/source.h"
 
@@ -19,8 +19,8 @@ void pfs_files_free(PfsFiles *self);
 /* The caller closes the result. */
 int pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error);
 
-/* The path is relative to `folder`, or for -1 to the root. On failure it sets errno. */
-DIR *pfs_files_open_entries(PfsFiles *self, int folder, const char *path);
+/* As pfs_disk_entries() does. The path is relative to `folder`, or for -1 to the root. */
+GPtrArray *pfs_files_list(PfsFiles *self, int folder, const char *path, GError **error);
 
 /* An O_PATH descriptor of whatever is there, or with `follow` of what a link there leads to. */
 int pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError **error);
@@ -28,20 +28,16 @@ int pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError *
 /* Whether opening failed because the path leads nowhere, or through a link. */
 bool pfs_fault_means_gone(const GError *fault);
 
-/* Takes over a folder's descriptor. For -1 it returns NULL and leaves errno alone. */
-DIR *pfs_open_entries(int fd);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
-
-/* Skips "." and "..", and gives each entry its d_type even where the file system does not. After the last
- * entry it returns NULL, with errno 0 unless reading failed. */
-const struct dirent *pfs_next_entry(DIR *entries);
-
 /* With `follow`, stamps what a link leads to, wherever that is. */
 PFS_CHECKED bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp,
                                  GError **error);
 
 /* Closes descriptors not used for some seconds, which may be keeping deleted files on disk. */
 void pfs_files_close_idle(PfsFiles *self);
+
+/* Like pread(), but *count falls short only at the end of the file. */
+PFS_CHECKED bool pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count,
+                                GError **error);
 
 /* One file. As a source it has the stamp's size, and fails with ESTALE if the file is gone or shorter. */
 typedef struct {

@@ -8,6 +8,8 @@ cache_sources = files(
   'database.c',
   'decoded.c',
   'files.c',
+  'origin/entries.c',
+  'origin/trust.c',
   'pool.c',
   'scans.c',
   'scrap.c',

@@ -1,4 +1,6 @@
 view_sources = files(
+  'reshape/joining.c',
+  'reshape/text.c',
   'view/access.c',
   'view/archive.c',
   'view/backward.c',
@@ -54,4 +56,5 @@ fuse_sources = files(
 fuse_deps = [dependency('fuse3', version: '>= 3.14', include_type: 'system'), dependency('libseccomp')]
 
 subdir('tidy')
+subdir('compact')
 subdir('cli')

@@ -3,8 +3,12 @@
 #include "fs/cli/findings.h"
 #include "fs/tidy/discard.h"
 #include "fs/view/links.h"
+#include "fs/view/names.h"
 
-static char *quarantine;
+#define DEFAULT_MIN_AGE "5m"
+
+static char *quarantine, *min_age_text;
+static double min_age; /* in seconds */
 static gboolean delete_empty, dry_run, assume_closed;
 
 static const GOptionEntry flags[] = {
@@ -12,16 +16,51 @@ static const GOptionEntry flags[] = {
      "DIR"},
     {"delete-empty", 0, 0, G_OPTION_ARG_NONE, &delete_empty, "delete compressed files that hold no data",
      NULL},
+    {"min-age", 0, 0, G_OPTION_ARG_FILENAME, &min_age_text,
+     "keep a truncated file that is younger, as it may be arriving (" DEFAULT_MIN_AGE ")", "TIME"},
     PFS_FLAG_DRY_RUN(&dry_run),
     PFS_FLAG_ASSUME_CLOSED(&assume_closed),
     G_OPTION_ENTRY_NULL,
 };
 
 static bool
+parse_min_age(GError **error)
+{
+    static const char units[] = "smhd";
+    static const double seconds[] = {1, 60, 3600, 86400};
+    const char *text = min_age_text != NULL ? min_age_text : DEFAULT_MIN_AGE;
+    char *rest;
+    min_age = g_ascii_strtod(text, &rest);
+    const char *unit = strchr(units, *rest != '\0' ? *rest++ : 's');
+    if (!g_ascii_isdigit(*text) || unit == NULL || *rest != '\0')
+        return pfs_refuse(error, "--min-age %s: expected a time such as 0, 90s, 5m, 2h or 1d", text);
+    min_age *= seconds[unit - units];
+    return true;
+}
+
+/* An upload closes its file between two chunks, and a job's work folder holds files that it has yet to
+ * finish. */
+static bool
+is_at_rest(const char *path, const PfsFinding *finding, GError **error)
+{
+    for (const char *name = path, *slash; (slash = strchr(name, '/')) != NULL; name = slash + 1) {
+        if (pfs_name_is_skipped(name))
+            return pfs_leave(error, PFS_LEFT_UNSAFE,
+                             "it is in the hidden folder %.*s, where a job may be at work",
+                             (int)(slash - name), name);
+    }
+    double age = (double)g_get_real_time() / G_USEC_PER_SEC - (double)finding->stamp.mtime.tv_sec;
+    return finding->verdict.kind != PFS_DAMAGE_TRUNCATED || min_age == 0 || age >= min_age ||
+           pfs_leave(error, PFS_LEFT_BUSY,
+                     "it is younger than %s and may still be arriving; --min-age 0 takes it all the same",
+                     min_age_text != NULL ? min_age_text : DEFAULT_MIN_AGE);
+}
+
+static bool
 delete_file(const PfsDiscarder *discarder, const char *path, const PfsFinding *finding, json_t *result,
             GError **error)
 {
-    if (!pfs_discard_delete(discarder, path, &finding->stamp, error))
+    if (!is_at_rest(path, finding, error) || !pfs_discard_delete(discarder, path, &finding->stamp, error))
         return false;
     pfs_print(PFS_TONE_GOOD, dry_run ? "would delete" : "deleted", "%s", path);
     json_array_append_new(json_object_get(result, "deleted"), pfs_json_path(path));
@@ -36,6 +75,8 @@ quarantine_file(const PfsDiscarder *discarder, const char *path, const PfsFindin
         return pfs_leave(error, PFS_LEFT_UNSAFE, "it is a member of a sound archive");
     if (pfs_libarchive_is_only_witness(finding->verdict.reason))
         return pfs_leave(error, PFS_LEFT_UNSAFE, "other options or programs may be able to read it");
+    if (!is_at_rest(path, finding, error))
+        return false;
     g_autofree char *moved = pfs_discard_quarantine(discarder, path, &finding->stamp, quarantine, error);
     if (moved == NULL)
         return false;
@@ -94,7 +135,7 @@ run(PfsArguments *arguments, GError **error)
     settings->view.on_error = PFS_ON_ERROR_EMPTY;
     g_auto(PfsWorkspace) workspace = {0};
     g_autofree char *left_out = NULL;
-    if (!pfs_workspace_open(&workspace, arguments->path, settings, error) ||
+    if (!parse_min_age(error) || !pfs_workspace_open(&workspace, arguments->path, settings, error) ||
         !locate_quarantine(pfs_view_top(workspace.view), &left_out, error))
         return PFS_EXIT_FAILURE;
 

@@ -2,10 +2,12 @@
 #include <signal.h>
 
 #include "decode/base/lock.h"
-#include "fs/cli/findings.h"
-#include "fs/tidy/compaction.h"
+#include "fs/cli/compact_report.h"
+#include "fs/compact/export.h"
+#include "fs/compact/undo.h"
+
+#include "fs/compact/partitions.h"
 #include "fs/tidy/exchange.h"
-#include "fs/tidy/partitions.h"
 #include "fs/tidy/run_lock.h"
 #include "fs/view/links.h"
 
@@ -15,16 +17,25 @@
 #define RETRIES 1
 #define LOCK_PAUSE (100 * G_TIME_SPAN_MILLISECOND)
 
-static char *from_text, *to_text, *parts_text, *size_text;
-static gboolean dry_run, assume_closed;
+/* Folders that are worked on beside one for each CPU. They mostly wait, for the disk or for readers. */
+#define WAITING_FOLDERS 6
+
+static char *from_text, *to_text, *parts_text, *size_text, *output;
+static char **globs;
+static gboolean dry_run, assume_closed, undo;
 
 static const GOptionEntry flags[] = {
     {"from", 0, 0, G_OPTION_ARG_FILENAME, &from_text,
-     "only KEY=DATE folders from this day: 20210101 or 2021-01-01", "DATE"},
-    {"to", 0, 0, G_OPTION_ARG_FILENAME, &to_text, "only those up to this day, inclusive", "DATE"},
-    {"parts", 0, 0, G_OPTION_ARG_FILENAME, &parts_text, "write this many gzip files for each kind of file",
-     "N"},
-    {"size", 0, 0, G_OPTION_ARG_FILENAME, &size_text, "or files that hold this much, decoded (256M)", "SIZE"},
+     "only partitions from this day or hour on: 2021-01-01 or 2021-01-01T06", "DATE"},
+    {"to", 0, 0, G_OPTION_ARG_FILENAME, &to_text, "only those up to this one, inclusive", "DATE"},
+    {"include", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &globs, "join the files that match too, as in 'app.log.*'",
+     "GLOB"},
+    {"parts", 0, 0, G_OPTION_ARG_FILENAME, &parts_text, "make at most this many files of each series", "N"},
+    {"size", 0, 0, G_OPTION_ARG_FILENAME, &size_text, "or files that hold at most this much, decoded (256M)",
+     "SIZE"},
+    {"output", 0, 0, G_OPTION_ARG_FILENAME, &output, "write the compacted tree there, and change nothing",
+     "DIR"},
+    {"undo", 0, 0, G_OPTION_ARG_NONE, &undo, "cut merged files into their parts again", NULL},
     PFS_FLAG_DRY_RUN(&dry_run),
     PFS_FLAG_ASSUME_CLOSED(&assume_closed),
     G_OPTION_ENTRY_NULL,
@@ -34,44 +45,43 @@ static _Atomic int stop_signal;
 
 typedef struct {
     char source[PATH_MAX]; /* absolute, without links */
+    char *target;          /* the same for --output, or NULL */
     PfsCompactor compactor;
     PfsPartitions partitions;
-    const GPtrArray *level;            /* the folders being worked on */
-    _Atomic uint64_t finished, begun;  /* folders */
-    _Atomic uint64_t written, planned; /* decoded bytes */
-
-    pthread_mutex_t lock; /* guards the rest */
-    json_t *result;
-    PfsExit status;
-    uint64_t unchanged, parts, outputs;
+    PfsCompactReport *report;
+    unsigned threads;
+    _Atomic uint64_t finished; /* folders */
+    _Atomic uint64_t decoded;  /* bytes */
 } Run;
 
 static bool
-parse_date(const char *flag, const char *text, uint32_t *date, GError **error)
+parse_date(const char *flag, const char *text, PfsPeriod *period, GError **error)
 {
-    *date = text != NULL ? pfs_date_parse(text) : 0;
-    return text == NULL || *date != 0 ||
-           pfs_refuse(error, "%s %s: expected a date such as 20210101 or 2021-01-01", flag, text);
+    return text == NULL || pfs_period_parse(period, text) ||
+           pfs_refuse(error, "%s %s: expected a date such as 20210101, 2021-01-01 or 2021-01-01T06", flag,
+                      text);
 }
 
 static bool
-parse_flags(const PfsSettings *settings, PfsDateRange *range, PfsCutting *cutting, GError **error)
+parse_flags(const PfsSettings *settings, PfsPartitionSearch *search, PfsCompactor *compactor, GError **error)
 {
-    *cutting = (PfsCutting){.size = DEFAULT_SIZE};
-    if (!parse_date("--from", from_text, &range->from, error) ||
-        !parse_date("--to", to_text, &range->to, error))
+    if (!parse_date("--from", from_text, &search->from, error) ||
+        !parse_date("--to", to_text, &search->to, error))
         return false;
-    if (range->to != 0 && range->from > range->to)
+    if (pfs_period_start(&search->from) > pfs_period_end(&search->to))
         return pfs_refuse(error, "--from %s is after --to %s", from_text, to_text);
     if (parts_text != NULL && size_text != NULL)
         return pfs_refuse(error, "give --parts or --size, but not both");
+    if (undo && (parts_text != NULL || size_text != NULL || globs != NULL))
+        return pfs_refuse(
+            error, "--undo restores the parts as they were, and so takes no --parts, --size or --include");
     if (parts_text != NULL &&
-        !g_ascii_string_to_unsigned(parts_text, 10, 1, MAX_PARTS, &cutting->count, NULL))
+        !g_ascii_string_to_unsigned(parts_text, 10, 1, MAX_PARTS, &compactor->max_outputs, NULL))
         return pfs_refuse(error, "--parts %s: expected a whole number from 1 to %d", parts_text, MAX_PARTS);
-    if (size_text != NULL && (!pfs_parse_size(size_text, &cutting->size) || cutting->size == 0))
+    if (size_text != NULL && (!pfs_parse_size(size_text, &compactor->max_size) || compactor->max_size == 0))
         return pfs_refuse(error, "--size %s: expected a size such as 64M or 1G", size_text);
     return settings->cache.decode.charset == NULL ||
-           pfs_refuse(error, "-o charset is for mounts: on disk, a second run would convert the text again");
+           pfs_refuse(error, "-o charset is for mounts: compact keeps the parts' bytes");
 }
 
 static bool
@@ -103,7 +113,7 @@ wait_for_lock(const char *source, GError **error)
 static bool
 has_changed(const GError *error)
 {
-    return g_error_matches(error, PFS_FAULT, ESTALE) ||
+    return g_error_matches(error, PFS_FAULT, ESTALE) || g_error_matches(error, PFS_FAULT, ENOENT) ||
            g_error_matches(error, PFS_LEFT_ALONE, PFS_LEFT_CHANGED) ||
            g_error_matches(error, PFS_LEFT_ALONE, PFS_LEFT_GONE);
 }
@@ -111,13 +121,8 @@ has_changed(const GError *error)
 static void
 report_error(void *data, const char *path, const GError *error)
 {
-    Run *self = data;
-    bool skipped = error->domain == PFS_LEFT_ALONE || has_changed(error);
-    const char *key = skipped ? "skipped" : "failed";
-    PFS_LOCKED(&self->lock);
-    pfs_report_reason(self->result, key, skipped ? PFS_TONE_NOTE : PFS_TONE_BAD, key,
-                      *path != '\0' ? path : ".", error->message);
-    self->status = MAX(self->status, skipped ? PFS_EXIT_FINDINGS : PFS_EXIT_FAILURE);
+    pfs_compact_report_error(((Run *)data)->report, path, error,
+                             error->domain == PFS_LEFT_ALONE || has_changed(error));
 }
 
 static void
@@ -127,87 +132,46 @@ recover(void *data, const char *work_path)
     const char *inside = pfs_path_within(self->source, work_path);
     const char *path = inside != NULL ? inside : work_path;
     g_autoptr(GError) error = NULL;
-    if (!dry_run && !pfs_exchange_recover(work_path, self->compactor.flags, &error)) {
-        report_error(self, path, error);
+    if (output != NULL) /* the folder that it belongs to holds each row once as it is */
         return;
-    }
-    pfs_report_reason(self->result, "recovered", PFS_TONE_GOOD, dry_run ? "would clear" : "cleared", path,
-                      "left by an interrupted run");
-}
-
-static json_t *
-add_file(json_t *list, const char *folder, const char *name)
-{
-    g_autofree char *path = pfs_path_join(folder, name);
-    json_t *file = pfs_json_path(path);
-    json_array_append_new(list, file);
-    return file;
-}
-
-static void
-report_compacted(Run *self, const char *path, const PfsCompaction *compaction)
-{
-    json_t *removed = json_array();
-    json_t *written = json_array();
-    uint64_t before = 0;
-    uint64_t after = 0;
-    for (unsigned i = 0; i < compaction->parts->len; i++) {
-        const PfsOldFile *part = &g_array_index(compaction->parts, PfsOldFile, i);
-        pfs_json_set_count(add_file(removed, path, part->name), "bytes", part->stamp.size);
-        before += part->stamp.size;
-    }
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (unsigned i = 0; i < compaction->outputs->len; i++) {
-        const PfsNewFile *output = &g_array_index(compaction->outputs, PfsNewFile, i);
-        json_t *file = add_file(written, path, output->name);
-        pfs_json_set_count(file, "decoded_bytes", output->content->size);
-        if (!dry_run)
-            pfs_json_set_count(file, "bytes", output->size);
-        g_string_append_printf(names, "%s%s", i > 0 ? ", " : "", output->name);
-        after += output->size;
-    }
-    if (names->len == 0)
-        g_string_append(names, "nothing, as they held no data");
-    else if (!dry_run)
-        g_string_append_printf(names, " (%s)", pfs_size_words(after).text);
-
-    path = *path != '\0' ? path : ".";
-    pfs_print(PFS_TONE_GOOD, dry_run ? "would merge" : "merged", "%s: %s (%s) into %s", path,
-              pfs_count_words(compaction->parts->len, "file").text, pfs_size_words(before).text, names->str);
-    json_t *folder = pfs_json_path(path);
-    json_object_update_new(folder, json_pack("{soso}", "removed", removed, "written", written));
-    json_array_append_new(json_object_get(self->result, "compacted"), folder);
-    self->parts += compaction->parts->len;
-    self->outputs += compaction->outputs->len;
-}
-
-static void
-report_folder(Run *self, const char *path, const PfsCompaction *compaction)
-{
-    PFS_LOCKED(&self->lock);
-    if (compaction->parts->len > 0)
-        report_compacted(self, path, compaction);
+    if (dry_run || pfs_exchange_recover(work_path, self->compactor.flags, &error))
+        pfs_compact_report_recovered(self->report, path);
     else
-        self->unchanged++;
-    for (unsigned i = 0; i < compaction->kept->len; i++) {
-        const PfsKeptFile *kept = &g_array_index(compaction->kept, PfsKeptFile, i);
-        g_autofree char *file = pfs_path_join(path, kept->name);
-        pfs_report_reason(self->result, "kept", PFS_TONE_NOTE, "kept", file, kept->reason);
-    }
+        report_error(self, path, error);
 }
 
 static bool
-try_folder(Run *self, const char *path, GError **error)
+try_folder(Run *self, const char *path, bool join, GError **error)
 {
-    g_autoptr(PfsCompaction) compaction = pfs_compaction_plan(&self->compactor, path, error);
-    if (compaction == NULL)
+    g_autoptr(PfsCompaction) compaction = pfs_compaction_new(&self->compactor, path, error);
+    if (compaction == NULL || (join && !(undo ? pfs_undo_plan : pfs_compaction_plan)(compaction, error)))
         return false;
-    for (unsigned i = 0; i < compaction->outputs->len && !dry_run; i++)
-        self->planned += g_array_index(compaction->outputs, PfsNewFile, i).content->size;
-    if (compaction->parts->len > 0 && !dry_run &&
-        !pfs_compaction_carry_out(compaction, &self->written, error))
+    bool in_place = output == NULL && compaction->replaced->len > 0;
+    if (in_place && !(pfs_compaction_check_in_place(compaction, error) &&
+                      (dry_run || pfs_compaction_carry_out(compaction, error))))
         return false;
-    report_folder(self, path, compaction);
+    if (output != NULL && !dry_run && !pfs_export_folder(compaction, self->target, error))
+        return false;
+    if (join)
+        pfs_compact_report_folder(self->report, compaction);
+    return true;
+}
+
+/* Returns false if the folder was skipped. */
+static bool
+work_on_folder(Run *self, const char *path, bool join)
+{
+    for (unsigned retries = RETRIES; stop_signal == 0; retries--) {
+        g_autoptr(GError) error = NULL;
+        if (try_folder(self, path, join, &error) || g_error_matches(error, PFS_FAULT, ECANCELED))
+            break;
+        if (!has_changed(error) || retries == 0) {
+            /* An export that lacks a folder has failed, whatever the reason. */
+            bool skipped = join && (error->domain == PFS_LEFT_ALONE || has_changed(error));
+            pfs_compact_report_error(self->report, path, error, skipped);
+            return !skipped;
+        }
+    }
     return true;
 }
 
@@ -215,32 +179,22 @@ static void
 compact_folder(void *data, unsigned number)
 {
     Run *self = data;
-    const char *path = self->level->pdata[number];
-    self->begun++;
-    for (unsigned retries = RETRIES; stop_signal == 0; retries--) {
-        g_autoptr(GError) error = NULL;
-        if (try_folder(self, path, &error) || g_error_matches(error, PFS_FAULT, ECANCELED))
-            break;
-        if (!has_changed(error) || retries == 0) {
-            report_error(self, path, error);
-            break;
-        }
-    }
+    const PfsPartition *folder = &g_array_index(self->partitions.folders, PfsPartition, number);
+    if (folder->chosen && !(folder->joinable && work_on_folder(self, folder->path, true)) && output != NULL)
+        work_on_folder(self, folder->path, false);
     self->finished++;
 }
 
-/* A folder's stand-in mirrors its subfolders, so these must be at rest: the deepest go first. One folder
- * more than there are CPUs keeps them busy while another waits for the disk. */
 static void *
 compact_all(void *data)
 {
     Run *self = data;
-    PfsPool *pool = pfs_pool_new(self->compactor.cache->options.decode.threads + 1);
-    for (unsigned depth = self->partitions.by_depth->len; depth-- > 0;) {
-        self->level = self->partitions.by_depth->pdata[depth];
-        pfs_pool_share(pool, self->level->len, compact_folder, self);
-    }
+    const GArray *folders = self->partitions.folders;
+    PfsPool *pool = pfs_pool_new(self->threads + WAITING_FOLDERS);
+    pfs_pool_share(pool, folders->len, compact_folder, self);
     pfs_pool_free(pool);
+    for (unsigned i = folders->len; i-- > 0 && output != NULL && !dry_run;)
+        pfs_export_finish_folder(self->source, self->target, g_array_index(folders, PfsPartition, i).path);
     return NULL;
 }
 
@@ -267,84 +221,79 @@ catch_signals(void)
 static void
 work_under_progress_bar(Run *self)
 {
-    uint64_t total = 0;
-    for (unsigned depth = 0; depth < self->partitions.by_depth->len; depth++)
-        total += ((GPtrArray *)self->partitions.by_depth->pdata[depth])->len;
+    unsigned total = self->partitions.folders->len;
     catch_signals();
+    self->compactor.pool = pfs_pool_new(self->threads);
     pthread_t worker;
     if (pthread_create(&worker, NULL, compact_all, self) != 0)
         g_error("cannot start a thread");
-    for (double shown = 0;;) {
+    for (;;) {
         struct timespec deadline = pfs_deadline_after(PFS_PROGRESS_INTERVAL);
         if (pthread_timedjoin_np(worker, NULL, &deadline) == 0)
             break;
-        if (stop_signal != 0)
-            pfs_scans_cancel(self->compactor.cache->scans);
-        pfs_view_tick(self->compactor.view);
-        double of_begun = (double)self->written / (double)MAX(self->planned, 1) * (double)self->begun;
-        shown = MAX(shown, MAX((double)self->finished, of_begun) / (double)MAX(total, 1));
-        pfs_progress_show(shown, "%" G_GUINT64_FORMAT " of %s, %s merged", (uint64_t)self->finished,
-                          pfs_count_words(total, "folder").text, pfs_size_words(self->written).text);
+        pfs_progress_show((double)self->finished / MAX(total, 1), "%" G_GUINT64_FORMAT " of %s, %s checked",
+                          (uint64_t)self->finished, pfs_count_words(total, "folder").text,
+                          pfs_size_words(self->decoded).text);
     }
     pfs_progress_hide();
-}
-
-static void
-summarise(Run *self, gint64 duration)
-{
-    pfs_json_set_count(self->result, "unchanged", self->unchanged);
-    pfs_print(PFS_TONE_PLAIN, NULL,
-              "%s %s into %" G_GUINT64_FORMAT " in %s, in %.1f s: %" G_GUINT64_FORMAT
-              " more needed nothing, %zu skipped, %zu failed.",
-              dry_run ? "Would merge" : "Merged", pfs_count_words(self->parts, "file").text, self->outputs,
-              pfs_count_words(json_array_size(json_object_get(self->result, "compacted")), "folder").text,
-              (double)duration / G_USEC_PER_SEC, self->unchanged,
-              json_array_size(json_object_get(self->result, "skipped")),
-              json_array_size(json_object_get(self->result, "failed")));
-    pfs_print_json(self->result);
+    pfs_pool_free(self->compactor.pool);
 }
 
 static bool
-compact(Run *self, PfsSettings *settings, PfsDateRange range, GError **error)
+find_partitions(Run *self, const PfsPartitionSearch *search, GError **error)
 {
-    /* Recovery may put another folder in the source's place, so the view is opened after it. */
-    pfs_partitions_find(&self->partitions, self->source,
-                        &(PfsPartitionSearch){range, recover, report_error, self});
-    settings->view.on_error = PFS_ON_ERROR_EMPTY;
-    settings->view.keep_suffix = settings->view.allow_other = false;
-    g_auto(PfsWorkspace) workspace = {0};
-    if (!pfs_workspace_open(&workspace, self->source, settings, error))
-        return false;
-    self->compactor.view = workspace.view;
-    self->compactor.cache = workspace.cache;
+    pfs_partitions_find(&self->partitions, self->source, search);
     self->compactor.link_targets = self->partitions.link_targets;
-    work_under_progress_bar(self);
-    return true;
+    for (unsigned i = 0; i < self->partitions.folders->len; i++) {
+        if (g_array_index(self->partitions.folders, PfsPartition, i).chosen)
+            return true;
+    }
+    if (from_text != NULL || to_text != NULL)
+        g_set_error(error, PFS_FAULT, ENOENT,
+                    "no folder in %s has a date within that range; dates are read from names "
+                    "such as dt=20210101, year=2021/month=01/day=01 and 2021/01/01",
+                    self->source);
+    return from_text == NULL && to_text == NULL;
 }
 
 static PfsExit
 run(PfsArguments *arguments, GError **error)
 {
-    g_autoptr(json_t) result = json_pack("{sbs[]s[]s[]s[]s[]}", "dry_run", dry_run, "compacted", "kept",
-                                         "skipped", "failed", "recovered");
-    Run self = {.compactor.flags = assume_closed ? PFS_GUARD_ASSUME_CLOSED : 0,
-                .lock = PTHREAD_MUTEX_INITIALIZER,
-                .result = result};
-    PfsDateRange range;
-    if (!parse_flags(&arguments->settings, &range, &self.compactor.cutting, error) ||
+    const PfsSettings *settings = &arguments->settings;
+    g_auto(PfsCompactReport) report;
+    pfs_compact_report_init(&report, dry_run, undo);
+    Run self = {.report = &report, .threads = settings->threads};
+    self.compactor = (PfsCompactor){.source = self.source,
+                                    .options = &settings->view,
+                                    .decode = {.threads = 1, .max_window = settings->cache.decode.max_window},
+                                    .globs = globs,
+                                    .max_size = DEFAULT_SIZE,
+                                    .exporting = output != NULL,
+                                    .flags = assume_closed || output != NULL ? PFS_GUARD_ASSUME_CLOSED : 0,
+                                    .stop = &stop_signal,
+                                    .decoded = &self.decoded};
+    PfsPartitionSearch search = {
+        .exporting = output != NULL, .recover = recover, .fail = report_error, .data = &self};
+    if (!parse_flags(settings, &search, &self.compactor, error) ||
         !resolve_source(arguments->path, self.source, error))
         return PFS_EXIT_FAILURE;
+
     g_autoptr(PfsRunLock) lock = wait_for_lock(self.source, error);
     gint64 start = g_get_monotonic_time();
-    bool ran = lock != NULL && compact(&self, &arguments->settings, range, error);
+    bool ready =
+        lock != NULL && find_partitions(&self, &search, error) &&
+        (output == NULL || (self.target = pfs_export_prepare(output, self.source, dry_run, error)) != NULL);
+    if (ready) {
+        work_under_progress_bar(&self);
+        pfs_compact_report_summarise(&report, g_get_monotonic_time() - start);
+    }
     pfs_partitions_clear(&self.partitions);
-    if (ran)
-        summarise(&self, g_get_monotonic_time() - start);
+    g_free(self.target);
     if (stop_signal != 0) {
         fflush(stdout);
         raise(stop_signal);
     }
-    return ran ? self.status : PFS_EXIT_FAILURE;
+    return ready ? report.status : PFS_EXIT_FAILURE;
 }
 
 const PfsCommand pfs_command_compact = {.name = "compact",

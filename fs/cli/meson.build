@@ -1,8 +1,9 @@
-cli_sources = tidy_sources + files(
+cli_sources = tidy_sources + compact_sources + files(
   'arguments.c',
   'cache.c',
   'check.c',
   'compact.c',
+  'compact_report.c',
   'findings.c',
   'index.c',
   'log.c',
@@ -13,4 +14,4 @@ cli_sources = tidy_sources + files(
   'status.c',
   'workspace.c',
 )
-cli_deps = [dependency('jansson', version: '>= 2.13'), tidy_deps]
+cli_deps = [dependency('jansson', version: '>= 2.13'), compact_deps]

@@ -8,6 +8,12 @@ static const char *const acl_names[] = {"system.posix_acl_access", "system.posix
 /* These vouch for one file's bytes, and the kernel makes its own. */
 static const char *const not_copied[] = {"security.ima", "security.evm", NULL};
 
+static GHashTable *
+xattrs_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+}
+
 static GBytes *
 read_xattr(int fd, const char *name)
 {
@@ -19,7 +25,7 @@ read_xattr(int fd, const char *name)
 bool
 pfs_attributes_read(PfsAttributes *self, int fd, GError **error)
 {
-    self->xattrs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    self->xattrs = xattrs_new();
     char names[XATTR_LIST_MAX];
     /* Asking for the size first spares the kernel a large buffer where there are none. */
     ssize_t size = flistxattr(fd, NULL, 0);
@@ -35,7 +41,25 @@ pfs_attributes_read(PfsAttributes *self, int fd, GError **error)
             return pfs_fault(error, errno, "reading the xattr %s", names + at);
         g_hash_table_insert(self->xattrs, g_strdup(names + at), value);
     }
+    struct stat info;
+    if (fstat(fd, &info) != 0)
+        return pfs_fault(error, errno, "examining a file");
+    self->atime = info.st_atim;
     return pfs_stamp_at(fd, "", &self->stamp, error);
+}
+
+static void
+copy_xattr(void *name, void *value, void *xattrs)
+{
+    g_hash_table_insert(xattrs, g_strdup(name), g_bytes_ref(value));
+}
+
+PfsAttributes
+pfs_attributes_copy(const PfsAttributes *self)
+{
+    PfsAttributes copy = {self->stamp, self->atime, xattrs_new()};
+    g_hash_table_foreach(self->xattrs, copy_xattr, copy.xattrs);
+    return copy;
 }
 
 void
@@ -71,6 +95,7 @@ pfs_attributes_combine(PfsAttributes *self, const PfsAttributes *other)
 {
     g_hash_table_foreach_remove(self->xattrs, is_missing_from, other->xattrs);
     self->stamp.mtime = pfs_later_time(self->stamp.mtime, other->stamp.mtime);
+    self->atime = pfs_later_time(self->atime, other->atime);
 }
 
 static bool
@@ -103,6 +128,6 @@ pfs_attributes_apply(const PfsAttributes *self, int fd, GError **error)
         return pfs_fault(error, errno, "carrying over the owner %u:%u", stamp->uid, stamp->gid);
     return apply_xattrs(self, fd, error) &&
            ((fchmod(fd, stamp->mode & 07777) == 0 &&
-             futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, stamp->mtime}) == 0) ||
+             futimens(fd, (struct timespec[]){self->atime, stamp->mtime}) == 0) ||
             pfs_fault(error, errno, "carrying over the mode and time"));
 }

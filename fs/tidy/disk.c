@@ -30,9 +30,18 @@ pfs_disk_open_path(const char *path, GError **error)
 }
 
 int
+pfs_disk_open_file(int folder, const char *name, GError **error)
+{
+    int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd < 0)
+        pfs_set_fault(error, errno, "opening %s", name);
+    return fd;
+}
+
+int
 pfs_disk_create(int folder, const char *name, GError **error)
 {
-    int fd = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         pfs_set_fault(error, errno, "creating %s", name);
     return fd;
@@ -49,6 +58,35 @@ pfs_disk_write(int fd, const void *data, size_t size, uint64_t offset, GError **
         done += count;
     }
     return true;
+}
+
+typedef struct {
+    PfsSource source;
+    int fd;
+} OpenFile;
+
+static bool
+read_open_file(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
+{
+    size_t count;
+    return pfs_read_fully(((OpenFile *)source)->fd, buffer, length, offset, &count, error) &&
+           (count == length || pfs_fault(error, ESTALE, "the file has shrunk"));
+}
+
+static void
+free_open_file(PfsSource *source)
+{
+    g_free(source);
+}
+
+PfsSource *
+pfs_disk_source(int fd, uint64_t size)
+{
+    static const PfsSourceOps ops = {read_open_file, free_open_file};
+    OpenFile *self = g_new(OpenFile, 1);
+    pfs_source_init(&self->source, &ops, size);
+    self->fd = fd;
+    return &self->source;
 }
 
 bool
@@ -74,27 +112,19 @@ pfs_disk_probe(int folder, const char *name, PfsStamp *stamp, GError **error)
     return pfs_stamp_at(folder, name, stamp, &cause) || cause->code == ENOENT || pfs_pass_on(error, &cause);
 }
 
-static PfsDiskEntry *
-entry_new(const struct dirent *found)
+static int
+compare_entries(const void *a, const void *b)
 {
-    size_t size = strlen(found->d_name) + 1;
-    PfsDiskEntry *entry = g_malloc(sizeof *entry + size);
-    entry->type = DTTOIF(found->d_type);
-    memcpy(entry->name, found->d_name, size);
-    return entry;
+    return strcmp((*(PfsDiskEntry *const *)a)->name, (*(PfsDiskEntry *const *)b)->name);
 }
 
 GPtrArray *
 pfs_disk_list(int folder, GError **error)
 {
-    g_autoptr(DIR) entries = pfs_open_entries(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (const struct dirent *entry; entries != NULL && (entry = pfs_next_entry(entries)) != NULL;)
-        g_ptr_array_add(names, entry_new(entry));
-    if (entries != NULL && errno == 0)
-        return g_steal_pointer(&names);
-    pfs_set_fault(error, errno, "listing a folder");
-    return NULL;
+    GPtrArray *entries = pfs_disk_entries(folder, error);
+    if (entries != NULL)
+        g_ptr_array_sort(entries, compare_entries);
+    return entries;
 }
 
 bool

@@ -1,6 +1,8 @@
 /* The steps of which safe changes to a tree are made. Each works within open folders, and follows no link. */
 #pragma once
 #include "cache/files.h"
+#include "cache/origin/entries.h"
+#include "decode/base/source.h"
 
 /* A descriptor that can be listed and synced, or -1. */
 int pfs_disk_open_folder(int parent, const char *name, GError **error);
@@ -8,10 +10,17 @@ int pfs_disk_open_folder(int parent, const char *name, GError **error);
 /* The same for an absolute path, which must lead through no link. */
 int pfs_disk_open_path(const char *path, GError **error);
 
-/* Creates a file for reading and writing that only its owner can open. Fails if the name is taken. */
+/* For reading. */
+int pfs_disk_open_file(int folder, const char *name, GError **error);
+
+/* Creates a file for writing that only its owner can open. Fails if the name is taken. */
 int pfs_disk_create(int folder, const char *name, GError **error);
 
 PFS_CHECKED bool pfs_disk_write(int fd, const void *data, size_t size, uint64_t offset, GError **error);
+/* The first `size` bytes of a file. It borrows the descriptor, and fails with ESTALE if the file has shrunk.
+ */
+PfsSource *pfs_disk_source(int fd, uint64_t size);
+
 PFS_CHECKED bool pfs_disk_sync(int fd, GError **error);
 
 /* Makes a private folder and opens it. Fails if the name is taken. */
@@ -20,12 +29,7 @@ int pfs_disk_make_folder(int parent, const char *name, GError **error);
 /* Like pfs_stamp_at(), but if nothing is there it succeeds with a mode of 0. */
 PFS_CHECKED bool pfs_disk_probe(int folder, const char *name, PfsStamp *stamp, GError **error);
 
-typedef struct {
-    mode_t type;
-    char name[];
-} PfsDiskEntry;
-
-/* An array that owns a PfsDiskEntry for each name in the folder. */
+/* As pfs_disk_entries() does, but in the order of their names. */
 GPtrArray *pfs_disk_list(int folder, GError **error);
 
 /* Succeeds too if the folder is not empty, or not there. */

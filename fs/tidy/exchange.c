@@ -5,6 +5,7 @@
 
 #include "fs/tidy/disk.h"
 #include "fs/tidy/mirror.h"
+#include "fs/tidy/readers.h"
 #include "fs/view/names.h"
 
 /* In the work folder. The draft becomes the spare once the journal is whole, and only the spare is ever
@@ -17,13 +18,23 @@
 /* A process that holds the stand-in open may go on adding to it. */
 #define MAX_DRAINS 100
 
+/* A folder that has not changed for this long is not in the middle of a rotation or a commit. */
+#define REST (100 * G_TIME_SPAN_MILLISECOND)
+
+/* A reader that we cannot see, because it is another user's, gets this long to list the folder that it
+ * opened. */
+#define GRACE (30 * G_TIME_SPAN_MILLISECOND)
+
 struct PfsExchange {
     PfsGuardFlags flags;
+    char *parent_path;
     char *work_name;
+    PfsStamp listed;
     PfsJournal *journal;
     int parent, work, parts, original, stand_in;
     bool drafting; /* the work folder is ours, and has no spare */
     bool resumed;
+    bool lingers;
 };
 
 static PfsExchange *
@@ -31,8 +42,8 @@ exchange_new(const char *path, PfsGuardFlags flags, GError **error)
 {
     g_autoptr(PfsExchange) self = g_new(PfsExchange, 1);
     *self = (PfsExchange){.flags = flags, .work = -1, .parts = -1, .original = -1, .stand_in = -1};
-    g_autofree char *parent = g_path_get_dirname(path);
-    self->parent = pfs_disk_open_path(parent, error);
+    self->parent_path = g_path_get_dirname(path);
+    self->parent = pfs_disk_open_path(self->parent_path, error);
     return self->parent >= 0 ? g_steal_pointer(&self) : NULL;
 }
 
@@ -49,8 +60,8 @@ remove_work(PfsExchange *self, GError **error)
 void
 pfs_exchange_free(PfsExchange *self)
 {
-    if (self->drafting)
-        remove_work(self, NULL);
+    if (self->drafting) /* or else the next run does */
+        pfs_ignore(remove_work(self, NULL));
     int folders[] = {self->parent, self->work, self->parts, self->original, self->stand_in};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         if (folders[i] >= 0)
@@ -58,6 +69,7 @@ pfs_exchange_free(PfsExchange *self)
     }
     g_clear_pointer(&self->journal, pfs_journal_free);
     g_free(self->work_name);
+    g_free(self->parent_path);
     g_free(self);
 }
 
@@ -124,11 +136,12 @@ make_work(PfsExchange *self, GError **error)
 }
 
 PfsExchange *
-pfs_exchange_begin(const char *path, PfsGuardFlags flags, GError **error)
+pfs_exchange_begin(const char *path, const PfsStamp *listed, PfsGuardFlags flags, GError **error)
 {
     g_autoptr(PfsExchange) self = exchange_new(path, flags, error);
     if (self == NULL)
         return NULL;
+    self->listed = *listed;
     self->journal = pfs_journal_new(strrchr(path, '/') + 1);
     self->work_name = pfs_exchange_work_name(self->journal->name);
     return open_original(self, error) && make_work(self, error) ? g_steal_pointer(&self) : NULL;
@@ -149,6 +162,12 @@ pfs_exchange_add_output(PfsExchange *self, const char *name, GError **error)
         return -1;
     pfs_journal_add(self->journal, name, PFS_ROLE_OUTPUT, &stamp);
     return g_steal_fd(&fd);
+}
+
+int
+pfs_exchange_stand_in(const PfsExchange *self)
+{
+    return self->stand_in;
 }
 
 static const PfsStamp *
@@ -211,36 +230,15 @@ parts_are_idle(const PfsExchange *self, bool *must_stay, GError **error)
     return cause == NULL || pfs_pass_on(error, &cause);
 }
 
-/* One that is missing was deleted by a user, and one that is there already was linked before. */
 static bool
-link_outputs(const PfsExchange *self, GError **error)
+sync_swap(const PfsExchange *self, GError **error)
 {
-    g_autoptr(GPtrArray) names = pfs_journal_paths(self->journal, PFS_ROLE_OUTPUT);
-    for (unsigned i = 0; i < names->len; i++) {
-        const char *name = names->pdata[i];
-        PfsStamp there;
-        if (linkat(self->stand_in, name, self->original, name, 0) == 0 || errno == ENOENT)
-            continue;
-        int code = errno;
-        if (!pfs_stamp_at(self->original, name, &there, NULL) ||
-            !pfs_journal_is_shared(self->journal, name, &there))
-            return pfs_fault(error, code, "making a hard link to %s", name);
-    }
-    return true;
+    return pfs_disk_sync(self->parent, error) && pfs_disk_sync(self->work, error);
 }
 
 static bool
 restore_parts(const PfsExchange *self, GError **error)
 {
-    g_autoptr(GPtrArray) outputs = pfs_journal_paths(self->journal, PFS_ROLE_OUTPUT);
-    for (unsigned i = 0; i < outputs->len; i++) {
-        const char *name = outputs->pdata[i];
-        PfsStamp there;
-        if (!pfs_disk_probe(self->original, name, &there, error) ||
-            (pfs_journal_is_shared(self->journal, name, &there) &&
-             !pfs_disk_unlink(self->original, name, error)))
-            return false;
-    }
     g_autoptr(GPtrArray) moved = pfs_disk_list(self->parts, error);
     for (unsigned i = 0; moved != NULL && i < moved->len; i++) {
         const char *name = ((PfsDiskEntry *)moved->pdata[i])->name;
@@ -248,7 +246,29 @@ restore_parts(const PfsExchange *self, GError **error)
         if (restored == NULL)
             return false;
     }
+    g_autoptr(GPtrArray) outputs = pfs_journal_paths(self->journal, PFS_ROLE_OUTPUT);
+    for (unsigned i = 0; moved != NULL && i < outputs->len; i++) {
+        const char *name = outputs->pdata[i];
+        PfsStamp there;
+        if (!pfs_disk_probe(self->original, name, &there, error) ||
+            (pfs_journal_is_shared(self->journal, name, &there) &&
+             !pfs_disk_unlink(self->original, name, error)))
+            return false;
+    }
     return moved != NULL && pfs_disk_sync(self->parts, error);
+}
+
+static bool
+wait_for_readers(const PfsExchange *self)
+{
+    g_autofree char *path = g_build_filename(self->parent_path, self->work_name, SPARE, NULL);
+    return pfs_readers_wait(path);
+}
+
+static bool
+is_being_written(GError **error)
+{
+    return pfs_leave(error, PFS_LEFT_CHANGED, "files are being added to it, renamed or removed");
 }
 
 /* Step 3. If it leaves the original with its parts, *undone says why. If it fails, the original is unfit to
@@ -256,10 +276,19 @@ restore_parts(const PfsExchange *self, GError **error)
 static bool
 renew_original(PfsExchange *self, GError **undone, GError **error)
 {
+    if (!self->resumed &&
+        !((pfs_mirror_is_untouched(self->journal, self->original, false) || is_being_written(undone)) &&
+          parts_are_unchanged(self, undone)))
+        return true;
+    /* One who holds it open for longer is no listing in progress, and finds the outputs there later. */
+    wait_for_readers(self);
+    /* After an interruption, somebody may have begun to delete the work folder. What readers see is what
+     * counts. */
     bool must_stay = false;
-    if ((self->resumed || parts_are_unchanged(self, undone)) && move_aside(self, PFS_ROLE_PART, undone) &&
-        parts_are_idle(self, &must_stay, undone) && move_aside(self, PFS_ROLE_SIDECAR, undone) &&
-        link_outputs(self, undone))
+    if (sync_swap(self, undone) &&
+        pfs_mirror_replenish(self->journal, self->original, self->stand_in, self->resumed, undone) &&
+        move_aside(self, PFS_ROLE_PART, undone) && parts_are_idle(self, &must_stay, undone) &&
+        move_aside(self, PFS_ROLE_SIDECAR, undone))
         return true;
     /* After an interruption, only a changed part is worth the risk of going back. */
     if (must_stay || (self->resumed && !g_error_matches(*undone, PFS_LEFT_ALONE, PFS_LEFT_CHANGED)))
@@ -279,60 +308,89 @@ swap(PfsExchange *self, const PfsStamp *in_place, GError **error)
     return exchange_names(self->parent, self->journal->name, self->work, SPARE, error);
 }
 
+/* Step 5. After an interruption, whatever the hidden folder lacks may be missing because it was being
+ * emptied, so deletions are not repeated. */
 static bool
-sync_swap(const PfsExchange *self, GError **error)
+retire(PfsExchange *self, int shown, int hidden, GError **error)
 {
-    return pfs_disk_sync(self->parent, error) && pfs_disk_sync(self->work, error);
-}
-
-/* Step 5, or the end of an exchange that never got to step 2. */
-static bool
-retire_stand_in(PfsExchange *self, GError **error)
-{
+    g_usleep(GRACE);
+    self->lingers = !wait_for_readers(self);
+    if (self->lingers)
+        return true;
+    if (shown >= 0 && !pfs_mirror_repeat_departures(self->journal, shown, hidden, !self->resumed, error))
+        return false;
     PfsStamp spare;
     for (unsigned drains = 0; pfs_disk_probe(self->work, SPARE, &spare, error); drains++) {
         if (spare.mode == 0)
             return remove_work(self, error);
-        if (drains == MAX_DRAINS || !pfs_journal_same_file(&self->journal->stand_in, &spare))
+        if (drains == MAX_DRAINS)
             return pfs_leave(error, PFS_LEFT_UNSAFE, "%s/" SPARE " could not be emptied", self->work_name);
         if (!pfs_disk_make_writable(self->work, SPARE, &spare, error) ||
-            !pfs_mirror_drain(self->journal, self->original, self->stand_in, error) ||
+            !pfs_mirror_drain(self->journal, shown, hidden, error) ||
             !pfs_disk_remove_if_empty(self->work, SPARE, error))
             return false;
     }
     return false;
 }
 
-/* Steps 3 to 5. Deletions are repeated only by a process that has seen the stand-in in place. In one that is
- * found retired, whatever is missing may be missing because the work folder was being removed. */
+/* Steps 3 to 5. */
 static bool
-bring_original_back(PfsExchange *self, GError **undone, GError **error)
+finish(PfsExchange *self, GError **undone, GError **error)
 {
-    return sync_swap(self, error) && renew_original(self, undone, error) &&
-           pfs_mirror_repeat_deletions(self->journal, self->original, self->stand_in, error) &&
-           pfs_disk_sync(self->original, error) && swap(self, &self->journal->stand_in, error) &&
-           sync_swap(self, error) &&
-           pfs_mirror_repeat_deletions(self->journal, self->original, self->stand_in, error) &&
-           retire_stand_in(self, error);
+    if (!renew_original(self, undone, error) || !pfs_disk_sync(self->original, error))
+        return false;
+    if (*undone == NULL && !pfs_mirror_is_untouched(self->journal, self->stand_in, true))
+        return retire(self, self->stand_in, self->original, error);
+    return swap(self, &self->journal->stand_in, error) && sync_swap(self, error) &&
+           retire(self, self->original, self->stand_in, error);
+}
+
+static bool
+is_at_rest(const PfsExchange *self, GError **error)
+{
+    struct timespec changed = self->listed.mtime;
+    gint64 age = g_get_real_time() - (changed.tv_sec * G_USEC_PER_SEC + changed.tv_nsec / 1000);
+    if (age < REST)
+        g_usleep(REST - MAX(age, 0));
+    PfsStamp now;
+    return pfs_stamp_at(self->original, "", &now, error) &&
+           ((pfs_stamp_same_file(&now, &self->listed) && pfs_same_time(now.mtime, changed)) ||
+            is_being_written(error));
+}
+
+static bool
+sync_outputs(const PfsExchange *self, GError **error)
+{
+    g_autoptr(GPtrArray) names = pfs_journal_paths(self->journal, PFS_ROLE_OUTPUT);
+    for (unsigned i = 0; i < names->len; i++) {
+        g_auto(PfsFd) fd = pfs_disk_open_file(self->stand_in, names->pdata[i], error);
+        if (fd < 0 || !pfs_disk_sync(fd, error))
+            return false;
+    }
+    return true;
 }
 
 bool
-pfs_exchange_commit(PfsExchange *self, GError **error)
+pfs_exchange_commit(PfsExchange *self, bool *lingers, GError **error)
 {
-    if (!pfs_mirror_build(self->journal, self->original, self->stand_in, error) ||
+    if (!sync_outputs(self, error) ||
+        !pfs_mirror_build(self->journal, self->original, self->stand_in, error) ||
         !pfs_journal_save(self->journal, self->work, JOURNAL, error) || !pfs_disk_sync(self->work, error) ||
-        !parts_are_unchanged(self, error) || !pfs_disk_move(self->work, DRAFT, self->work, SPARE, error))
+        !is_at_rest(self, error) || !parts_are_unchanged(self, error) ||
+        !pfs_disk_move(self->work, DRAFT, self->work, SPARE, error))
         return false;
     self->drafting = false;
-    if (!swap(self, &self->journal->original, error)) {
-        retire_stand_in(self, NULL);
+    if (!is_at_rest(self, error) || !swap(self, &self->journal->original, error)) {
+        pfs_ignore(retire(self, self->original, self->stand_in, NULL)); /* or else the next run does */
         return false;
     }
     g_autoptr(GError) undone = NULL;
-    if (bring_original_back(self, &undone, error))
-        return undone == NULL || pfs_pass_on(error, &undone);
-    g_prefix_error(error, "every row is in place, but the next run must finish the job: ");
-    return false;
+    if (!finish(self, &undone, error)) {
+        g_prefix_error(error, "every row is in place, but the next run must finish the job: ");
+        return false;
+    }
+    *lingers = self->lingers;
+    return undone == NULL || pfs_pass_on(error, &undone);
 }
 
 static bool
@@ -359,12 +417,10 @@ resume(PfsExchange *self, const PfsStamp *spare, GError **error)
     if (in_place.mode != 0 && (*shown = pfs_disk_open_folder(self->parent, journal->name, error)) < 0)
         return false;
     if (retired)
-        return sync_swap(self, error) && retire_stand_in(self, error);
+        return sync_swap(self, error) && retire(self, self->original, self->stand_in, error);
     g_autoptr(GError) undone = NULL;
     self->parts = pfs_disk_open_folder(self->work, PARTS, error);
-    /* Somebody may have begun to delete the work folder. What readers have been seeing is what counts. */
-    return self->parts >= 0 && pfs_mirror_replenish(self->journal, self->original, self->stand_in, error) &&
-           bring_original_back(self, &undone, error);
+    return self->parts >= 0 && finish(self, &undone, error);
 }
 
 bool
@@ -382,5 +438,6 @@ pfs_exchange_recover(const char *work_path, PfsGuardFlags flags, GError **error)
     if (spare.mode == 0)
         return remove_work(self, error);
     self->journal = pfs_journal_load(self->work, JOURNAL, error);
-    return self->journal != NULL && resume(self, &spare, error);
+    return self->journal != NULL && resume(self, &spare, error) &&
+           (!self->lingers || pfs_leave(error, PFS_LEFT_BUSY, "a process still has the folder in it open"));
 }

@@ -1,6 +1,8 @@
 /* The kernel grants a read lease only on a file that no process has open or mapped for writing. */
 #include "fs/tidy/guard.h"
 
+#include "cache/origin/trust.h"
+
 G_DEFINE_QUARK(pfs - left - alone, pfs_left_alone)
 
 bool
@@ -26,13 +28,14 @@ pfs_guard_check(int fd, const PfsStamp *stamp, PfsGuardFlags flags, GError **err
 static bool
 take_lease(int fd, GError **error)
 {
-    if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
+    bool local = pfs_is_on_local_disk(fd);
+    if (local && fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
         return true;
-    if (errno == EAGAIN)
+    if (local && errno == EAGAIN)
         return pfs_leave(error, PFS_LEFT_BUSY, "a process has it open for writing");
     return pfs_leave(error, PFS_LEFT_UNSAFE,
                      "%s cannot tell whether it is being written; if nothing is, add --assume-closed",
-                     errno == EACCES ? "anyone but its owner or root" : "this file system");
+                     local && errno == EACCES ? "anyone but its owner or root" : "this file system");
 }
 
 static bool

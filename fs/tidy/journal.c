@@ -91,12 +91,8 @@ pfs_journal_save(const PfsJournal *self, int folder, const char *name, GError **
 PfsJournal *
 pfs_journal_load(int folder, const char *name, GError **error)
 {
-    g_auto(PfsFd) fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    if (fd < 0) {
-        pfs_set_fault(error, errno, "opening the journal");
-        return NULL;
-    }
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, error);
+    g_auto(PfsFd) fd = pfs_disk_open_file(folder, name, error);
+    g_autoptr(GMappedFile) file = fd >= 0 ? g_mapped_file_new_from_fd(fd, false, error) : NULL;
     if (file == NULL)
         return NULL;
     const char *bytes = g_mapped_file_get_contents(file);

@@ -8,7 +8,7 @@ typedef enum {
     PFS_ROLE_PART,    /* in the original, and replaced by the outputs */
     PFS_ROLE_SIDECAR, /* of a part */
     PFS_ROLE_OUTPUT,  /* in the stand-in */
-    PFS_ROLE_CARRIED, /* in both: a file as a hard link, a folder as a mirror */
+    PFS_ROLE_CARRIED, /* in both: a file as a hard link; in journals of the first release also a folder */
 } PfsRole;
 
 typedef struct {

@@ -7,11 +7,12 @@
 #include "fs/tidy/guard.h"
 #include "fs/view/links.h"
 
-/* A place in both trees. A descriptor is -1 where that tree has no such folder. */
+/* A place in both trees. While the stand-in is built, the original counts as shown. */
 typedef struct {
     PfsJournal *journal;
-    int original, stand_in;
+    int shown, hidden; /* -1 where that tree has no such folder */
     const char *path;
+    void *data;
 } Twins;
 
 /* `path` is that of the name, and `stamp` is from the tree that is listed. */
@@ -33,151 +34,199 @@ visit_children(const Twins *twins, int listed, Visit visit, GError **error)
     return children != NULL;
 }
 
+static const PfsJournalEntry *
+entry_at(const Twins *twins, const char *path)
+{
+    return g_hash_table_lookup(twins->journal->entries, path);
+}
+
 static bool
 is_sidecar_of_part(const Twins *twins, const char *name, const PfsStamp *stamp)
 {
-    if (*twins->path != '\0' || !S_ISREG(stamp->mode) || !pfs_name_is_sidecar(name))
+    if (!S_ISREG(stamp->mode) || !pfs_name_is_sidecar(name))
         return false;
     g_autofree char *subject = g_strndup(name + 1, pfs_name_extension(name) - (name + 1));
-    const PfsJournalEntry *entry = g_hash_table_lookup(twins->journal->entries, subject);
+    const PfsJournalEntry *entry = entry_at(twins, subject);
     return entry != NULL && entry->role == PFS_ROLE_PART;
-}
-
-static bool mirror_folder(const Twins *twins, GError **error);
-
-static bool
-mirror_subfolder(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp,
-                 GError **error)
-{
-    if (stamp->device != twins->journal->original.device)
-        return pfs_leave(error, PFS_LEFT_UNSAFE, "its subfolder %s is on another file system", path);
-    g_auto(PfsFd) original = pfs_disk_open_folder(twins->original, name, error);
-    g_auto(PfsFd) stand_in = original >= 0 ? pfs_disk_make_folder(twins->stand_in, name, error) : -1;
-    pfs_journal_add(twins->journal, path, PFS_ROLE_CARRIED, stamp);
-    return stand_in >= 0 && mirror_folder(&(Twins){twins->journal, original, stand_in, path}, error);
 }
 
 static bool
 mirror_child(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
 {
-    const PfsJournalEntry *known = g_hash_table_lookup(twins->journal->entries, path);
+    const PfsJournalEntry *known = entry_at(twins, path);
     if (known != NULL)
-        return known->role == PFS_ROLE_PART || pfs_fault(error, EEXIST, "writing %s", path);
-    if (is_sidecar_of_part(twins, name, stamp)) {
-        pfs_journal_add(twins->journal, path, PFS_ROLE_SIDECAR, stamp);
-        return true;
-    }
+        return known->role == PFS_ROLE_PART || pfs_leave(error, PFS_LEFT_UNSAFE, "%s is in the way", path);
     if (S_ISDIR(stamp->mode))
-        return mirror_subfolder(twins, name, path, stamp, error);
-    if (linkat(twins->original, name, twins->stand_in, name, 0) != 0)
+        return pfs_leave(error, PFS_LEFT_CHANGED, "the subfolder %s was made during the run", path);
+    bool sidecar = is_sidecar_of_part(twins, name, stamp);
+    if (!sidecar && linkat(twins->shown, name, twins->hidden, name, 0) != 0)
         return errno == ENOENT || pfs_fault(error, errno, "making a hard link to %s", path);
     /* The name may have passed to another file since it was stamped. */
-    PfsStamp linked;
-    if (!pfs_stamp_at(twins->stand_in, name, &linked, error))
+    PfsStamp linked = *stamp;
+    if (!sidecar && !pfs_stamp_at(twins->hidden, name, &linked, error))
         return false;
-    pfs_journal_add(twins->journal, path, PFS_ROLE_CARRIED, &linked);
+    pfs_journal_add(twins->journal, path, sidecar ? PFS_ROLE_SIDECAR : PFS_ROLE_CARRIED, &linked);
     return true;
 }
 
 static bool
-mirror_folder(const Twins *twins, GError **error)
+copy_attributes(int from, int to, GError **error)
 {
     g_auto(PfsAttributes) attributes = {0};
-    return visit_children(twins, twins->original, mirror_child, error) &&
-           pfs_attributes_read(&attributes, twins->original, error) &&
-           pfs_attributes_apply(&attributes, twins->stand_in, error) && pfs_disk_sync(twins->stand_in, error);
+    return pfs_attributes_read(&attributes, from, error) && pfs_attributes_apply(&attributes, to, error);
 }
 
 bool
 pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error)
 {
-    return mirror_folder(&(Twins){journal, original, stand_in, ""}, error);
+    return visit_children(&(Twins){journal, original, stand_in, "", NULL}, original, mirror_child, error) &&
+           copy_attributes(original, stand_in, error) && pfs_disk_sync(stand_in, error);
 }
 
-enum {
-    IN_ORIGINAL = 1,
-    IN_STAND_IN = 2,
-    IN_BOTH = IN_ORIGINAL | IN_STAND_IN,
-};
-
-/* Opens a subfolder in the trees that are `opened`, and visits its children in the one that is `listed`. */
+/* Visits the children of a subfolder: those in the shown tree, or else those in the hidden one. */
 static bool
-descend(const Twins *twins, const char *name, const char *path, int opened, int listed, Visit visit,
-        GError **error)
+descend(const Twins *twins, const char *name, const char *path, bool in_shown, Visit visit, GError **error)
 {
-    g_auto(PfsFd) original = -1;
-    g_auto(PfsFd) stand_in = -1;
-    if (opened & IN_ORIGINAL)
-        original = pfs_disk_open_folder(twins->original, name, error);
-    if ((opened & IN_ORIGINAL) && original < 0)
-        return false;
-    if (opened & IN_STAND_IN)
-        stand_in = pfs_disk_open_folder(twins->stand_in, name, error);
-    if ((opened & IN_STAND_IN) && stand_in < 0)
-        return false;
-    return visit_children(&(Twins){twins->journal, original, stand_in, path},
-                          listed == IN_ORIGINAL ? original : stand_in, visit, error);
+    g_auto(PfsFd) shown = pfs_disk_open_folder(twins->shown, name, in_shown ? error : NULL);
+    g_auto(PfsFd) hidden = pfs_disk_open_folder(twins->hidden, name, in_shown ? NULL : error);
+    int listed = in_shown ? shown : hidden;
+    return listed >= 0 &&
+           visit_children(&(Twins){twins->journal, shown, hidden, path, twins->data}, listed, visit, error);
+}
+
+static bool
+count_if_known(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
+{
+    const PfsJournalEntry *entry = entry_at(twins, path);
+    ++*(unsigned *)twins->data;
+    if (entry != NULL && S_ISDIR(stamp->mode))
+        return descend(twins, name, path, true, count_if_known, error);
+    return entry != NULL && pfs_journal_same_file(&entry->stamp, stamp);
+}
+
+bool
+pfs_mirror_is_untouched(PfsJournal *journal, int folder, bool is_stand_in)
+{
+    g_autoptr(GPtrArray) outputs = pfs_journal_paths(journal, PFS_ROLE_OUTPUT);
+    g_autoptr(GPtrArray) carried = pfs_journal_paths(journal, PFS_ROLE_CARRIED);
+    unsigned found = 0;
+    return visit_children(&(Twins){journal, folder, -1, "", &found}, folder, count_if_known, NULL) &&
+           found == (is_stand_in ? outputs->len + carried->len
+                                 : g_hash_table_size(journal->entries) - outputs->len);
 }
 
 static bool
 remake_folder(const Twins *twins, const char *name, GError **error)
 {
-    g_auto(PfsAttributes) attributes = {0};
-    g_auto(PfsFd) model = pfs_disk_open_folder(twins->stand_in, name, error);
-    g_auto(PfsFd) made = model >= 0 ? pfs_disk_make_folder(twins->original, name, error) : -1;
-    return made >= 0 && pfs_attributes_read(&attributes, model, error) &&
-           pfs_attributes_apply(&attributes, made, error);
+    g_auto(PfsFd) model = pfs_disk_open_folder(twins->shown, name, error);
+    g_auto(PfsFd) made = model >= 0 ? pfs_disk_make_folder(twins->hidden, name, error) : -1;
+    return made >= 0 && copy_attributes(model, made, error);
 }
 
 static bool
 replenish(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
 {
-    const PfsJournalEntry *entry = g_hash_table_lookup(twins->journal->entries, path);
-    if (!pfs_journal_is_shared(twins->journal, path, stamp) || entry->role != PFS_ROLE_CARRIED)
+    if (!pfs_journal_is_shared(twins->journal, path, stamp))
         return true;
+    bool output = entry_at(twins, path)->role == PFS_ROLE_OUTPUT;
     PfsStamp twin;
-    if (!pfs_disk_probe(twins->original, name, &twin, error))
+    if (!output && !*(bool *)twins->data)
+        return true;
+    if (!pfs_disk_probe(twins->hidden, name, &twin, error))
         return false;
-    if (twin.mode == 0) {
-        bool made = S_ISDIR(stamp->mode) ? remake_folder(twins, name, error)
-                                         : linkat(twins->stand_in, name, twins->original, name, 0) == 0 ||
-                                               pfs_fault(error, errno, "making a hard link to %s", path);
-        if (!made || !pfs_disk_sync(twins->original, error))
-            return false;
-    }
-    return !S_ISDIR(stamp->mode) || (twin.mode != 0 && !S_ISDIR(twin.mode)) ||
-           descend(twins, name, path, IN_BOTH, IN_STAND_IN, replenish, error);
+    if (S_ISDIR(stamp->mode))
+        return (twin.mode != 0 && !S_ISDIR(twin.mode)) ||
+               ((twin.mode != 0 || remake_folder(twins, name, error)) &&
+                descend(twins, name, path, true, replenish, error));
+    if (twin.mode != 0)
+        return !output || pfs_stamp_same_file(stamp, &twin) ||
+               pfs_leave(error, PFS_LEFT_CHANGED, "%s is in the way", path);
+    if (linkat(twins->shown, name, twins->hidden, name, 0) != 0)
+        return pfs_fault(error, errno, "making a hard link to %s", path);
+    return *twins->path == '\0' || pfs_disk_sync(twins->hidden, error);
 }
 
 bool
-pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, GError **error)
+pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, bool all, GError **error)
 {
-    return visit_children(&(Twins){journal, original, stand_in, ""}, stand_in, replenish, error);
+    return visit_children(&(Twins){journal, stand_in, original, "", &all}, stand_in, replenish, error);
 }
 
 static bool
-repeat_deletion(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
+note_inode(const Twins *twins, const char *name, G_GNUC_UNUSED const char *path, const PfsStamp *stamp,
+           G_GNUC_UNUSED GError **error)
 {
-    PfsStamp twin = {0};
-    if (!pfs_journal_is_shared(twins->journal, path, stamp))
-        return true;
-    if (twins->stand_in >= 0 && !pfs_disk_probe(twins->stand_in, name, &twin, error))
+    g_hash_table_insert(twins->data, g_memdup2(&stamp->inode, sizeof stamp->inode), g_strdup(name));
+    return true;
+}
+
+/* Maps each inode number in the folder to one of its names. */
+static GHashTable *
+names_by_inode(int folder, GError **error)
+{
+    g_autoptr(GHashTable) names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    return visit_children(&(Twins){.path = "", .data = names}, folder, note_inode, error)
+               ? g_steal_pointer(&names)
+               : NULL;
+}
+
+/* The name under which the folder holds the journal's file by now, or NULL. */
+static const char *
+find_file(int folder, GHashTable *names, const PfsStamp *recorded)
+{
+    const char *name = g_hash_table_lookup(names, &recorded->inode);
+    PfsStamp now;
+    return name != NULL && pfs_stamp_at(folder, name, &now, NULL) && pfs_journal_same_file(recorded, &now)
+               ? name
+               : NULL;
+}
+
+/* The name can pass to another file at any moment, so the file is moved first and examined afterwards. A
+ * wrong one is in the hidden folder then, from where draining brings it back. */
+static bool
+take_out(const Twins *twins, const char *name, const PfsStamp *recorded, GError **error)
+{
+    g_autofree char *taken = pfs_disk_move_beside(twins->shown, name, twins->hidden, name, error);
+    PfsStamp now;
+    return taken != NULL && pfs_stamp_at(twins->hidden, taken, &now, error) &&
+           (!pfs_journal_same_file(recorded, &now) || pfs_disk_unlink(twins->hidden, taken, error));
+}
+
+static bool
+repeat_departure(const Twins *twins, const char *name, const PfsJournalEntry *entry, GHashTable *in_shown,
+                 GHashTable *in_hidden, bool deletions, GError **error)
+{
+    PfsStamp hidden, shown;
+    if (!pfs_disk_probe(twins->hidden, name, &hidden, error) ||
+        !pfs_disk_probe(twins->shown, name, &shown, error))
         return false;
-    bool folder = S_ISDIR(stamp->mode);
-    if (folder && !descend(twins, name, path, S_ISDIR(twin.mode) ? IN_BOTH : IN_ORIGINAL, IN_ORIGINAL,
-                           repeat_deletion, error))
-        return false;
-    if (twin.mode != 0 && S_ISDIR(twin.mode) == folder)
+    if (pfs_journal_same_file(&entry->stamp, &hidden))
         return true;
-    g_hash_table_remove(twins->journal->entries, path);
-    return folder ? pfs_disk_remove_if_empty(twins->original, name, error)
-                  : pfs_disk_unlink(twins->original, name, error);
+    const char *renamed = find_file(twins->hidden, in_hidden, &entry->stamp);
+    if (entry->role == PFS_ROLE_CARRIED && pfs_journal_same_file(&entry->stamp, &shown))
+        return (renamed == NULL && !deletions) || take_out(twins, name, &entry->stamp, error);
+    /* A file that was renamed in both keeps the name that shows. An output shows already, or else its parts
+     * do. */
+    bool surplus = entry->role == PFS_ROLE_OUTPUT || find_file(twins->shown, in_shown, &entry->stamp) != NULL;
+    return renamed == NULL || !surplus || pfs_disk_unlink(twins->hidden, renamed, error);
 }
 
 bool
-pfs_mirror_repeat_deletions(PfsJournal *journal, int original, int stand_in, GError **error)
+pfs_mirror_repeat_departures(PfsJournal *journal, int shown, int hidden, bool deletions, GError **error)
 {
-    return visit_children(&(Twins){journal, original, stand_in, ""}, original, repeat_deletion, error);
+    g_autoptr(GHashTable) in_shown = names_by_inode(shown, error);
+    g_autoptr(GHashTable) in_hidden = in_shown != NULL ? names_by_inode(hidden, error) : NULL;
+    GHashTableIter entries;
+    g_hash_table_iter_init(&entries, journal->entries);
+    for (void *path, *value; in_hidden != NULL && g_hash_table_iter_next(&entries, &path, &value);) {
+        const PfsJournalEntry *entry = value;
+        bool shared = entry->role == PFS_ROLE_CARRIED || entry->role == PFS_ROLE_OUTPUT;
+        if (shared && !S_ISDIR(entry->stamp.mode) && strchr(path, '/') == NULL &&
+            !repeat_departure(&(Twins){journal, shown, hidden, "", NULL}, path, entry, in_shown, in_hidden,
+                              deletions, error))
+            return false;
+    }
+    return in_hidden != NULL;
 }
 
 static bool
@@ -186,37 +235,35 @@ drop_if_known(const Twins *twins, const char *name, const char *path, const PfsS
     if (!pfs_journal_is_shared(twins->journal, path, stamp))
         return true;
     if (!S_ISDIR(stamp->mode))
-        return pfs_disk_unlink(twins->stand_in, name, error);
-    return pfs_disk_make_writable(twins->stand_in, name, stamp, error) &&
-           descend(twins, name, path, IN_STAND_IN, IN_STAND_IN, drop_if_known, error) &&
-           pfs_disk_remove_if_empty(twins->stand_in, name, error);
+        return pfs_disk_unlink(twins->hidden, name, error);
+    return pfs_disk_make_writable(twins->hidden, name, stamp, error) &&
+           descend(twins, name, path, false, drop_if_known, error) &&
+           pfs_disk_remove_if_empty(twins->hidden, name, error);
 }
 
 static bool
-bring_back(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
+bring_over(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
 {
     PfsStamp twin;
-    if (!pfs_disk_probe(twins->original, name, &twin, error))
+    if (!pfs_disk_probe(twins->shown, name, &twin, error))
         return false;
     if (S_ISDIR(stamp->mode) && S_ISDIR(twin.mode))
-        return descend(twins, name, path, IN_BOTH, IN_STAND_IN, bring_back, error) &&
-               pfs_disk_remove_if_empty(twins->stand_in, name, error);
+        return descend(twins, name, path, false, bring_over, error) &&
+               pfs_disk_remove_if_empty(twins->hidden, name, error);
     if (pfs_stamp_same_file(stamp, &twin))
-        return pfs_disk_unlink(twins->stand_in, name, error);
-    /* A user has replaced the file in the stand-in, and nobody has in the original. */
-    if (!S_ISDIR(stamp->mode) && !S_ISDIR(twin.mode) && pfs_journal_is_shared(twins->journal, path, &twin)) {
-        if (renameat(twins->stand_in, name, twins->original, name) != 0)
-            return pfs_fault(error, errno, "moving %s", path);
-        return pfs_disk_sync(twins->original, error);
-    }
-    g_autofree char *moved = pfs_disk_move_beside(twins->stand_in, name, twins->original, name, error);
-    return moved != NULL && pfs_disk_sync(twins->original, error);
+        return pfs_disk_unlink(twins->hidden, name, error);
+    /* A user has replaced the file in the hidden folder, and nobody has in the shown one. */
+    if (!S_ISDIR(stamp->mode) && !S_ISDIR(twin.mode) && pfs_journal_is_shared(twins->journal, path, &twin) &&
+        entry_at(twins, path)->role == PFS_ROLE_CARRIED && !take_out(twins, name, &twin, error))
+        return false;
+    g_autofree char *moved = pfs_disk_move_beside(twins->hidden, name, twins->shown, name, error);
+    return moved != NULL && pfs_disk_sync(twins->shown, error);
 }
 
 bool
-pfs_mirror_drain(PfsJournal *journal, int original, int stand_in, GError **error)
+pfs_mirror_drain(PfsJournal *journal, int shown, int hidden, GError **error)
 {
-    Twins twins = {journal, original, stand_in, ""};
-    return visit_children(&twins, stand_in, drop_if_known, error) &&
-           visit_children(&twins, stand_in, bring_back, error);
+    Twins twins = {journal, shown, hidden, "", NULL};
+    return visit_children(&twins, hidden, drop_if_known, error) &&
+           visit_children(&twins, hidden, bring_over, error);
 }

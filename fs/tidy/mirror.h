@@ -1,17 +1,28 @@
-/* A stand-in for a folder: the same tree made of hard links, but with the outputs in place of the parts.
- * Users may change it while it stands in, and those changes are brought back to the original. */
+/* A stand-in for a folder: hard links to its files, but with the outputs in place of the parts. Users may
+ * change either folder during an exchange, and their changes are brought together in the one that stays.
+ *
+ * Folders with subfolders are not mirrored. Journals of the first release may name some, so all but
+ * pfs_mirror_build() go down into them. */
 #pragma once
 #include "fs/tidy/journal.h"
 
-/* Links all but the parts and their sidecars, gives each folder its original's attributes, and syncs them.
+/* Links all but the parts and their sidecars, gives the stand-in the original's attributes, and syncs it.
  * It adds what it finds to the journal. */
 PFS_CHECKED bool pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error);
 
-/* Gives the original back what was carried over and has gone from there, but not from the stand-in. */
-PFS_CHECKED bool pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, GError **error);
+/* Whether the folder holds just the files that the journal gives it, under their names. False if it cannot
+ * tell. */
+bool pfs_mirror_is_untouched(PfsJournal *journal, int folder, bool is_stand_in);
 
-/* Deletes from the original, and from the journal, what users have deleted from the stand-in. */
-PFS_CHECKED bool pfs_mirror_repeat_deletions(PfsJournal *journal, int original, int stand_in, GError **error);
+/* Links into the original the outputs that it lacks, and with `all` whatever else the two should share. */
+PFS_CHECKED bool pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, bool all,
+                                      GError **error);
 
-/* Empties a stand-in that has retired: drops what the journal knows, and moves the rest to the original. */
-PFS_CHECKED bool pfs_mirror_drain(PfsJournal *journal, int original, int stand_in, GError **error);
+/* Takes a file out of the shown folder if a user has renamed it in the hidden one, or with `deletions` has
+ * deleted it there. */
+PFS_CHECKED bool pfs_mirror_repeat_departures(PfsJournal *journal, int shown, int hidden, bool deletions,
+                                              GError **error);
+
+/* Empties the hidden folder: it drops the links that the journal knows, and moves the rest to the shown one.
+ */
+PFS_CHECKED bool pfs_mirror_drain(PfsJournal *journal, int shown, int hidden, GError **error);

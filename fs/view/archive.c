@@ -218,7 +218,7 @@ listing_destroy(PfsListing *listing)
 PfsListing *
 pfs_archive_list(PfsNode *node, uint32_t member, GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
     PfsPacked *self = (PfsPacked *)node;
     if (is_stale(self)) {
         g_auto(PfsChild) successor = {0};

@@ -37,7 +37,7 @@ version_of(const PfsChild *child)
 }
 
 PfsRoster *
-pfs_census_take(PfsEntry folder, GError **error)
+pfs_census_take(PfsEntry folder, bool *torn, GError **error)
 {
     g_autoptr(PfsListing) listing = pfs_entry_list(folder, error);
     if (listing == NULL)
@@ -58,6 +58,7 @@ pfs_census_take(PfsEntry folder, GError **error)
         if (counted.fault != ENOENT)
             pfs_census_add(census, child.name, &counted);
     }
+    *torn = pfs_listing_is_torn(listing);
     return g_steal_pointer(&census);
 }
 

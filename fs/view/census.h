@@ -15,8 +15,9 @@ typedef struct {
 /* An empty roster of PfsCounted. */
 PfsRoster *pfs_census_new(void);
 
-/* Waits for no scan. The roster is in listing order, and not sealed. */
-PfsRoster *pfs_census_take(PfsEntry folder, GError **error);
+/* Waits for no scan. The roster is in listing order, and not sealed. *torn is as pfs_listing_is_torn() says.
+ */
+PfsRoster *pfs_census_take(PfsEntry folder, bool *torn, GError **error);
 
 /* Adds a copy of an item under another name. */
 PfsCounted *pfs_census_add(PfsRoster *census, const char *name, const PfsCounted *counted);

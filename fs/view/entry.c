@@ -77,6 +77,12 @@ pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **e
     return self->ops->get(self, position, child, error);
 }
 
+bool
+pfs_listing_is_torn(PfsListing *self)
+{
+    return self->ops->is_torn != NULL && self->ops->is_torn(self);
+}
+
 uint32_t
 pfs_listing_position_after(PfsListing *self, uint64_t cookie)
 {

@@ -69,25 +69,30 @@ refresh(Flat *self, GError **error)
     gint64 start = g_get_monotonic_time();
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_roster_unref);
     PfsKey fingerprint = {0, 0};
+    bool any_torn = false;
     for (unsigned i = 0; i < tributaries->len; i++) {
         const PfsTributary *tributary = &g_array_index(tributaries, PfsTributary, i);
-        PfsRoster *census = pfs_census_take(tributary->folder, error);
+        bool torn;
+        PfsRoster *census = pfs_census_take(tributary->folder, &torn, error);
         if (census == NULL)
             return false;
+        any_torn |= torn;
         g_ptr_array_add(inputs, census);
         fingerprint = add_tributary(fingerprint, tributary, census);
     }
     gint64 life = pfs_census_life(start);
     bool changed = self->current == NULL || !pfs_key_same(fingerprint, self->fingerprint);
-    if (changed || !self->current->complete) {
+    if (changed || any_torn || self->current->torn || !self->current->complete) {
         PfsFlattened *fresh = pfs_flatten(tributaries, inputs, self->current, error);
         if (fresh == NULL)
             return false;
+        fresh->torn |= any_torn;
         g_clear_pointer(&self->current, pfs_flattened_unref);
         self->current = fresh;
         self->fingerprint = fingerprint;
     }
-    self->expiry = g_get_monotonic_time() + (changed ? life : pfs_census_life(start));
+    self->expiry =
+        self->current->torn ? 0 : g_get_monotonic_time() + (changed ? life : pfs_census_life(start));
     return true;
 }
 
@@ -140,10 +145,16 @@ listing_destroy(PfsListing *listing)
     g_free(self);
 }
 
+static bool
+listing_is_torn(PfsListing *listing)
+{
+    return ((Listing *)listing)->flattened->torn;
+}
+
 static PfsListing *
 flat_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
     PfsFlattened *flattened = get_current((Flat *)node, error);
     if (flattened == NULL)
         return NULL;

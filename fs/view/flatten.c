@@ -48,7 +48,7 @@ is_partition(const char *name)
 bool
 pfs_flat_leaves_alone(const char *name)
 {
-    return !is_partition(name) && strchr(name, ':') == NULL && strstr(name, "%3A") == NULL;
+    return !is_partition(name) && strchr(name, ':') == NULL && strstr(name, "%3") == NULL;
 }
 
 /* Hadoop takes what precedes a colon for a scheme, and Spark reads a name with "=" despite a leading "_". */
@@ -76,10 +76,11 @@ add_file(Flattening *self, const PfsTributary *from, const PfsCounted *file)
 
 /* Only partitions flow together: of two source folders that want one name, the second gets a tag. */
 static void
-add_subfolder(Flattening *self, const PfsTributary *from, const PfsCounted *folder, bool shared)
+add_subfolder(Flattening *self, const PfsTributary *from, const PfsCounted *folder, const char *own_name,
+              bool shared)
 {
     GHashTable *subfolders = self->result->subfolders;
-    g_autofree char *wanted = flat_name("", folder->item.name, false);
+    g_autofree char *wanted = flat_name("", own_name, false);
     char *name = g_strdup(wanted);
     for (unsigned number = 1; !shared && g_hash_table_contains(subfolders, name); number++) {
         g_free(name);
@@ -94,14 +95,19 @@ add_subfolder(Flattening *self, const PfsTributary *from, const PfsCounted *fold
 static void
 add_folder(Flattening *self, const PfsTributary *from, const PfsCounted *folder)
 {
-    const char *name = folder->item.name;
     bool in_source = folder->entry.node->ops->shows_origin;
+    /* An archive named "id=2.tar.gz" is a file of its table, and not a partition. */
+    g_autoptr(GString) own_name = g_string_new(folder->item.name);
+    if (!in_source && folder->entry.member == 0)
+        g_string_replace(own_name, "=", "%3D", 0);
+    const char *name = own_name->str;
     /* The names in an archive must reach nobody who cannot read it. */
     bool closed = !in_source && from->folder.node->ops->shows_origin &&
                   folder->entry.node->view->options->allow_other &&
                   !pfs_access_covers(folder->entry, self->audience);
     if (in_source || closed || is_partition(name)) {
-        add_subfolder(self, from, folder, !closed && is_partition(name) && !(in_source && strchr(name, ':')));
+        add_subfolder(self, from, folder, name,
+                      !closed && is_partition(name) && !(in_source && strchr(name, ':')));
         return;
     }
     g_autofree char *prefix = g_strconcat(from->prefix, name, SEPARATOR, NULL);
@@ -115,8 +121,11 @@ open_archive(void *census, unsigned position)
     g_auto(PfsChild) child = {0};
     if (counted->type != 0 || !pfs_counted_child(counted, &child, NULL))
         return;
-    if (pfs_child_settle(&child, PFS_EFFORT_WAIT, NULL) && S_ISDIR(child.attr.stat.st_mode))
+    g_autoptr(GError) error = NULL;
+    if (pfs_child_settle(&child, PFS_EFFORT_WAIT, &error) && S_ISDIR(child.attr.stat.st_mode))
         counted->type = S_IFDIR;
+    else if (error != NULL && error->code == ESTALE)
+        counted->fault = ESTALE;
 }
 
 static void
@@ -133,6 +142,7 @@ take_in(Flattening *self, PfsTributary from, PfsRoster *census)
         if (counted->type == 0 &&
             (counted->fault != 0 || pfs_entry_verdict(counted->entry).kind == PFS_SOUND))
             self->result->complete = false;
+        self->result->torn |= counted->fault == ESTALE;
         if (S_ISDIR(counted->type) && counted->fault == 0)
             add_folder(self, &from, counted);
         else
@@ -192,9 +202,11 @@ pfs_flatten(const GArray *tributaries, GPtrArray *inputs, const PfsFlattened *ea
         take_in(&self, g_array_index(tributaries, PfsTributary, i), inputs->pdata[i]);
     for (unsigned i = 0; i < pending->len; i++) {
         PfsTributary next = g_array_index(pending, PfsTributary, i);
-        g_autoptr(PfsRoster) census = pfs_census_take(next.folder, error);
+        bool torn;
+        g_autoptr(PfsRoster) census = pfs_census_take(next.folder, &torn, error);
         if (census == NULL)
             return NULL;
+        result->torn |= torn;
         take_in(&self, next, census);
         g_clear_pointer(&g_array_index(pending, PfsTributary, i).prefix, g_free);
     }

@@ -19,6 +19,7 @@ typedef struct {
     GHashTable *subfolders; /* the tributaries of each, by name */
     GPtrArray *inputs;      /* the census of each tributary */
     bool complete;          /* no fault kept an archive closed */
+    bool torn;              /* see pfs_listing_is_torn() */
     _Atomic unsigned refs;
 } PfsFlattened;
 

@@ -1,5 +1,6 @@
 #include "fs/view/folder.h"
 
+#include "fs/reshape/joining.h"
 #include "fs/view/packed.h"
 #include "fs/view/plain.h"
 #include "fs/view/source_names.h"
@@ -171,10 +172,34 @@ listing_destroy(PfsListing *listing)
     g_free(self);
 }
 
+static bool
+may_hold_rows(const PfsViewOptions *options, const PfsSourceName *name)
+{
+    return !pfs_name_is_skipped(name->source) &&
+           (name->type == 0 || (S_ISREG(name->type) && (pfs_part_kind_of(name->item.name) >= 0 ||
+                                                        pfs_name_is_decodable(options, name->source))));
+}
+
+static bool
+listing_is_torn(PfsListing *listing)
+{
+    const PfsRoster *then = ((Listing *)listing)->names;
+    g_autoptr(PfsListing) later = (PfsListing *)open_listing(((Listing *)listing)->folder, NULL);
+    const PfsRoster *now = later != NULL ? ((Listing *)later)->names : NULL;
+    for (uint32_t i = 0; now != NULL && now != then && i < listing->count; i++) {
+        const PfsSourceName *name = pfs_roster_at(then, i);
+        const PfsSourceName *same = pfs_roster_find(now, name->item.name);
+        if (may_hold_rows(((Listing *)listing)->folder->node.view->options, name) &&
+            (same == NULL || same->inode != name->inode))
+            return true;
+    }
+    return now == NULL;
+}
+
 static Listing *
 open_listing(Folder *self, GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
     PfsStamp stamp;
     g_auto(PfsFd) fd = open_folder(self, &stamp, error);
     PfsRoster *names = fd >= 0 ? current_names(self, fd, &stamp, error) : NULL;

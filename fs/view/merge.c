@@ -4,10 +4,10 @@
 
 #include "fs/view/names.h"
 
-static const char *const extensions[PFS_MERGED_KINDS] = {"",       ".txt",    ".log", ".json",
-                                                         ".jsonl", ".ndjson", ".csv", ".tsv"};
+/* How often to start over when parts vanish while a plan is made. */
+#define MAX_TRIES 8
 
-/* An index into `extensions`, or -1. */
+/* The number of its kind, or -1 if the name keeps it apart. */
 static int
 kind_of_name(const PfsViewOptions *options, const char *name)
 {
@@ -16,12 +16,11 @@ kind_of_name(const PfsViewOptions *options, const char *name)
     bool archive;
     g_autofree char *stem =
         g_strndup(name, options->keep_suffix ? pfs_name_stem(options, name, &archive) : strlen(name));
-    for (int kind = 0;
-         kind < (options->header != PFS_HEADER_UNKNOWN ? PFS_MERGED_KINDS : PFS_MERGED_FIRST_TABLE); kind++) {
-        if (g_ascii_strcasecmp(pfs_name_extension(stem), extensions[kind]) == 0)
-            return kind;
-    }
-    return -1;
+    int kind = pfs_part_kind_of(stem);
+    return kind >= 0 &&
+                   pfs_joining_judge_name(stem, pfs_part_kinds[kind].format, options->header) == PFS_JOINED
+               ? kind
+               : -1;
 }
 
 bool
@@ -37,10 +36,10 @@ kind_of(const PfsViewOptions *options, const PfsCounted *counted)
 }
 
 typedef struct {
-    const PfsViewOptions *options;
     PfsMergePlan *plan;
     const PfsMergePlan *earlier; /* or NULL */
     const int8_t *kinds;         /* of each item of the census */
+    _Atomic bool torn;           /* a part has gone, and its rows may be in a file that the census lacks */
 } Planning;
 
 static PfsPart *
@@ -59,21 +58,23 @@ known_part(const PfsMergePlan *earlier, const PfsCounted *file)
 static void
 examine(void *data, unsigned position)
 {
-    const Planning *planning = data;
+    Planning *planning = data;
     const PfsCounted *file = pfs_roster_at(planning->plan->census, position);
     int8_t kind = planning->kinds[position];
     if (kind < 0)
         return;
     PfsPart *part = known_part(planning->earlier, file);
-    bool with_header = kind >= PFS_MERGED_FIRST_TABLE && planning->options->header == PFS_HEADER_YES;
-    planning->plan->parts->pdata[position] = part != NULL ? part : pfs_part_new(file, with_header, NULL);
+    g_autoptr(GError) error = NULL;
+    planning->plan->parts->pdata[position] = part != NULL ? part : pfs_part_new(file, &error);
+    if (error != NULL && (error->code == ESTALE || error->code == ENOENT))
+        planning->torn = true;
 }
 
 static void
-add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts)
+add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts, const PfsJoining *joining)
 {
     const PfsViewOptions *options = folder.node->view->options;
-    g_autofree char *wanted = g_strconcat(PFS_MERGED_STEM, extensions[kind], NULL);
+    g_autofree char *wanted = g_strconcat(PFS_MERGED_STEM, pfs_part_kinds[kind].extension, NULL);
     g_autofree char *name = g_strdup(wanted);
     const PfsCounted *rival;
     for (unsigned number = 1; (rival = pfs_roster_find(self->census, name)) != NULL; number++) {
@@ -82,40 +83,37 @@ add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts)
         g_free(name);
         name = pfs_name_tagged(wanted, "parts", number, false);
     }
-    g_autoptr(PfsNode) node = pfs_merged_get(folder, parts);
+    g_autoptr(PfsNode) node = pfs_merged_get(folder, parts, joining);
     pfs_census_add(self->merged, name, &(PfsCounted){.entry = {node, 0}, .type = S_IFREG})->item.cookie =
         kind;
-}
-
-/* The part whose header the others must share: the first, or else the first that `compact` wrote. That keeps
- * the same rows merged afterwards, wherever their new name sorts. NULL if none has a header. */
-static const PfsPart *
-find_model(const PfsMergePlan *self, int kind, const int8_t *kinds)
-{
-    const PfsPart *first = NULL;
-    for (unsigned i = 0; i < self->parts->len; i++) {
-        const PfsPart *part = self->parts->pdata[i];
-        if (kinds[i] != kind || part == NULL || part->header_end == 0)
-            continue;
-        if (g_str_has_prefix(part->name, PFS_COMPACTED_PREFIX))
-            return part;
-        first = first != NULL ? first : part;
-    }
-    return first;
 }
 
 /* A file that cannot be read stays apart, where its reader gets the errno. */
 static void
 join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
 {
+    g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(PfsCandidate));
+    for (unsigned i = 0; i < self->parts->len; i++) {
+        const PfsPart *part = self->parts->pdata[i];
+        if (kinds[i] == kind && part != NULL && part->joinable)
+            g_array_append_val(
+                candidates,
+                ((PfsCandidate){.text = &part->text,
+                                .compacted = g_str_has_prefix(part->name, PFS_COMPACTED_PREFIX)}));
+    }
+    const PfsCandidate *candidate = (PfsCandidate *)candidates->data;
+    PfsJoining joining =
+        candidates->len == 0
+            ? (PfsJoining){0}
+            : pfs_joining_decide((PfsCandidate *)candidates->data, candidates->len,
+                                 pfs_part_kinds[kind].format, folder.node->view->options->header);
+
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_part_unref);
-    const PfsPart *with_header = find_model(self, kind, kinds);
     for (unsigned i = 0; i < self->parts->len; i++) {
         PfsPart *part = self->parts->pdata[i];
         if (kinds[i] != kind)
             continue;
-        bool text = part != NULL && (part->flags & PFS_INDEX_NOT_TEXT) == 0;
-        if (text && (part->header_end == 0 || pfs_key_same(part->header, with_header->header)))
+        if (part != NULL && part->joinable && candidate++->apart == PFS_JOINED)
             g_ptr_array_add(parts, pfs_part_ref(part));
         else
             g_hash_table_add(self->apart, (char *)((PfsRosterItem *)pfs_roster_at(self->census, i))->name);
@@ -123,11 +121,11 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
             self->fingerprint = (PfsKey){0};
     }
     if (parts->len > 0)
-        add_merged(self, folder, kind, parts);
+        add_merged(self, folder, kind, parts, &joining);
 }
 
 static PfsMergePlan *
-plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergePlan *earlier)
+plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergePlan *earlier, bool *torn)
 {
     PfsView *view = folder.node->view;
     unsigned count = census->items->len;
@@ -143,8 +141,10 @@ plan_new(PfsEntry folder, PfsRoster *census, PfsKey fingerprint, const PfsMergeP
     g_autofree int8_t *kinds = g_new0(int8_t, count);
     for (unsigned i = 0; i < count; i++)
         kinds[i] = (int8_t)kind_of(view->options, pfs_roster_at(census, i));
-    pfs_pool_share(view->cache->scan_ahead, count, examine, &(Planning){view->options, self, earlier, kinds});
-    for (int kind = 0; kind < PFS_MERGED_KINDS; kind++)
+    Planning planning = {.plan = self, .earlier = earlier, .kinds = kinds};
+    pfs_pool_share(view->cache->scan_ahead, count, examine, &planning);
+    *torn = planning.torn;
+    for (int kind = 0; kind < PFS_PART_KINDS; kind++)
         join_kind(self, folder, kind, kinds);
     return self;
 }
@@ -168,16 +168,14 @@ pfs_merge_plan_unref(PfsMergePlan *self)
     g_free(self);
 }
 
-PfsMergePlan *
-pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error)
+/* A torn plan is kept too, as the next try needs its parts. */
+static bool
+refresh(PfsMerger *self, PfsEntry folder, bool *torn, GError **error)
 {
-    PFS_LOCKED(&self->lock);
     gint64 start = g_get_monotonic_time();
-    if (self->plan != NULL && start < self->expiry)
-        return pfs_merge_plan_ref(self->plan);
-    g_autoptr(PfsRoster) census = pfs_census_take(folder, error);
-    if (census == NULL)
-        return NULL;
+    g_autoptr(PfsRoster) census = pfs_census_take(folder, torn, error);
+    if (census == NULL || *torn)
+        return census != NULL;
     PfsKey fingerprint = {1, 1};
     for (unsigned i = 0; i < census->items->len; i++) {
         const PfsCounted *counted = pfs_roster_at(census, i);
@@ -186,9 +184,23 @@ pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error)
     gint64 life = pfs_census_life(start);
     if (self->plan == NULL || !pfs_key_same(fingerprint, self->plan->fingerprint)) {
         g_autoptr(PfsMergePlan) earlier = self->plan;
-        self->plan = plan_new(folder, census, fingerprint, earlier);
+        self->plan = plan_new(folder, census, fingerprint, earlier, torn);
     }
-    self->expiry = g_get_monotonic_time() + life;
+    self->expiry = *torn ? 0 : g_get_monotonic_time() + life;
+    return true;
+}
+
+PfsMergePlan *
+pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error)
+{
+    PFS_LOCKED(&self->lock);
+    bool torn = self->plan == NULL || g_get_monotonic_time() >= self->expiry;
+    for (unsigned tries = 0; torn; tries++) {
+        if (tries == MAX_TRIES)
+            pfs_set_fault(error, EAGAIN, "the parts to merge keep being renamed or removed");
+        if (tries == MAX_TRIES || !refresh(self, folder, &torn, error))
+            return NULL;
+    }
     return pfs_merge_plan_ref(self->plan);
 }
 

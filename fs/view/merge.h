@@ -1,18 +1,13 @@
-/* The rules of `merge`: which files of a folder are joined, and under what names. */
+/* Applies the rules of joining to one folder of a mount, and names the merged files. */
 #pragma once
 #include "fs/view/merged.h"
-
-/* Every merged file's name begins so. */
-#define PFS_MERGED_STEM "merged"
-/* And so does the name of every file that `compact` writes. */
-#define PFS_COMPACTED_PREFIX PFS_MERGED_STEM "-"
 
 /* Whether a regular file of this name is joined, if its text allows. */
 bool pfs_merge_takes_name(const PfsViewOptions *options, const char *name);
 
 /* The outcome for one folder at one moment. Immutable. */
 typedef struct {
-    PfsRoster *merged; /* the PfsCounted of each merged file; its cookie numbers its extension, from 0 */
+    PfsRoster *merged; /* the PfsCounted of each merged file; its cookie is the number of its kind */
     GHashTable *apart; /* the names that it would take, of the files that it does not join */
 
     PfsRoster *census;
@@ -20,10 +15,6 @@ typedef struct {
     PfsKey fingerprint;
     _Atomic unsigned refs;
 } PfsMergePlan;
-
-#define PFS_MERGED_KINDS 8
-/* The kinds from here on are .csv and .tsv. */
-#define PFS_MERGED_FIRST_TABLE 6
 
 PfsMergePlan *pfs_merge_plan_ref(PfsMergePlan *self);
 void pfs_merge_plan_unref(PfsMergePlan *self);
@@ -36,6 +27,7 @@ typedef struct {
     gint64 expiry;
 } PfsMerger;
 
-/* Waits for the scans of the folder's parts. The caller owns a reference. */
+/* Waits for the scans of the folder's parts. It fails with EAGAIN while they are renamed or removed too often
+ * to be seen whole. The caller owns a reference. */
 PfsMergePlan *pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error);
 void pfs_merger_clear(PfsMerger *self);

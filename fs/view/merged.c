@@ -14,7 +14,7 @@ typedef struct {
     GPtrArray *parts;
     uint64_t *starts; /* of each part */
     PfsSource *bytes;
-    uint64_t header_size;
+
     PfsAttr attr;
     PfsVerdict verdict;
     _Atomic uint64_t position; /* where the latest read ended */
@@ -27,24 +27,20 @@ typedef struct {
 } Job;
 
 static void
-join_parts(Merged *self)
+join_parts(Merged *self, const PfsJoining *joining)
 {
     PfsJoin *join = pfs_join_new();
     uint64_t size = 0;
     self->starts = g_new(uint64_t, self->parts->len);
     for (unsigned i = 0; i < self->parts->len; i++) {
         PfsPart *part = self->parts->pdata[i];
-        uint64_t bom = pfs_part_bom_size(part);
-        uint64_t skip = MAX(i > 0 ? bom : 0, self->header_size > 0 ? part->header_end : 0);
-        bool lacks_newline = part->source.size > MAX(skip, bom) && !(part->flags & PFS_INDEX_ENDS_IN_NEWLINE);
-        pfs_join_add(join, &part->source, skip, part->source.size - skip);
-        if (lacks_newline)
-            pfs_join_add_bytes(join, g_bytes_new_static("\n", 1));
-        if (self->header_size == 0 && part->header_end > 0)
-            self->header_size =
-                size + part->header_end - skip + (lacks_newline && part->header_end == part->source.size);
+        PfsSeam seam = pfs_joining_seam(joining, &part->text, size);
+        size_t added = strlen(seam.line_end);
+        pfs_join_add(join, &part->source, seam.skip, part->source.size - seam.skip);
+        if (added > 0)
+            pfs_join_add_bytes(join, g_bytes_new_static(seam.line_end, added));
         self->starts[i] = size;
-        size += part->source.size - skip + lacks_newline;
+        size += part->source.size - seam.skip + added;
     }
     self->bytes = pfs_join_finish(join);
 }
@@ -213,10 +209,10 @@ static const PfsNodeOps merged_ops = {
     .stat = merged_stat, .read = merged_read, .verdict = merged_verdict, .clear = merged_clear};
 
 PfsNode *
-pfs_merged_get(PfsEntry folder, GPtrArray *parts)
+pfs_merged_get(PfsEntry folder, GPtrArray *parts, const PfsJoining *joining)
 {
     /* Ids tell apart the nodes of one source, and only the rest is the same in every mount. */
-    PfsKey key = pfs_key_add_numbers(folder.node->key, folder.member);
+    PfsKey key = pfs_key_add_numbers(folder.node->key, folder.member, joining->headers, joining->line_end);
     PfsKey ids = {0};
     for (unsigned i = 0; i < parts->len; i++) {
         const PfsPart *part = parts->pdata[i];
@@ -235,25 +231,7 @@ pfs_merged_get(PfsEntry folder, GPtrArray *parts)
     Merged *self = pfs_node_new(sizeof *self, &merged_ops, view, key, pfs_entry_origin(model->entry), folder);
     self->parts = g_ptr_array_ref(parts);
     self->verdict = verdict_of_parts(parts);
-    join_parts(self);
+    join_parts(self, joining);
     set_attr(self, model, mode);
     return pfs_node_publish(&self->node);
-}
-
-const GPtrArray *
-pfs_merged_parts(PfsEntry entry)
-{
-    return entry.node->ops == &merged_ops ? ((Merged *)entry.node)->parts : NULL;
-}
-
-PfsSource *
-pfs_merged_bytes(PfsEntry entry)
-{
-    return ((Merged *)entry.node)->bytes;
-}
-
-uint64_t
-pfs_merged_header_size(PfsEntry entry)
-{
-    return ((Merged *)entry.node)->header_size;
 }

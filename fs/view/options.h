@@ -39,3 +39,13 @@ pfs_options_below(const PfsViewOptions *options, unsigned levels)
     below.max_depth -= levels;
     return below;
 }
+
+/* How much a file of this size may decode to. */
+static inline uint64_t
+pfs_options_size_limit(const PfsViewOptions *options, uint64_t size)
+{
+    uint64_t by_ratio;
+    if (__builtin_mul_overflow(size, options->max_ratio, &by_ratio))
+        return UINT64_MAX;
+    return by_ratio > options->max_size ? by_ratio : options->max_size;
+}

@@ -247,10 +247,7 @@ static bool
 packed_text_flags(PfsNode *node, uint8_t *flags)
 {
     PfsPacked *self = (PfsPacked *)node;
-    if (is_unreadable(self)) {
-        *flags = PFS_INDEX_ENDS_IN_NEWLINE; /* so that it is merged, and fails there */
-        return true;
-    }
+
     if (self->layers.verdict.kind != PFS_SOUND || self->layers.layer == NULL)
         return false;
     *flags = pfs_decoded_settle(self->layers.layer, PFS_EFFORT_PEEK, NULL)->header.flags;
@@ -319,13 +316,10 @@ pfs_packed_get_file(PfsView *view, PfsEntry parent, const char *shown, const cha
     if (known != NULL)
         return known;
 
-    uint64_t by_ratio;
-    if (!g_uint64_checked_mul(&by_ratio, stamp->size, view->options->max_ratio))
-        by_ratio = UINT64_MAX;
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
     PfsLayers layers = {.key = stored_key,
                         .bytes = pfs_source_ref(&origin->source),
-                        .budget = MAX(view->options->max_size, by_ratio)};
+                        .budget = pfs_options_size_limit(view->options, stamp->size)};
     const char *slash = strrchr(path, '/');
     PfsPacked *self = pfs_packed_new(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers);
     self->mode = stamp->mode & 07777;

@@ -1,8 +1,5 @@
 #include "fs/view/part.h"
 
-#define FIRST_LOOK ((size_t)4 << 10)
-#define MAX_HEADER ((size_t)4 << 20)
-
 static bool
 read_exactly(PfsPart *self, void *buffer, size_t length, uint64_t offset, GError **error)
 {
@@ -47,7 +44,8 @@ static bool
 find_flags(PfsPart *self, GError **error)
 {
     PfsNode *node = self->entry.node;
-    if (self->entry.member == 0 && node->ops->text_flags != NULL && node->ops->text_flags(node, &self->flags))
+    if (self->entry.member == 0 && node->ops->text_flags != NULL &&
+        node->ops->text_flags(node, &self->text.flags))
         return true;
     g_autoptr(GByteArray) checksums = g_byte_array_new();
     uint8_t chunk[PFS_CHUNK];
@@ -55,8 +53,8 @@ find_flags(PfsPart *self, GError **error)
         size_t size = MIN(PFS_CHUNK, self->source.size - offset);
         if (!read_exactly(self, chunk, size, offset, error))
             return false;
-        self->flags = pfs_text_flags(self->flags, chunk, size, offset);
-        if ((self->flags & PFS_INDEX_NOT_TEXT) != 0)
+        self->text.flags = pfs_text_flags(self->text.flags, chunk, size, offset);
+        if ((self->text.flags & PFS_INDEX_NOT_TEXT) != 0)
             return true;
         uint32_t checksum = pfs_chunk_checksum(chunk, size);
         if (!self->attr.lasting)
@@ -67,53 +65,19 @@ find_flags(PfsPart *self, GError **error)
     return true;
 }
 
-/* A quote opens only at the start of a field, or doubled within one. */
-size_t
-pfs_quoting_find_break(PfsQuoting *self, const char *text, size_t size)
-{
-    PfsQuoting state = *self;
-    size_t i = 0;
-    for (; i < size && (state.quoted || (text[i] != '\n' && text[i] != '\r')); i++) {
-        bool quote = text[i] == '"' && (state.quoted || !state.in_field);
-        state.quoted ^= quote;
-        state.in_field = !quote && text[i] != ',' && text[i] != ';' && text[i] != '\t' && text[i] != '|';
-    }
-    *self = i < size ? (PfsQuoting){0} : state;
-    return i;
-}
-
-/* The length of the first record, or SIZE_MAX if a quote is left open. */
-static size_t
-record_length(const char *text, size_t size)
-{
-    PfsQuoting quoting = {0};
-    size_t length = pfs_quoting_find_break(&quoting, text, size);
-    return quoting.quoted ? SIZE_MAX : length;
-}
-
 static bool
-find_header(PfsPart *self, GError **error)
+examine_text(PfsPart *self, GError **error)
 {
-    size_t bom = pfs_part_bom_size(self);
-    uint64_t whole = self->source.size - bom;
-    for (size_t look = FIRST_LOOK; look <= MAX_HEADER; look *= 4) {
-        size_t size = MIN(look, whole);
-        g_autofree char *text = g_malloc0(size + 2);
-        if (!pfs_source_read(&self->source, text, size, bom, error))
-            return false;
-        size_t length = record_length(text, size);
-        if (length < size - 1 || (length != SIZE_MAX && size == whole)) {
-            self->header = pfs_key_add((PfsKey){0}, text, length);
-            self->header_end = bom + MIN(size, length + (g_str_has_prefix(text + length, "\r\n") ? 2 : 1));
-            return true;
-        }
-    }
-    self->flags |= PFS_INDEX_NOT_TEXT;
-    return true;
+    PfsText *text = &self->text;
+    if (!find_flags(self, error) || !pfs_text_examine(text, &self->source, error))
+        return false;
+    bool may_end_in_return = text->line_end != PFS_LINE_END_LF && text->size > 0 &&
+                             (text->flags & (PFS_INDEX_ENDS_IN_NEWLINE | PFS_INDEX_NOT_TEXT)) == 0;
+    return !may_end_in_return || pfs_source_read(&self->source, &text->last_byte, 1, text->size - 1, error);
 }
 
 PfsPart *
-pfs_part_new(const PfsCounted *file, bool with_header, GError **error)
+pfs_part_new(const PfsCounted *file, GError **error)
 {
     static const PfsSourceOps ops = {part_read, part_destroy};
     g_auto(PfsChild) child = {0};
@@ -126,15 +90,13 @@ pfs_part_new(const PfsCounted *file, bool with_header, GError **error)
                       .version = file->version};
     pfs_source_init(&self->source, &ops, child.attr.stat.st_size);
     PfsVerdictClass grade = pfs_verdict_class(pfs_entry_verdict(self->entry).kind);
-    if (grade == PFS_CLASS_ODD || grade == PFS_CLASS_UNREADABLE)
-        self->flags = PFS_INDEX_NOT_TEXT;
-    else if (!find_flags(self, error))
-        return NULL;
-    bool unreadable = !pfs_verdict_is_usable(pfs_entry_verdict(self->entry).kind) &&
-                      self->entry.node->view->options->on_error == PFS_ON_ERROR_EIO;
-    bool has_text =
-        !unreadable && (self->flags & PFS_INDEX_NOT_TEXT) == 0 && self->source.size > pfs_part_bom_size(self);
-    return !with_header || !has_text || find_header(self, error) ? g_steal_pointer(&self) : NULL;
+    self->joinable = grade == PFS_CLASS_SOUND || grade == PFS_CLASS_DAMAGED;
+    /* Under on_error=eio a damaged part counts as empty here, and fails the read of the merged file. */
+    bool fails = grade == PFS_CLASS_DAMAGED && self->entry.node->view->options->on_error == PFS_ON_ERROR_EIO;
+    if (!self->joinable || fails)
+        return g_steal_pointer(&self);
+    self->text.size = self->source.size;
+    return examine_text(self, error) ? g_steal_pointer(&self) : NULL;
 }
 
 PfsPart *
@@ -148,10 +110,4 @@ pfs_part_unref(PfsPart *self)
 {
     if (self != NULL)
         pfs_source_unref(&self->source);
-}
-
-uint32_t
-pfs_part_bom_size(const PfsPart *self)
-{
-    return (self->flags & PFS_INDEX_HAS_BOM) != 0 ? PFS_BOM_SIZE : 0;
 }

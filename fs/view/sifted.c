@@ -5,7 +5,7 @@
 #include "fs/view/wrapper.h"
 
 /* Merged files are listed last. */
-#define FIRST_MERGED_COOKIE ((uint64_t)INT64_MAX - PFS_MERGED_KINDS)
+#define FIRST_MERGED_COOKIE ((uint64_t)INT64_MAX - PFS_PART_KINDS)
 
 typedef struct {
     PfsWrapper wrapper;
@@ -133,7 +133,7 @@ listing_destroy(PfsListing *listing)
 static PfsListing *
 sifted_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
     Sifted *self = (Sifted *)node;
     g_autoptr(PfsMergePlan) plan = NULL;
     if (node->view->options->merge &&

@@ -116,17 +116,16 @@ link_is_decoded(PfsView *view, int folder, const char *path, PfsSourceName *name
 static bool
 read_entries(PfsView *view, int folder, const char *path, PfsRoster *roster, GError **error)
 {
-    g_autoptr(DIR) entries = pfs_files_open_entries(view->files, folder, "");
-    if (entries == NULL)
-        return pfs_fault(error, errno, "listing %s", path);
-    for (const struct dirent *entry; (entry = pfs_next_entry(entries)) != NULL;) {
-        if (strlen(entry->d_name) > NAME_MAX || is_hidden(view, path, entry->d_name))
+    g_autoptr(GPtrArray) entries = pfs_files_list(view->files, folder, "", error);
+    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+        const PfsDiskEntry *entry = entries->pdata[i];
+        if (strlen(entry->name) > NAME_MAX || is_hidden(view, path, entry->name))
             continue;
-        PfsSourceName *name = pfs_roster_add(roster, entry->d_name);
-        name->type = DTTOIF(entry->d_type);
-        name->inode = entry->d_ino;
+        PfsSourceName *name = pfs_roster_add(roster, entry->name);
+        name->type = entry->type;
+        name->inode = entry->inode;
     }
-    return errno == 0 || pfs_fault(error, errno, "listing %s", path);
+    return entries != NULL;
 }
 
 static PfsNameClaim

@@ -58,6 +58,7 @@ typedef struct {
     bool (*get)(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
     uint32_t (*position_after)(PfsListing *self, uint64_t cookie);
     void (*destroy)(PfsListing *self);
+    bool (*is_torn)(PfsListing *self); /* NULL if it never is */
 } PfsListingOps;
 
 struct PfsListing {
@@ -73,6 +74,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsListing, pfs_listing_free)
  * name, cookie and inode number if it can; the name is otherwise empty. ENOENT means that the child is not
  * shown after all. */
 PFS_CHECKED bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
+
+/* Whether a file that may hold rows has lost its name since the listing was made. The children that were got
+ * from the listing may then lack those rows, or hold them twice. */
+bool pfs_listing_is_torn(PfsListing *self);
 
 /* The position of the first child with a greater cookie. */
 uint32_t pfs_listing_position_after(PfsListing *self, uint64_t cookie);

@@ -42,8 +42,8 @@ _plainfs() {
     case $command in
     status) flags=--json ;;
     index) ;;
-    check) flags+=' --quarantine --delete-empty -n --dry-run --assume-closed' ;;
-    compact) flags+=' --from --to --parts --size -n --dry-run --assume-closed' ;;
+    check) flags+=' --quarantine --delete-empty --min-age -n --dry-run --assume-closed' ;;
+    compact) flags+=' --from --to --include --parts --size --output --undo -n --dry-run --assume-closed' ;;
     cache) flags+=' --clear -n --dry-run' ;;
     *) flags='-f --foreground -o --options -V --version' ;;
     esac

@@ -58,7 +58,7 @@ def compact(name: str, source: Path, runs: int) -> Iterator[Row]:
         mebibytes[who] = sum(map(os.path.getsize, tree.glob("*/merged*.gz"))) / (1 << 20)
         return Timing(seconds, shell("cat */merged*.gz | pigz -d | cksum", tree))
 
-    yield row(name, medians({who: partial(contend, who) for who in ("plainfs", "rival")}, runs), "at most 0.333")
+    yield row(name, medians({who: partial(contend, who) for who in ("plainfs", "rival")}, runs), "at most 0.2")
     yield row(f"{name}, MiB", mebibytes, "at most 1.15")
 
 

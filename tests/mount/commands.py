@@ -1,6 +1,8 @@
 """Runs the commands, whole or interrupted, and reads trees as Spark does."""
+import bz2
 import gzip
 import json
+import lzma
 import os
 import shutil
 import signal
@@ -9,7 +11,7 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import NOBODY, PATIENCE, PROGRAM
+from harness import NOBODY, PATIENCE, PROGRAM, shell
 
 # Without an index store, all that a command writes is its own work.
 STATELESS = ("-o", "index=none,spill=0")
@@ -27,7 +29,11 @@ def paths(items):
 
 
 def content(path):
-    return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    """Decodes with the format's own library or tool."""
+    if path.suffix in (".zst", ".lz4"):
+        return shell("zstd -dc" if path.suffix == ".zst" else "lz4 -dc", path.parent, input=path.read_bytes())
+    decode = {".gz": gzip.decompress, ".xz": lzma.decompress, ".bz2": bz2.decompress}.get(path.suffix, bytes)
+    return decode(path.read_bytes())
 
 
 def visible_rows(root):
@@ -45,10 +51,17 @@ def everything(root):
     return {str(path.relative_to(root)): None if path.is_dir() else path.read_bytes() for path in root.rglob("*")}
 
 
+def put_to_rest(root):
+    """Ages all that is there, so that the commands neither wait for it nor take it for work in progress."""
+    for number, path in enumerate([root, *sorted(root.rglob("*"))]):
+        os.utime(path, ns=(10 ** 18 + 7 * number, 10 ** 18 + 1_000_003 * number), follow_symlinks=False)
+
+
 def renew(plainfs, entries):
     shutil.rmtree(plainfs.source)
     plainfs.source.mkdir()
     plainfs.write(entries)
+    put_to_rest(plainfs.source)
 
 
 def _meddling(plainfs, step, action):
@@ -57,14 +70,14 @@ def _meddling(plainfs, step, action):
                           "ASAN_OPTIONS": plainfs.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"}
 
 
-def run_meddled(plainfs, step, action, *arguments):
+def run_meddled(plainfs, step, action, *arguments, **options):
     """Runs a command under an action of steps.c."""
-    return plainfs.run(*arguments, *STATELESS, env=_meddling(plainfs, step, action))
+    return plainfs.run(*arguments, *STATELESS, env=_meddling(plainfs, step, action), **options)
 
 
-def steps_of(plainfs, *arguments):
+def steps_of(plainfs, *arguments, **options):
     """Runs a command undisturbed, and names its steps."""
-    lines = run_meddled(plainfs, 0, "none", *arguments).stderr.decode().splitlines()
+    lines = run_meddled(plainfs, 0, "none", *arguments, **options).stderr.decode().splitlines()
     return [line.split()[1] for line in lines if line.startswith("step ")]
 
 
@@ -98,3 +111,14 @@ def small_disk(point: Path, size):
         yield point
     finally:
         subprocess.run(["umount", "-l", point], check=True)
+
+
+@contextmanager
+def bound(folder: Path, point: Path):
+    """Shows the folder through FUSE."""
+    point.mkdir(exist_ok=True)
+    subprocess.run(["bindfs", "--no-allow-other", folder, point], check=True)
+    try:
+        yield point
+    finally:
+        subprocess.run(["fusermount3", "-uz", point], check=True)

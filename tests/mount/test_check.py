@@ -5,10 +5,11 @@ import mmap
 import os
 import shutil
 import signal
+import time
 
 import pytest
 
-from commands import everything, paths, paused, renew, report, run_meddled, small_disk, steps_of
+from commands import bound, everything, paths, paused, put_to_rest, renew, report, run_meddled, small_disk, steps_of
 from harness import needs_root, shell
 from inputs import FIFO, Link, flipped, gz, rows, tar, tgz
 
@@ -16,20 +17,26 @@ GOOD = gz(rows(20_000))
 CUT = GOOD[:500]
 
 
+def write_old(plainfs, entries):
+    plainfs.write(entries)
+    put_to_rest(plainfs.source)
+
+
 def check(plainfs, *flags, status=1):
     return report(plainfs, "check", plainfs.source, *flags, status=status)
 
 
 def test_a_sound_tree_passes(plainfs):
-    plainfs.write({"a.gz": GOOD, "empty.gz": gz(b""), "plain": b"", "d/t.tgz": tgz({"m.gz": GOOD})})
+    write_old(plainfs, {"a.gz": GOOD, "empty.gz": gz(b""), "plain": b"", "d/t.tgz": tgz({"m.gz": GOOD})})
     result = check(plainfs, status=0)
     assert (result["sources"], result["corrupt"], paths(result["empty"])) == (3, [], ["empty.gz"])
 
 
 @pytest.mark.threads
 def test_every_kind_is_listed_with_its_reason_and_nothing_changes(plainfs):
-    plainfs.write({"a/cut.gz": CUT, "a/crc.gz": flipped(GOOD, -6), "junk.gz": GOOD + flipped(GOOD, 0), "text.gz": b"text " * 9,
-                   "zero.gz": b"", "t.tgz": tgz({"in/u.tgz": tgz({"deep.gz": CUT}), "ok.gz": GOOD})})
+    write_old(plainfs, {"a/cut.gz": CUT, "a/crc.gz": flipped(GOOD, -6), "junk.gz": GOOD + flipped(GOOD, 0),
+                        "text.gz": b"text " * 9, "zero.gz": b"",
+                        "t.tgz": tgz({"in/u.tgz": tgz({"deep.gz": CUT}), "ok.gz": GOOD})})
     before = everything(plainfs.source)
     result = check(plainfs, "-o", "flat,merge,hide_empty,on_error=salvage")
     assert [(item["path"], item["kind"], item["member"]) for item in result["corrupt"]] == [
@@ -40,19 +47,19 @@ def test_every_kind_is_listed_with_its_reason_and_nothing_changes(plainfs):
 
 
 def test_a_tree_wider_than_the_queue_is_walked_whole(plainfs):
-    plainfs.write({f"{number}/d/x.gz": b"" for number in range(1100)})
+    write_old(plainfs, {f"{number}/d/x.gz": b"" for number in range(1100)})
     assert len(check(plainfs)["corrupt"]) == 1100
 
 
 def test_stored_verdicts_are_not_trusted(plainfs):
-    plainfs.write({"a.gz": GOOD})
+    write_old(plainfs, {"a.gz": GOOD})
     report(plainfs, "index", plainfs.source)
     assert check(plainfs, status=0)["decoded_bytes"] == len(rows(20_000))
 
 
 def test_quarantine_keeps_paths_takes_sidecars_and_overwrites_nothing(plainfs):
     stays = {"d/good.gz": GOOD, "d/.good.gz.crc": b"g", "t.tgz": tgz({"cut.gz": CUT}), "deep.gz.gz.gz": gz(gz(GOOD))}
-    plainfs.write(stays | {"d/x.json.gz": CUT, "d/.x.json.gz.crc": b"c", "bad/d/x.json.gz": b"earlier"})
+    write_old(plainfs, stays | {"d/x.json.gz": CUT, "d/.x.json.gz.crc": b"c", "bad/d/x.json.gz": b"earlier"})
     flags = ["--quarantine", plainfs.source / "bad", "-o", "max_depth=2"]
     before = everything(plainfs.source)
     assert paths(check(plainfs, *flags, "--dry-run")["quarantined"]) == ["d/x.json.gz"]
@@ -68,7 +75,7 @@ def test_quarantine_does_not_take_libarchive_at_its_word(plainfs):
     """Version 3.6 rejects this sound archive. What plainfs itself finds wrong in a 7z is moved."""
     shell("7z a -m0=BCJ -m1=PPMd sound.7z /bin/bash; head -c 9999 sound.7z >cut.7z; seq 99 >text.7z", plainfs.source)
     directory_damaged = flipped((plainfs.source / "sound.7z").read_bytes(), -9)
-    plainfs.write({"doubted.7z": directory_damaged})
+    write_old(plainfs, {"doubted.7z": directory_damaged})
     result = check(plainfs, "--quarantine", plainfs.home / "bad")
     assert paths(result["quarantined"]) == ["cut.7z", "text.7z"] and "doubted.7z" in paths(result["kept"])
 
@@ -76,8 +83,8 @@ def test_quarantine_does_not_take_libarchive_at_its_word(plainfs):
 def test_only_compressed_files_without_data_are_deleted(plainfs):
     stays = {"_SUCCESS": b"", "plain": b"", "line.gz": gz(b"\n"), "cut.gz": gz(b"x")[:12], "pipe.tgz": tgz({"p": FIFO}),
              "holder.tgz": tgz({"empty.gz": gz(b"")})}
-    plainfs.write(stays | {"a.gz": gz(b""), ".a.gz.crc": b"c", "b.gz": b"", "c.bz2": bz2.compress(b""),
-                           "d.tar.gz": gz(tar({}))})
+    write_old(plainfs, stays | {"a.gz": gz(b""), ".a.gz.crc": b"c", "b.gz": b"", "c.bz2": bz2.compress(b""),
+                                "d.tar.gz": gz(tar({}))})
     before = everything(plainfs.source)
     planned = check(plainfs, "--delete-empty", "--dry-run", "-o", "charset=latin1")
     assert everything(plainfs.source) == before
@@ -86,14 +93,15 @@ def test_only_compressed_files_without_data_are_deleted(plainfs):
 
 
 def test_one_file_can_be_the_source(plainfs):
-    plainfs.write({"a.gz": CUT, "b.gz": CUT})
+    write_old(plainfs, {"a.gz": CUT, "b.gz": CUT})
     report(plainfs, "check", plainfs.source / "a.gz", "--quarantine", plainfs.home / "bad", status=1)
     assert (everything(plainfs.source), everything(plainfs.home / "bad")) == ({"b.gz": CUT}, {"a.gz": CUT})
 
 
 def test_files_being_written_and_links_are_left_alone(plainfs):
     (plainfs.home / "blob").write_bytes(CUT)
-    plainfs.write({"growing.gz": CUT, "begun.gz": b"", "mapped.gz": CUT, "link.gz": Link("../blob"), "twin.gz": CUT})
+    write_old(plainfs, {"growing.gz": CUT, "begun.gz": b"", "mapped.gz": CUT, "link.gz": Link("../blob"),
+                        "twin.gz": CUT})
     os.link(plainfs.source / "twin.gz", plainfs.source / "twin2.gz")
     flags = ["--delete-empty", "--quarantine", plainfs.home / "bad"]
     with open(plainfs.source / "mapped.gz", "r+b") as file:
@@ -108,21 +116,21 @@ def test_files_being_written_and_links_are_left_alone(plainfs):
 @pytest.mark.parametrize("old, flag", [(b"", "--delete-empty"), (CUT, "--quarantine=bad")], ids=["delete", "move"])
 def test_a_file_that_is_replaced_at_the_last_moment_survives(plainfs, monkeypatch, old, flag):
     monkeypatch.chdir(plainfs.home)
-    plainfs.write({"a.gz": old, "new": GOOD})
+    write_old(plainfs, {"a.gz": old, "new": GOOD})
     with paused(plainfs, 1, "check", plainfs.source, flag) as run:
         (plainfs.source / "new").rename(plainfs.source / "a.gz")
     assert "replaced during the run" in run.output and everything(plainfs.source) == {"a.gz": GOOD}
 
 
 def test_a_file_that_a_writer_is_waiting_for_survives(plainfs):
-    plainfs.write({"a.gz": b""})
+    write_old(plainfs, {"a.gz": b""})
     with paused(plainfs, 1, "check", plainfs.source, "--delete-empty") as run, pytest.raises(BlockingIOError):
         os.open(plainfs.source / "a.gz", os.O_WRONLY | os.O_NONBLOCK)
     assert "opening it for writing" in run.output and everything(plainfs.source) == {"a.gz": b""}
 
 
 def test_quarantine_works_where_renames_take_no_flags(plainfs):
-    plainfs.write({"a.gz": CUT})
+    write_old(plainfs, {"a.gz": CUT})
     assert run_meddled(plainfs, 1, "nfs", "check", plainfs.source, "--quarantine", plainfs.home / "bad").returncode == 1
     assert (everything(plainfs.source), everything(plainfs.home / "bad")) == ({}, {"a.gz": CUT})
 
@@ -132,7 +140,7 @@ def test_quarantine_works_where_renames_take_no_flags(plainfs):
 def test_a_move_to_another_file_system_never_loses_the_file(plainfs, action):
     with small_disk(plainfs.home / "disk", "1m") as disk:
         command = ["check", plainfs.source, "--quarantine", disk / "bad"]
-        plainfs.write({"d/a.gz": CUT})
+        write_old(plainfs, {"d/a.gz": CUT})
         (plainfs.source / "d/a.gz").chmod(0o640)
         old = (plainfs.source / "d/a.gz").stat()
         steps = steps_of(plainfs, *command)
@@ -149,14 +157,14 @@ def test_a_move_to_another_file_system_never_loses_the_file(plainfs, action):
 
 def test_names_stay_text_and_survive_json(plainfs):
     name = b"\xff\x1b[31m\n\xc2\x9b.gz"
-    plainfs.write({os.fsdecode(name): CUT, "é.gz": CUT})
+    write_old(plainfs, {os.fsdecode(name): CUT, "é.gz": CUT})
     listed = check(plainfs)["corrupt"]
     assert listed[0]["path"] == "é.gz" and base64.b64decode(listed[1]["path_base64"]) == name
     assert rb"\xff\x1b[31m\x0a\xc2\x9b.gz: truncated" in plainfs.run("check", plainfs.source).stdout
 
 
 def test_a_source_that_cannot_be_read_is_a_failure_and_not_corrupt(plainfs):
-    plainfs.write({"a.gz": GOOD, "b.gz": GOOD})
+    write_old(plainfs, {"a.gz": GOOD, "b.gz": GOOD})
     plainfs.play_faults()
     with plainfs.fault("fail 100 5", "a.gz"):
         result = check(plainfs, "--quarantine", plainfs.home / "bad", status=2)
@@ -164,7 +172,36 @@ def test_a_source_that_cannot_be_read_is_a_failure_and_not_corrupt(plainfs):
 
 
 def test_a_quarantine_that_is_the_source_or_a_file_is_refused(plainfs):
-    plainfs.write({"a.gz": CUT})
+    write_old(plainfs, {"a.gz": CUT})
     for place in (plainfs.source, plainfs.source / "a.gz"):
         done = plainfs.run("check", plainfs.source, "--quarantine", place)
         assert done.returncode == 2 and b"--quarantine" in done.stderr
+
+
+def test_a_young_file_may_still_be_arriving(plainfs):
+    write_old(plainfs, {"old.gz": CUT})
+    young = {"paused.gz": CUT, "begun.gz": b""}
+    plainfs.write(young | {"crc.gz": flipped(GOOD, -6)})
+    flags = ["--delete-empty", "--quarantine", plainfs.home / "bad"]
+    kept = check(plainfs, *flags)["kept"]
+    assert everything(plainfs.source) == young and all("--min-age 0" in item["reason"] for item in kept)
+    os.utime(plainfs.source / "paused.gz", (0, time.time() - 3000))
+    assert paths(check(plainfs, *flags, "--min-age", "1h")["kept"]) == ["begun.gz", "paused.gz"]
+    assert paths(check(plainfs, *flags, "--min-age", "40m")["kept"]) == ["begun.gz"]
+    check(plainfs, *flags, "--min-age", "0")
+    assert everything(plainfs.source) == {}
+    assert b"expected a time" in plainfs.run("check", plainfs.source, "--min-age", "5 minutes").stderr
+
+
+def test_nothing_is_taken_from_a_hidden_folder(plainfs):
+    write_old(plainfs, {"_temporary/0/a.gz": CUT, "dt=1/.staging/b.gz": b"", "dt=1/.hive/c.gz": gz(b"")})
+    before = everything(plainfs.source)
+    assert len(check(plainfs, "--delete-empty", "--quarantine", plainfs.home / "bad")["kept"]) == 3
+    assert everything(plainfs.source) == before
+
+
+def test_a_lease_from_fuse_proves_nothing(plainfs):
+    with open(plainfs.source / "open.gz", "wb"), bound(plainfs.source, plainfs.home / "bound") as point:
+        put_to_rest(plainfs.source)
+        assert "--assume-closed" in report(plainfs, "check", point, "--delete-empty", status=1)["kept"][0]["reason"]
+    assert everything(plainfs.source) == {"open.gz": b""}

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -12,9 +13,9 @@ from commands import (STATELESS, everything, paths, paused, renew, report, run_m
 from harness import LONG, PATIENCE, PROGRAM, needs_root
 from inputs import gz, rows
 
-TREE = {"dt=1/a.gz": gz(b"a1\na2\n"), "dt=1/.a.gz.crc": b"crc", "dt=1/b": b"b1\nb2", "dt=1/_SUCCESS": b"",
-        "dt=1/notes.md": b"n1\n", "dt=1/old.md": b"o1\n", "dt=1/sub/c.gz": gz(b"c1\n")}
-COMPACTED = {"dt=1", "dt=1/merged", "dt=1/_SUCCESS", "dt=1/notes.md", "dt=1/old.md", "dt=1/sub", "dt=1/sub/c.gz"}
+TREE = {"dt=1/p1.gz": gz(b"a1\na2\n"), "dt=1/.p1.gz.crc": b"crc", "dt=1/p2.gz": gz(b"b1\nb2"), "dt=1/_SUCCESS": b"",
+        "dt=1/notes.md": b"n1\n", "dt=1/old.md": b"o1\n"}
+COMPACTED = {"dt=1", "dt=1/merged", "dt=1/_SUCCESS", "dt=1/notes.md", "dt=1/old.md"}
 
 
 def layout(root):
@@ -39,8 +40,8 @@ def after_exchange(plainfs, number=2):
     return [at for at, name in enumerate(steps, 2) if name == "exchange"][number - 1]
 
 
-def finish(plainfs, expected, source=None):
-    report(plainfs, "compact", source or plainfs.source, *STATELESS)
+def finish(plainfs, expected, source=None, status=0):
+    report(plainfs, "compact", source or plainfs.source, *STATELESS, status=status)
     assert visible_rows(plainfs.source) == expected
     assert not list(plainfs.source.rglob(".plainfs*"))
 
@@ -76,35 +77,82 @@ def test_recovery_may_be_killed_too(plainfs):
 def rearrange(folder, rows_before):
     """Does all that a user may do beside the parts, and returns the rows that there should then be."""
     (folder / "late.gz").write_bytes(gz(b"late\n"))
-    (folder / "sub/late.md").write_bytes(b"deep\n")
     (folder / "new").mkdir()
     (folder / "new/x.gz").write_bytes(gz(b"newer\n"))
     (folder / "next.tmp").write_bytes(b"n2\n")
     (folder / "next.tmp").rename(folder / "notes.md")
     (folder / "old.md").rename(folder / "renamed.md")
-    added = Counter([("dt=1", b"late"), ("dt=1/sub", b"deep"), ("dt=1/new", b"newer"), ("dt=1", b"n2")])
+    added = Counter([("dt=1", b"late"),  ("dt=1/new", b"newer"), ("dt=1", b"n2")])
     return rows_before + added - Counter([("dt=1", b"n1")])
 
 
 def test_what_users_do_during_the_run_is_kept(plainfs):
     for step in each_step(plainfs):
-        folder = os.open(plainfs.source / "dt=1", os.O_RDONLY)
         expected = visible_rows(plainfs.source) + Counter([("dt=1", b"held")])
+        folder = os.open(plainfs.source / "dt=1", os.O_RDONLY)
         with paused(plainfs, step, "compact", plainfs.source) as run:
             expected = rearrange(plainfs.source / "dt=1", expected)
             with open("held.md", "wb", opener=lambda name, flags: os.open(name, flags, dir_fd=folder)) as file:
                 file.write(b"held\n")
-        os.close(folder)
-        assert run.returncode == 0, (step, run.output)
+            os.close(folder)
+        assert run.returncode == 0 or "has the subfolder new" in run.output, (step, run.output)
         assert visible_rows(plainfs.source) == expected, step
         assert not list(plainfs.source.rglob("*~*")) + list(plainfs.source.rglob(".plainfs*")), step
+
+
+def rotate(folder):
+    for old, new in (("old.md", "older.md"), ("notes.md", "old.md")):
+        (folder / old).rename(folder / new)
+    (folder / "notes.md").write_bytes(b"n2\n")
+
+
+def test_files_that_are_rotated_meanwhile_are_neither_lost_nor_doubled(plainfs):
+    for step in each_step(plainfs):
+        with paused(plainfs, step, "compact", plainfs.source):
+            rotate(plainfs.source / "dt=1")
+        assert {path.name: path.read_bytes() for path in plainfs.source.rglob("*.md")} == {
+            "older.md": b"o1\n", "old.md": b"n1\n", "notes.md": b"n2\n"}, step
+
+
+def test_a_reader_who_opened_the_folder_at_any_step_lists_every_row(plainfs):
+    for step in each_step(plainfs):
+        with paused(plainfs, step, "compact", plainfs.source) as run:
+            with os.scandir(plainfs.source / "dt=1") as entries:
+                run.send_signal(signal.SIGCONT)
+                time.sleep(0.15)
+                names = {entry.name.split("-")[0] for entry in entries}
+        assert {"p1.gz", "p2.gz"} <= names or "merged" in names, step
+        assert layout(plainfs.source) == COMPACTED
+
+
+def test_the_stand_in_outlasts_a_reader_who_keeps_it_open(plainfs):
+    step, before = after_exchange(plainfs), visible_rows(plainfs.source)
+    with paused(plainfs, step, "compact", plainfs.source) as run:
+        entries = os.scandir(plainfs.source / "dt=1")
+    with entries:
+        assert len(list(entries)) == 4 and run.returncode == 0 and "the next run removes" in run.output
+    finish(plainfs, before)
+
+
+def test_a_compaction_that_the_first_release_left_half_done_is_finished(old_release, plainfs):
+    tree = TREE | {"dt=1/sub/c.md": b"c1\n"}
+    renew(plainfs, tree)
+    for step in range(1, len(steps_of(plainfs, "compact", plainfs.source, program=old_release)) + 1):
+        renew(plainfs, tree)
+        before = visible_rows(plainfs.source)
+        run_meddled(plainfs, step, "kill", "compact", plainfs.source, program=old_release)
+        if step % 2:
+            (plainfs.source / "dt=1/sub/late.md").write_bytes(b"late\n")
+            before += Counter([("dt=1/sub", b"late")])
+        exchanged = not (plainfs.source / "dt=1/p1.gz").exists()
+        finish(plainfs, before, status=0 if exchanged else 1)
 
 
 def test_what_users_do_after_a_kill_is_kept(plainfs):
     for step in each_step(plainfs):
         before = visible_rows(plainfs.source)
         run_meddled(plainfs, step, "kill", "compact", plainfs.source)
-        finish(plainfs, rearrange(plainfs.source / "dt=1", before))
+        finish(plainfs, rearrange(plainfs.source / "dt=1", before), status=None)
 
 
 @pytest.mark.parametrize("late", [False, True], ids=["at once", "after the run"])
@@ -112,7 +160,7 @@ def test_a_part_that_is_appended_to_keeps_its_rows(plainfs, late):
     for step in each_step(plainfs):
         expected = visible_rows(plainfs.source) + Counter([("dt=1", b"a3")])
         with paused(plainfs, step, "compact", plainfs.source) as run:
-            part = open(plainfs.source / "dt=1/a.gz", "ab")
+            part = open(plainfs.source / "dt=1/p1.gz", "ab")
             if not late:
                 part.write(gz(b"a3\n"))
                 part.close()
@@ -126,10 +174,10 @@ def test_a_part_that_is_appended_to_keeps_its_rows(plainfs, late):
 
 def test_a_part_rewritten_with_its_size_and_mtime_restored_is_noticed(plainfs):
     step = after_exchange(plainfs) - 1
-    part = plainfs.source / "dt=1/b"
+    part = plainfs.source / "dt=1/p2.gz"
     with paused(plainfs, step, "compact", plainfs.source):
         old = part.stat()
-        part.write_bytes(b"B1\nB2")
+        part.write_bytes(gz(b"B1\nB2"))
         os.utime(part, ns=(old.st_atime_ns, old.st_mtime_ns))
         expected = visible_rows(plainfs.source)
     assert visible_rows(plainfs.source) == expected and layout(plainfs.source) == COMPACTED
@@ -139,7 +187,7 @@ def test_a_writer_that_outlives_a_killed_run_keeps_its_rows(plainfs):
     step = after_exchange(plainfs)
     expected = visible_rows(plainfs.source) + Counter([("dt=1", b"a3")])
     run_meddled(plainfs, step, "kill", "compact", plainfs.source)
-    with open(plainfs.source / ".plainfs-compact-dt=1/spare/a.gz", "ab") as part:
+    with open(plainfs.source / ".plainfs-compact-dt=1/spare/p1.gz", "ab") as part:
         assert "open for writing" in report(plainfs, "compact", plainfs.source, status=1)["skipped"][0]["reason"]
         part.write(gz(b"a3\n"))
     finish(plainfs, expected)
@@ -149,9 +197,8 @@ def test_a_writer_that_outlives_a_killed_run_keeps_its_rows(plainfs):
 def test_emptying_the_work_folder_by_hand_loses_nothing(plainfs, number):
     run_meddled(plainfs, after_exchange(plainfs, number), "kill", "compact", plainfs.source)
     before = visible_rows(plainfs.source)
-    for path in list((plainfs.source / ".plainfs-compact-dt=1").rglob("*.gz")):
+    for path in list((plainfs.source / ".plainfs-compact-dt=1").rglob("*.[gm][zd]")):
         path.unlink()
-    (plainfs.source / ".plainfs-compact-dt=1/spare/sub").rmdir()
     finish(plainfs, before)
 
 
@@ -171,7 +218,7 @@ def test_a_partition_given_as_the_source_is_recovered_and_its_work_folder_never_
     finish(plainfs, before, partition)
 
 
-@pytest.mark.parametrize("first, second", [("", ""), ("", "dt=1"), ("dt=1", ""), ("dt=1", "dt=1/sub")])
+@pytest.mark.parametrize("first, second", [("", ""), ("", "dt=1"), ("dt=1", "")])
 def test_a_second_run_waits_for_the_first(plainfs, first, second):
     step = after_exchange(plainfs)
     before = visible_rows(plainfs.source)
@@ -186,7 +233,7 @@ def test_a_second_run_waits_for_the_first(plainfs, first, second):
 
 def test_neither_a_run_beside_it_nor_flock_holds_a_run_up(plainfs):
     step = after_exchange(plainfs)
-    plainfs.write({"dt=2/a.gz": gz(b"1\n"), "dt=2/b.gz": gz(b"2\n")})
+    plainfs.write({"dt=2/p1.gz": gz(b"1\n"), "dt=2/p2.gz": gz(b"2\n")})
     other = plainfs.source / "dt=2"
     with paused(plainfs, step, "compact", plainfs.source / "dt=1"):
         subprocess.run(["flock", other, PROGRAM, "compact", other, *STATELESS], check=True, timeout=PATIENCE)
@@ -211,10 +258,10 @@ def test_a_disk_that_cannot_be_trusted_changes_nothing(plainfs, action, status, 
 
 
 def test_outputs_are_on_disk_before_the_exchange_and_that_before_any_part_goes(plainfs):
-    plainfs.write({"dt=1/a.gz": gz(b"1\n"), "dt=1/b.gz": gz(b"2\n")})
+    plainfs.write({"dt=1/p1.gz": gz(b"1\n"), "dt=1/p2.gz": gz(b"2\n")})
     steps = " ".join(step for step in steps_of(plainfs, "compact", plainfs.source) if step not in ("chown", "mkdir"))
-    assert steps.startswith("exchange write sync sync write sync sync rename exchange sync sync "
-                            "rename rename link sync exchange sync sync unlink")
+    assert steps.startswith("exchange write write sync sync write sync sync rename exchange sync sync "
+                            "link rename rename sync exchange sync sync unlink")
 
 
 @needs_root

@@ -22,9 +22,9 @@ def test_what_spark_would_skip_stays_skipped(plainfs):
 
 def test_partitions_flow_together(plainfs):
     source = {"a.tgz": tgz({"out/dt=1/h=0:0/p": b"a"}), "dt=1/own": b"o", "dt=1/h=0:0/own": b"h",
-              "dt=1/b.tgz": tgz({"p": b"b"}), "dt=2.tgz": tgz({"p": b"c", "_SUCCESS": b""})}
+              "dt=1/b.tgz": tgz({"p": b"b"}), "c.tgz": tgz({"dt=2/p": b"c"})}
     assert plainfs.view(source, "flat") == {"dt=1/h=0%3A0/a__out__p": b"a", "dt=1/h=0%3A0/own": b"h",
-                                            "dt=1/own": b"o", "dt=1/b__p": b"b", "dt=2/p": b"c", "dt=2/_SUCCESS": b""}
+                                            "dt=1/own": b"o", "dt=1/b__p": b"b", "dt=2/c__p": b"c"}
 
 
 def test_nothing_is_shadowed(plainfs):
@@ -45,9 +45,9 @@ def test_links_keep_their_meaning(plainfs):
 
 
 def test_it_combines_with_merge_and_hide_empty(plainfs):
-    source = {"a.tgz": tgz({"dt=1/p.json": b"a", "dt=1/l.json": Link("p.json"), "dt=1/e.bin": b""}),
-              "b.tgz": tgz({"dt=1/p.json.gz": gz(b"b\n")})}
-    assert plainfs.view(source, "flat,merge,hide_empty") == {"dt=1/merged.json": b"a\nb\n", "dt=1/a__l.json": b"a"}
+    source = {"a.tgz": tgz({"dt=1/p.json": b"1", "dt=1/l.json": Link("p.json"), "dt=1/e.bin": b""}),
+              "b.tgz": tgz({"dt=1/p.json.gz": gz(b"2\n")})}
+    assert plainfs.view(source, "flat,merge,hide_empty") == {"dt=1/merged.json": b"1\n2\n", "dt=1/a__l.json": b"1"}
 
 
 def test_a_single_archive(plainfs):
@@ -76,3 +76,9 @@ def test_other_users_do_not_see_the_names_in_a_private_archive(plainfs):
     mount = plainfs.mount("flat,allow_other")
     assert mount.snapshot() == {"open__s__a": b"a", "private/s__secret": b"s"}
     assert (mount / "private").stat().st_mode & 0o777 == 0o700
+
+
+def test_an_equals_sign_in_an_archives_name_makes_no_partition(plainfs):
+    inner = tgz({"dt=1/c.json": b"3"})
+    assert plainfs.view({"id=2.tar.gz": tgz({"b.json": b"2", "k=v.tgz": inner})}, "flat") == {
+        "id%3D2__b.json": b"2", "dt=1/id%3D2__k%3Dv__c.json": b"3"}

@@ -1,12 +1,17 @@
 """The options merge, header and hide_empty."""
+import contextlib
 import csv
 import io
+import itertools
 import os
 import random
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import Bad, error_of, wait_until
+from harness import Bad, Odd, error_of, wait_until
 from inputs import Link, gz, rows, tgz
 
 BOM = b"\xef\xbb\xbf"
@@ -15,10 +20,10 @@ CUT = gz(rows(50_000))[:-2000]
 
 def test_parts_are_joined_by_extension_in_name_order(plainfs):
     kept = {"_SUCCESS": b"", ".hidden": b"h", "q.parquet": b"PAR1", "a.csv": b"1\n", "app.log.1": b"old"}
-    source = {"b.json.gz": gz(b"2"), "a.json": b"1\r\n", "c.JSON": BOM + b"3\n", "d.json.gz": gz(b""),
-              "e.json": BOM, "part-0.gz": gz(BOM + b"x"), "part-1": b"y\n", "d/one.log": b"z"}
+    source = {"b.json.gz": gz(b"2"), "a.json": b"1\n", "c.JSON": BOM + b"3\n", "d.json.gz": gz(b""),
+              "e.json": BOM, "part-0.gz": gz(BOM + b"x"), "part-1": b"y\n", "d/one.log": b"y\nz"}
     assert plainfs.view(source | kept, "merge") == kept | {
-        "merged.json": b"1\r\n2\n3\n", "merged": BOM + b"x\ny\n", "d/merged.log": b"z\n"}
+        "merged.json": b"1\n2\n3\n", "merged": BOM + b"x\ny\n", "d/merged.log": b"y\nz\n"}
 
 
 def test_what_is_not_text_stays_apart(plainfs):
@@ -31,12 +36,91 @@ def test_a_part_may_be_named_merged(plainfs):
     assert plainfs.view({"a.log": b"a\n", "merged.log.gz": gz(b"m\n")}, "merge") == {"merged.log": b"a\nm\n"}
 
 
-def test_one_header_is_kept(plainfs):
+@pytest.mark.parametrize("end", [b"\n", b"\r\n", b"\r"])
+def test_one_header_is_kept_and_a_missing_line_end_is_supplied_in_kind(plainfs, end):
     header = b'id,"two\nlines ""quoted""",size"'
-    source = {"0.csv": b"", "a.csv": header, "b.csv.gz": gz(BOM + header + b"\r\n1\r\n2"), "c.csv": header + b"\n",
-              "d.csv": b"other\n3\n", "e.csv": header + b"\r4\r", "f.csv": b'"never closed\n5\n'}
-    assert plainfs.view(source, "merge,header=yes") == {
-        "merged.csv": header + b"\n1\r\n2\n4\r\n", "d.csv": source["d.csv"], "f.csv": source["f.csv"]}
+    apart = {"d.csv": b"other" + end + b"3" + end, "f.csv": b'"never closed\n5\n',
+             "g.csv": header + (b"\n6\n" if end != b"\n" else b"\r\n6\r\n")}
+    source = {"0.csv": b"", "a.csv": header, "b.csv.gz": gz(BOM + end.join([header, b"1", b"2"])),
+              "c.csv": header + end, "e.csv": end.join([header, b"4", b""])}
+    assert plainfs.view(source | apart, "merge,header=yes") == apart | {
+        "merged.csv": end.join([header, b"1", b"2", b"4", b""])}
+
+
+def shown_apart(plainfs, folders, options):
+    """The folders in which merge leaves every file as it is."""
+    source = {f"{folder}/{name}": text for folder, files in folders.items() for name, text in files.items()}
+    view = plainfs.view({f"{name}.gz": gz(text) for name, text in source.items()}, options)
+    return {folder for folder in folders} - {name.split("/")[0] for name in view if view[name] != source.get(name)}
+
+
+def pair(extension, text):
+    return {f"p{number}{extension}": text.replace(b"@", b"%d" % number) for number in (1, 2)}
+
+
+def test_json_is_joined_only_as_lines(plainfs):
+    apart = {"pretty": pair(".json", b'{\n  "id": @\n}\n'), "array": pair(".json", b'[{"id":@}]\n'),
+             "open array": pair(".jsonl", b'[\n{"id":@}\n]\n'), "no line end": pair(".json", b'{"id":@}'),
+             "features": pair(".json", b'{"features":[\n{"id":@}\n]}\n'), "prose": pair(".json", b"row @\n"),
+             "pretty later": pair(".json", b'{"id":@}\n{\n"id":3\n}\n'), "unnamed": pair("", b'{\n  "id": @\n}\n'),
+             "long": pair(".json", b'{"a":"' + b"}" * 9999 + b'",\n"id":@}\n'),
+             "buckets": {f"part-0-0f8fad5b-d9cb-469f-a165-70867728950e_0000{n}.c000.json": b"{}\n" for n in (0, 1)}}
+    joined = {"lines": pair(".json", b'\n{"a":"\\"{[", "b":NaN, "id":@}\n\n {"c":[1,{}]}'),
+              "cut short": pair(".json", b'{"id":@}\n{"id":'), "log": pair(".log", b"[2021-01-01] {@\n[main] x\n"),
+              "long line": pair(".ndjson", b'{"a":"' + b"x" * 99_999 + b'@"}\n'), "same start": pair("", b'{"a":1,"b":2}\n')}
+    assert shown_apart(plainfs, apart | joined, "merge") == set(apart)
+
+
+def test_a_first_line_that_is_no_header_keeps_its_part_apart(plainfs):
+    table = b"id,city\n@,Rome\n"
+    apart = {name: pair(".csv", start + table) for name, start in {
+        "title": b"Sales\n", "padded": b"Sales,\n", "spaced": b"Sales\n\n", "comment": b"# by,hand\n", "sep": b"sep=,\n",
+        "quoted sep": b'"sep=,"\n', "blank": b"\n", "commas": b",\n", "title with a comma": b"Sales, March\n"}.items()}
+    joined = {"plain": pair(".csv", table), "pandas": pair(".csv", b",id\n0,@\n"), "one column": pair(".csv", b"id\n@\n"),
+              "decimal commas": pair(".csv", b"a;b\n1,5,0;@,5\n"), "ragged": pair(".tsv", b"a\tb\tc\n@\tx\n"),
+              "spark": pair(".csv", b'id,text\n@,"a 5\\" nail, and\nmore"\n')}
+    assert shown_apart(plainfs, apart | joined, "merge,header=yes") == set(apart)
+
+
+@pytest.mark.parametrize("header, merged", [("", None), (",header=yes", b"id|city\n1|Rome\n2|Rome\n"),
+                                            (",header=no", b"id|city\n1|Rome\nid|city\n2|Rome\n")])
+def test_parts_without_an_extension_that_begin_alike_are_a_table(plainfs, header, merged):
+    parts = pair("", b"id|city\n@|Rome\n")
+    rows_only = {f"d/{name}": text for name, text in pair("", b"@|Rome\n").items()}
+    assert plainfs.view(parts | rows_only, f"merge{header}") == {"d/merged": b"1|Rome\n2|Rome\n"} | (
+        {"merged": merged} if merged else parts)
+
+
+def test_a_part_with_bytes_after_its_stream_stays_apart(plainfs):
+    assert plainfs.view({"a.gz": gz(b"1\n"), "b.gz": gz(b"2\n") + b"3\n"}, "merge") == {
+        "merged": b"1\n", "b": Odd("trailer", b"2\n")}
+
+
+@pytest.mark.threads
+@pytest.mark.parametrize("options", ["merge", "flat,merge"])
+def test_parts_that_are_being_renamed_give_every_row_or_an_error(plainfs, options):
+    count, stop = 400, threading.Event()
+    plainfs.write({f"a{number}.gz": gz(b"%d\n" % number) for number in range(count)})
+    mount = plainfs.mount(f"{options},index=none")
+
+    def rename():
+        for old, new in itertools.cycle(["ab", "ba"]):
+            for number in range(count):
+                os.rename(plainfs.source / f"{old}{number}.gz", plainfs.source / f"{new}{number}.gz")
+                time.sleep(0.0002)
+            if stop.is_set():
+                return
+
+    with ThreadPoolExecutor() as pool:
+        renaming = pool.submit(rename)
+        try:
+            for _ in range(15):
+                with contextlib.suppress(OSError):
+                    assert sorted(map(int, (mount / "merged").read_bytes().split())) == list(range(count))
+                time.sleep(0.1)
+        finally:
+            stop.set()
+        renaming.result()
 
 
 def test_tables_without_headers_lose_no_row(plainfs):
@@ -104,7 +188,7 @@ def test_random_tables_keep_every_row(plainfs, seed):
     rng, source, wanted = random.Random(seed), {}, [["id", "a\nnote"]]
     for part in range(150):
         table = [[str(rng.random()), rng.choice(["x", 'q"', "a,b", "l\r\nl"])] for _ in range(rng.choice([0, 3, 900]))]
-        text, ending = io.StringIO(), rng.choice(["\n", "\r\n"])
+        text, ending = io.StringIO(), ["\n", "\r\n"][seed % 2]
         csv.writer(text, lineterminator=ending).writerows(wanted[:1] + table)
         data = rng.choice([b"", BOM]) + text.getvalue().removesuffix(rng.choice(["", ending])).encode()
         source |= rng.choice([{f"p{part:03}.csv": data}, {f"p{part:03}.csv.gz": gz(data)}])

@@ -80,14 +80,14 @@ def test_each_command_has_help_and_refuses_nonsense(plainfs, command):
 @pytest.mark.parametrize("command", ["check", "compact"])
 @pytest.mark.parametrize("no_color", ["", "1"])
 def test_a_terminal_gets_a_progress_bar_and_colour(plainfs, command, no_color):
-    plainfs.write({"a.gz": gz(TEXT, 1), "b.gz": b""})
+    plainfs.write({"1.gz": gz(TEXT, 1), "2.gz": b""})
     piped = plainfs.run(command, plainfs.source, "-o", "index=none")
     assert b"\033" not in piped.stdout and piped.stderr == b""
 
     plainfs.play_faults()
     ours, theirs = pty.openpty()
     with open(ours, "rb", buffering=0) as terminal:
-        with plainfs.fault("stall 0", "a.gz"):
+        with plainfs.fault("stall 0", "1.gz"):
             run = subprocess.Popen([PROGRAM, command, plainfs.source], stdout=theirs, stderr=theirs,
                                    env=plainfs.env | {"TERM": "xterm", "NO_COLOR": no_color})
             os.close(theirs)

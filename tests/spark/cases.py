@@ -13,6 +13,7 @@ from typing import Any
 
 import duckdb
 import pandas
+import polars
 import pyspark
 from pyspark.sql import DataFrame, SparkSession
 
@@ -132,6 +133,8 @@ def assert_others_read(root: Path, expected: Counter[tuple[int, int]]) -> None:
         assert Counter(database.execute(query, [f"{root}/*/*.json*"]).fetchall()) == expected
     assert Counter((int(path.parent.name.removeprefix("dt=")), n) for path in root.glob("*/*.json*")
                    for n in pandas.read_json(path, lines=True)["id"]) == expected
+    assert Counter((int(path.parent.name.removeprefix("dt=")), n) for path in root.glob("*/*.json*")
+                   for n in polars.read_ndjson(path)["id"]) == expected
 
 
 def small_files(home: Path, runs: int) -> Times:
@@ -178,6 +181,87 @@ def spark_output(home: Path, _runs: int) -> Times:
     return []
 
 
+def contents(root: Path) -> dict[Path, bytes]:
+    return {path.relative_to(root): path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+def codecs(home: Path, _runs: int) -> Times:
+    """Compacts what Spark writes in each of its codecs, empty parts included, and undoes that."""
+    expected = on_day(DAYS[0], range(3000, 9000))
+    with session("local[2]", home) as spark:
+        frame = spark.range(0, 9000, numPartitions=12).where("id >= 3000").selectExpr("id", "'x' AS text")
+        for codec in ("none", "gzip", "bzip2", "snappy", "lz4", "zstd", "deflate"):
+            folder = home / codec / f"dt={DAYS[0]}"
+            frame.write.json(str(folder), compression=codec)
+            before = contents(folder)
+            plainfs("compact", folder)
+            assert len(list(folder.glob("[!._]*"))) == (9 if codec == "deflate" else 1), codec
+            assert rows_of(spark.read.json(str(folder.parent))) == expected, codec
+            if codec in ("none", "gzip", "zstd"):
+                assert_others_read(folder.parent, expected)
+            plainfs("compact", folder, "--undo")
+            assert contents(folder) == before and rows_of(spark.read.json(str(folder.parent))) == expected, codec
+    return []
+
+
+def spark_csv(home: Path, _runs: int) -> Times:
+    """Spark escapes a quote with a backslash, and a quoted field may hold line ends."""
+    with session("local[2]", home) as spark:
+        frame = spark.range(0, 900, numPartitions=9).selectExpr("id", """'a 5" nail,\\nand more' AS text""")
+        expected = Counter(map(tuple, frame.collect()))
+        for codec in ("none", "gzip", "snappy"):
+            for header in ("yes", "no"):
+                folder = home / f"{codec}-{header}"
+                frame.write.csv(str(folder), header=header == "yes", compression=codec)
+
+                def read(root: Path) -> Counter[tuple[Any, ...]]:
+                    table = spark.read.csv(str(root), SCHEMA, header=header == "yes", multiLine=True)
+                    return Counter(map(tuple, table.collect()))
+
+                with mounted(folder, home, options=f"merge,header={header}") as mount:
+                    assert len(list(mount.point.glob("*.csv"))) == 1 and read(mount.point) == expected
+                plainfs("compact", folder, "-o", f"header={header}", "--parts", "4")
+                assert len(list(folder.glob("*.csv*"))) == 4 and read(folder) == expected
+    return []
+
+
+def iceberg_table(root: Path) -> None:
+    """The files of a table as the Iceberg specification lays them out. Its library is not on conda-forge."""
+    metadata = {"format-version": 2, "location": str(root), "snapshots": []}
+    for version in (1, 2, 3):
+        text = json.dumps(metadata | {"last-sequence-number": version}, indent=None if version < 3 else 2).encode()
+        write(root, {f"metadata/v{version}.metadata.json": text, f"metadata/snap-{version}-1.avro": b"Obj\1",
+                     f"metadata/0000{version}-{version:032x}.metadata.json.gz": gzip.compress(text + b"\n"),
+                     "metadata/version-hint.text": b"3", f"data/0000{version}-0.parquet": b"PAR1\0PAR1"})
+
+
+def not_parts(home: Path, _runs: int) -> Times:
+    """A lake of files that look like parts, and that must come through `compact` and `merge` as they are."""
+    lake = home / "warehouse"
+    iceberg_table(lake / "iceberg")
+    write(lake / "documents", {f"{n}.json.gz": gzip.compress(json.dumps({"id": n}, indent=2).encode()) for n in range(20)})
+    with session("local[2]", home) as spark:
+        def stream(batch: int) -> None:
+            write(home / "arrivals", {f"{batch}.json": lines([batch])})
+            spark.readStream.schema(SCHEMA).json(str(home / "arrivals")).writeStream.format("json").trigger(
+                availableNow=True).start(str(lake / "sink"), checkpointLocation=str(lake / "checkpoint")).awaitTermination()
+
+        for batch in range(3):
+            stream(batch)
+        spark.range(0, 100, numPartitions=3).write.format("json").bucketBy(4, "id").saveAsTable("bucketed")
+        before = contents(lake)
+        assert plainfs("compact", lake, status=1)["compacted"] == [] and contents(lake) == before
+
+        stream(3)
+        assert sorted(row.id for row in spark.read.json(str(lake / "sink")).collect()) == [0, 1, 2, 3]
+        spark.catalog.refreshTable("bucketed")
+        assert [spark.table("bucketed").where(f"id = {n}").count() for n in (5, 6, 7)] == [1, 1, 1]
+        with mounted(lake, home, options="merge") as mount:
+            assert spark.read.json(str(mount.point / "documents"), multiLine=True).count() == 20
+            assert not list(mount.point.glob("bucketed/merged*")) + list(mount.point.glob("iceberg/*/merged*"))
+    return []
+
+
 def big_gzip() -> Path:
     """A folder with one gzip member that decodes to 1 GiB."""
     return kept("one-gzip-1G", lambda folder: shell(f"for _ in 1 2 3 4; do cat '{kept_log(256)}'; done |"
@@ -221,7 +305,8 @@ def halves(home: Path, _runs: int) -> Times:
             yield f"share decoded by mount {number + 1}", share
 
 
-CASES = {case.__name__.replace("_", "-"): case for case in (truncated, tar, small_files, spark_output, cluster, halves)}
+CASES = {case.__name__.replace("_", "-"): case
+         for case in (truncated, tar, small_files, spark_output, codecs, spark_csv, not_parts, cluster, halves)}
 
 
 def run_cases(names: list[str], runs: int) -> Iterator[tuple[str, str, float | str]]:

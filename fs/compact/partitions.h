@@ -1,19 +1,16 @@
-/* Finds the folders that `compact` is to work on. Those whose names begin with "." or "_" are not entered. */
+/* Finds the folders that `compact` is to work on. */
 #pragma once
-#include "fs/tidy/guard.h"
+#include <glib.h>
 
-/* Dates are numbers such as 20210101. With both 0 every folder is chosen, and else only those within a
- * KEY=DATE folder in the range. */
-typedef struct {
-    uint32_t from, to;
-} PfsDateRange;
-
-/* Reads "20210101" or "2021-01-01". 0 if it is no date. */
-uint32_t pfs_date_parse(const char *text);
+#include "fs/compact/dates.h"
 
 /* Paths are relative to the source, except for that of a work folder. */
 typedef struct {
-    PfsDateRange range;
+    /* With both unknown every folder is chosen, and else only those whose period lies within them. */
+    PfsPeriod from, to;
+    /* Also go where nothing may be joined: into folders whose names begin with "." or "_", and read-only
+     * ones. */
+    bool exporting;
     /* For each work folder of an interrupted run, before anything beside it is entered. */
     void (*recover)(void *data, const char *work_path);
     /* For a folder that cannot be listed, or is PFS_LEFT_ALONE. */
@@ -22,7 +19,13 @@ typedef struct {
 } PfsPartitionSearch;
 
 typedef struct {
-    GPtrArray *by_depth; /* for each depth, an array of the paths of the chosen folders that hold files */
+    char *path;
+    bool chosen;
+    bool joinable; /* it is neither hidden nor part of a table that lists its files */
+} PfsPartition;
+
+typedef struct {
+    GArray *folders; /* the PfsPartition of each folder that was entered, before those of its subfolders */
     GHashTable *link_targets; /* the absolute paths that the tree's symbolic links lead to */
 } PfsPartitions;
 

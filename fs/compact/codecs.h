@@ -1,0 +1,26 @@
+/* The codecs whose streams may be joined as they are. Spark, DuckDB, pandas and polars each read such a file
+ * whole if they read its parts. zlib streams are not among them, as polars silently stops after the first. */
+#pragma once
+#include "decode/base/format.h"
+
+/* The most that one call encodes. */
+#define PFS_ENCODE_MAX ((size_t)1 << 20)
+/* The most that one call hides. DuckDB refuses a long gzip header. */
+#define PFS_HIDE_MAX ((size_t)4000)
+
+/* Its functions are safe from any thread. */
+typedef struct {
+    const char *format; /* the name of its PfsFormat, or NULL for plain text */
+
+    /* Makes one stream, or as much as the codec has for one. */
+    GBytes *(*encode)(const void *text, size_t size);
+
+    /* Makes a stream that decodes to nothing, and holds the data at byte `hidden_at`. NULL if the codec has
+     * none. */
+    GBytes *(*hide)(const void *data, size_t size);
+    size_t hidden_at;
+} PfsPartCodec;
+
+/* The codec of a file with these leading bytes, whose name promises the format. That is NULL for a plain
+ * file. Returns NULL if such files are not joined. */
+const PfsPartCodec *pfs_part_codec_find(const PfsFormat *format, const uint8_t *head, size_t size);

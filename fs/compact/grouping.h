@@ -1,0 +1,13 @@
+/* Decides which files of one series go into which output. No part is ever cut. */
+#pragma once
+#include "fs/compact/writer.h"
+
+/* Whether some of these files would be joined, going by the sizes in their records. They need not be decoded.
+ */
+bool pfs_grouping_may_join(const PfsCompactor *compactor, GPtrArray *files);
+
+/* Applies the rules of joining to the decoded files, which are in the order of their parts' names. It passes
+ * over those that stay apart, adds those that are joined to `replaced`, and adds a PfsNewFile to `outputs`
+ * for each output. */
+void pfs_grouping_plan(const PfsCompactor *compactor, GPtrArray *files, GPtrArray *replaced,
+                       GPtrArray *outputs);

@@ -1,0 +1,7 @@
+/* Cuts the outputs of `compact` into their parts again. */
+#pragma once
+#include "fs/compact/compaction.h"
+
+/* Plans to replace each output in the folder with its parts. It passes over an output that has no sound
+ * record, and one whose parts would take a name that is in use. */
+PFS_CHECKED bool pfs_undo_plan(PfsCompaction *self, GError **error);
