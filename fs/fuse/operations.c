@@ -206,7 +206,9 @@ on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
 {
     g_auto(PfsCall) call;
     g_autoptr(PfsListing) listing =
-        pfs_call_begin(&call, request, id) ? pfs_entry_list(call.entry, &call.error) : NULL;
+        pfs_call_begin(&call, request, id)
+            ? pfs_entry_list(call.entry, cookie > 0 ? PFS_LIST_KNOWN : PFS_LIST_RECENT, &call.error)
+            : NULL;
     g_autofree char *buffer = g_malloc(size);
     g_autoptr(GArray) held = g_array_new(false, false, sizeof(fuse_ino_t));
     Page page = {buffer, size, 0, held};

@@ -216,14 +216,15 @@ listing_destroy(PfsListing *listing)
 }
 
 PfsListing *
-pfs_archive_list(PfsNode *node, uint32_t member, GError **error)
+pfs_archive_list(PfsNode *node, uint32_t member, PfsFreshness freshness, GError **error)
 {
     static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
     PfsPacked *self = (PfsPacked *)node;
     if (is_stale(self)) {
         g_auto(PfsChild) successor = {0};
-        PfsListing *listing =
-            find_successor(self, member, &successor, error) ? pfs_entry_list(successor.entry, error) : NULL;
+        PfsListing *listing = find_successor(self, member, &successor, error)
+                                  ? pfs_entry_list(successor.entry, freshness, error)
+                                  : NULL;
         if (listing != NULL)
             listing->lasting = false;
         return listing;

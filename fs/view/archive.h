@@ -7,7 +7,7 @@ PFS_CHECKED bool pfs_archive_read(PfsPacked *self, uint32_t member, void *buffer
                                   uint64_t offset, size_t *count, GError **error);
 
 /* Once the source has changed, these two answer from its new version, for a process that stands inside. */
-PfsListing *pfs_archive_list(PfsNode *node, uint32_t member, GError **error);
+PfsListing *pfs_archive_list(PfsNode *node, uint32_t member, PfsFreshness freshness, GError **error);
 PFS_CHECKED bool pfs_archive_lookup(PfsNode *node, uint32_t member, const char *name, PfsChild *child,
                                     GError **error);
 

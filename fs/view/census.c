@@ -1,5 +1,8 @@
 #include "fs/view/census.h"
 
+#include "fs/reshape/joining.h"
+#include "fs/view/names.h"
+
 #define MIN_LIFE (100 * G_TIME_SPAN_MILLISECOND)
 #define LIFE_PER_COST 4
 
@@ -36,10 +39,17 @@ version_of(const PfsChild *child)
     return pfs_key_add_version((PfsKey){0}, &stamp).low;
 }
 
+static bool
+may_hold_rows(const PfsViewOptions *options, const char *name)
+{
+    return !pfs_name_is_skipped(name) &&
+           (pfs_part_kind_of(name) >= 0 || pfs_name_is_decodable(options, name));
+}
+
 PfsRoster *
 pfs_census_take(PfsEntry folder, bool *torn, GError **error)
 {
-    g_autoptr(PfsListing) listing = pfs_entry_list(folder, error);
+    g_autoptr(PfsListing) listing = pfs_entry_list(folder, PFS_LIST_EXACT, error);
     if (listing == NULL)
         return NULL;
     g_autoptr(PfsRoster) census = pfs_census_new();
@@ -58,7 +68,7 @@ pfs_census_take(PfsEntry folder, bool *torn, GError **error)
         if (counted.fault != ENOENT)
             pfs_census_add(census, child.name, &counted);
     }
-    *torn = pfs_listing_is_torn(listing);
+    *torn = pfs_listing_is_torn(listing, may_hold_rows);
     return g_steal_pointer(&census);
 }
 

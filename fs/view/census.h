@@ -31,3 +31,11 @@ PFS_CHECKED bool pfs_counted_child(const PfsCounted *counted, PfsChild *child, G
 /* How long to trust a census that began at `start` and has just ended. Checking a huge folder again and again
  * must not take most of the time. */
 gint64 pfs_census_life(gint64 start);
+
+/* Whether what was made of a census still serves. An `expiry` of 0 says that there is none, or that it was
+ * torn. */
+static inline bool
+pfs_census_is_fresh(gint64 expiry, PfsFreshness freshness)
+{
+    return expiry > (freshness == PFS_LIST_KNOWN ? 0 : g_get_monotonic_time());
+}

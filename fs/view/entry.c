@@ -78,9 +78,9 @@ pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **e
 }
 
 bool
-pfs_listing_is_torn(PfsListing *self)
+pfs_listing_is_torn(PfsListing *self, PfsNameTest matters)
 {
-    return self->ops->is_torn != NULL && self->ops->is_torn(self);
+    return self->ops->is_torn != NULL && self->ops->is_torn(self, matters);
 }
 
 uint32_t
@@ -90,10 +90,10 @@ pfs_listing_position_after(PfsListing *self, uint64_t cookie)
 }
 
 PfsListing *
-pfs_entry_list(PfsEntry folder, GError **error)
+pfs_entry_list(PfsEntry folder, PfsFreshness freshness, GError **error)
 {
     if (folder.node->ops->list != NULL)
-        return folder.node->ops->list(folder.node, folder.member, error);
+        return folder.node->ops->list(folder.node, folder.member, freshness, error);
     pfs_set_fault(error, ENOTDIR, "listing");
     return NULL;
 }

@@ -22,7 +22,7 @@ typedef struct {
 } Listing;
 
 static PfsNode *flat_get(PfsEntry parent, PfsEntry inner, const char *name);
-static PfsFlattened *get_current(Flat *self, GError **error);
+static PfsFlattened *get_current(Flat *self, PfsFreshness freshness, GError **error);
 
 static GArray *
 find_tributaries(Flat *self, GError **error)
@@ -33,7 +33,7 @@ find_tributaries(Flat *self, GError **error)
         pfs_tributaries_add(only, self->wrapper.inner, "", false);
         return only;
     }
-    g_autoptr(PfsFlattened) parent = get_current((Flat *)node->parent.node, error);
+    g_autoptr(PfsFlattened) parent = get_current((Flat *)node->parent.node, PFS_LIST_RECENT, error);
     if (parent == NULL)
         return NULL;
     GArray *found = g_hash_table_lookup(parent->subfolders, self->name);
@@ -97,11 +97,12 @@ refresh(Flat *self, GError **error)
 }
 
 static PfsFlattened *
-get_current(Flat *self, GError **error)
+get_current(Flat *self, PfsFreshness freshness, GError **error)
 {
     PFS_LOCKED(&self->lock);
-    bool fresh = self->current != NULL && g_get_monotonic_time() < self->expiry;
-    return fresh || refresh(self, error) ? pfs_flattened_ref(self->current) : NULL;
+    return pfs_census_is_fresh(self->expiry, freshness) || refresh(self, error)
+               ? pfs_flattened_ref(self->current)
+               : NULL;
 }
 
 static void
@@ -146,16 +147,16 @@ listing_destroy(PfsListing *listing)
 }
 
 static bool
-listing_is_torn(PfsListing *listing)
+listing_is_torn(PfsListing *listing, G_GNUC_UNUSED PfsNameTest matters)
 {
     return ((Listing *)listing)->flattened->torn;
 }
 
 static PfsListing *
-flat_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, GError **error)
+flat_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
 {
     static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
-    PfsFlattened *flattened = get_current((Flat *)node, error);
+    PfsFlattened *flattened = get_current((Flat *)node, freshness, error);
     if (flattened == NULL)
         return NULL;
     Listing *listing = g_new(Listing, 1);
@@ -184,7 +185,7 @@ flat_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsC
     Flat *self = (Flat *)node;
     if (find_source_folder(self, name, child))
         return true;
-    g_autoptr(PfsFlattened) flattened = get_current(self, error);
+    g_autoptr(PfsFlattened) flattened = get_current(self, PFS_LIST_RECENT, error);
     if (flattened == NULL)
         return false;
     const PfsCounted *found = pfs_roster_find(flattened->children, name);

@@ -1,6 +1,5 @@
 #include "fs/view/folder.h"
 
-#include "fs/reshape/joining.h"
 #include "fs/view/packed.h"
 #include "fs/view/plain.h"
 #include "fs/view/source_names.h"
@@ -8,13 +7,18 @@
 /* How long names that depend on other folders are trusted. */
 #define VOLATILE_LIFE (200 * G_TIME_SPAN_MILLISECOND)
 
+/* Names that took longer than this to read count as recent for some multiple of that time. */
+#define COSTLY_READ (10 * G_TIME_SPAN_MILLISECOND)
+#define GRACE_PER_COST 3
+
 typedef struct {
     PfsNode node;
     char *path;
     pthread_mutex_t lock; /* guards the rest; held while the folder is read, so that it is read once */
     PfsRoster *names;
     PfsStamp names_stamp;
-    gint64 names_expiry;
+    gint64 names_expiry; /* even if the stamp stays the same */
+    gint64 names_grace;  /* until then they count as recent, even if it changes */
 } Folder;
 
 typedef struct {
@@ -43,10 +47,15 @@ open_folder(Folder *self, PfsStamp *stamp, GError **error)
 }
 
 static bool
-names_are_current(const Folder *self, const PfsStamp *stamp)
+names_serve(const Folder *self, const PfsStamp *stamp, PfsFreshness freshness)
 {
-    return self->names != NULL && pfs_stamp_same_version(stamp, &self->names_stamp) &&
-           g_get_monotonic_time() < self->names_expiry;
+    if (self->names == NULL || freshness == PFS_LIST_KNOWN)
+        return self->names != NULL;
+    gint64 now = g_get_monotonic_time();
+    if (freshness == PFS_LIST_RECENT && now < self->names_grace &&
+        pfs_stamp_same_file(stamp, &self->names_stamp))
+        return true;
+    return now < self->names_expiry && pfs_stamp_same_version(stamp, &self->names_stamp);
 }
 
 /* NULL if they would have to be read first. */
@@ -55,17 +64,18 @@ known_names(Folder *self, const PfsStamp *stamp)
 {
     if (pthread_mutex_trylock(&self->lock) != 0)
         return NULL;
-    PfsRoster *names = names_are_current(self, stamp) ? pfs_roster_ref(self->names) : NULL;
+    PfsRoster *names = names_serve(self, stamp, PFS_LIST_RECENT) ? pfs_roster_ref(self->names) : NULL;
     pthread_mutex_unlock(&self->lock);
     return names;
 }
 
 static PfsRoster *
-current_names(Folder *self, int fd, const PfsStamp *stamp, GError **error)
+current_names(Folder *self, int fd, const PfsStamp *stamp, PfsFreshness freshness, GError **error)
 {
     PFS_LOCKED(&self->lock);
-    if (names_are_current(self, stamp))
+    if (names_serve(self, stamp, freshness))
         return pfs_roster_ref(self->names);
+    gint64 start = g_get_monotonic_time();
     bool unsettled = pfs_stamp_unsettled_for(stamp) > 0;
     bool volatile_names;
     PfsRoster *names = pfs_source_names_read(self->node.view, fd, self->path, &volatile_names, error);
@@ -75,11 +85,13 @@ current_names(Folder *self, int fd, const PfsStamp *stamp, GError **error)
     g_clear_pointer(&self->names, pfs_roster_unref);
     self->names = names;
     self->names_stamp = *stamp;
-    self->names_expiry = unsettled ? 0 : volatile_names ? g_get_monotonic_time() + VOLATILE_LIFE : G_MAXINT64;
+    gint64 now = g_get_monotonic_time();
+    self->names_expiry = unsettled ? 0 : volatile_names ? now + VOLATILE_LIFE : G_MAXINT64;
+    self->names_grace = now - start > COSTLY_READ ? now + GRACE_PER_COST * (now - start) : 0;
     return pfs_roster_ref(names);
 }
 
-static Listing *open_listing(Folder *self, GError **error);
+static Listing *open_listing(Folder *self, PfsFreshness freshness, GError **error);
 
 /* The name that the view gives to what is at a source path, or NULL if it cannot tell. */
 static char *
@@ -100,7 +112,7 @@ shown_name(PfsView *view, const char *path)
         folder = pfs_entry_copy(child.entry);
     }
     pfs_node_keep(folder.node); /* links to one folder come in crowds */
-    g_autoptr(PfsListing) listing = (PfsListing *)open_listing((Folder *)folder.node, NULL);
+    g_autoptr(PfsListing) listing = (PfsListing *)open_listing((Folder *)folder.node, PFS_LIST_RECENT, NULL);
     const PfsRoster *names = listing != NULL ? ((Listing *)listing)->names : NULL;
     const PfsSourceName *name = names != NULL ? pfs_source_names_find(view, names, source) : NULL;
     return name != NULL ? g_strdup(name->item.name) : NULL;
@@ -173,36 +185,29 @@ listing_destroy(PfsListing *listing)
 }
 
 static bool
-may_hold_rows(const PfsViewOptions *options, const PfsSourceName *name)
-{
-    return !pfs_name_is_skipped(name->source) &&
-           (name->type == 0 || (S_ISREG(name->type) && (pfs_part_kind_of(name->item.name) >= 0 ||
-                                                        pfs_name_is_decodable(options, name->source))));
-}
-
-static bool
-listing_is_torn(PfsListing *listing)
+listing_is_torn(PfsListing *listing, PfsNameTest matters)
 {
     const PfsRoster *then = ((Listing *)listing)->names;
-    g_autoptr(PfsListing) later = (PfsListing *)open_listing(((Listing *)listing)->folder, NULL);
+    g_autoptr(PfsListing) later =
+        (PfsListing *)open_listing(((Listing *)listing)->folder, PFS_LIST_EXACT, NULL);
     const PfsRoster *now = later != NULL ? ((Listing *)later)->names : NULL;
     for (uint32_t i = 0; now != NULL && now != then && i < listing->count; i++) {
         const PfsSourceName *name = pfs_roster_at(then, i);
         const PfsSourceName *same = pfs_roster_find(now, name->item.name);
-        if (may_hold_rows(((Listing *)listing)->folder->node.view->options, name) &&
-            (same == NULL || same->inode != name->inode))
+        if ((same == NULL || same->inode != name->inode) && !S_ISDIR(name->type) &&
+            matters(((Listing *)listing)->folder->node.view->options, name->source))
             return true;
     }
     return now == NULL;
 }
 
 static Listing *
-open_listing(Folder *self, GError **error)
+open_listing(Folder *self, PfsFreshness freshness, GError **error)
 {
     static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
     PfsStamp stamp;
     g_auto(PfsFd) fd = open_folder(self, &stamp, error);
-    PfsRoster *names = fd >= 0 ? current_names(self, fd, &stamp, error) : NULL;
+    PfsRoster *names = fd >= 0 ? current_names(self, fd, &stamp, freshness, error) : NULL;
     if (names == NULL)
         return NULL;
     Listing *listing = g_new(Listing, 1);
@@ -212,9 +217,9 @@ open_listing(Folder *self, GError **error)
 }
 
 static PfsListing *
-folder_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, GError **error)
+folder_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
 {
-    return (PfsListing *)open_listing((Folder *)node, error);
+    return (PfsListing *)open_listing((Folder *)node, freshness, error);
 }
 
 static bool
@@ -230,7 +235,7 @@ folder_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, Pf
     if (names == NULL && pfs_source_name_is_kept(node->view, self->path, name) &&
         make_child(self, fd, &(PfsSourceName){.item.name = name, .source = name}, child, NULL))
         return true;
-    if (names == NULL && (names = current_names(self, fd, &stamp, error)) == NULL)
+    if (names == NULL && (names = current_names(self, fd, &stamp, PFS_LIST_RECENT, error)) == NULL)
         return false;
     const PfsSourceName *found = pfs_roster_find(names, name);
     if (found != NULL)

@@ -174,6 +174,7 @@ refresh(PfsMerger *self, PfsEntry folder, bool *torn, GError **error)
 {
     gint64 start = g_get_monotonic_time();
     g_autoptr(PfsRoster) census = pfs_census_take(folder, torn, error);
+    self->expiry = 0;
     if (census == NULL || *torn)
         return census != NULL;
     PfsKey fingerprint = {1, 1};
@@ -191,10 +192,10 @@ refresh(PfsMerger *self, PfsEntry folder, bool *torn, GError **error)
 }
 
 PfsMergePlan *
-pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error)
+pfs_merger_plan(PfsMerger *self, PfsEntry folder, PfsFreshness freshness, GError **error)
 {
     PFS_LOCKED(&self->lock);
-    bool torn = self->plan == NULL || g_get_monotonic_time() >= self->expiry;
+    bool torn = !pfs_census_is_fresh(self->expiry, freshness);
     for (unsigned tries = 0; torn; tries++) {
         if (tries == MAX_TRIES)
             pfs_set_fault(error, EAGAIN, "the parts to merge keep being renamed or removed");

@@ -29,5 +29,5 @@ typedef struct {
 
 /* Waits for the scans of the folder's parts. It fails with EAGAIN while they are renamed or removed too often
  * to be seen whole. The caller owns a reference. */
-PfsMergePlan *pfs_merger_plan(PfsMerger *self, PfsEntry folder, GError **error);
+PfsMergePlan *pfs_merger_plan(PfsMerger *self, PfsEntry folder, PfsFreshness freshness, GError **error);
 void pfs_merger_clear(PfsMerger *self);

@@ -10,7 +10,7 @@
 typedef struct {
     bool (*settle)(PfsNode *self, PfsEffort effort, GError **error);
     bool (*stat)(PfsNode *self, uint32_t member, PfsAttr *attr, GError **error);
-    PfsListing *(*list)(PfsNode *self, uint32_t member, GError **error);
+    PfsListing *(*list)(PfsNode *self, uint32_t member, PfsFreshness freshness, GError **error);
     /* Like pfs_listing_get(), it does not settle the child. */
     bool (*lookup)(PfsNode *self, uint32_t member, const char *name, PfsChild *child, GError **error);
     bool (*read)(PfsNode *self, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,

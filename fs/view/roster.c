@@ -4,15 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The room between the first cookies, and at most between those of later arrivals. */
-#define WIDE_STEP ((uint64_t)1 << 32)
-#define NARROW_STEP ((uint64_t)1 << 16)
+/* The cookies up to this one are for "." and "..". */
+#define DOTS 2
 
 PfsRoster *
 pfs_roster_new(size_t item_size, GDestroyNotify clear)
 {
     PfsRoster *self = g_new(PfsRoster, 1);
-    *self = (PfsRoster){g_array_new(false, true, item_size), g_string_chunk_new(256), 1};
+    *self = (PfsRoster){g_array_new(false, true, item_size), g_string_chunk_new(128), NULL, DOTS, 1};
     g_array_set_clear_func(self->items, clear);
     return self;
 }
@@ -31,6 +30,7 @@ pfs_roster_unref(PfsRoster *self)
         return;
     g_array_unref(self->items);
     g_string_chunk_free(self->strings);
+    g_free(self->by_name);
     g_free(self);
 }
 
@@ -61,48 +61,54 @@ compare_names(const void *a, const void *b)
     return strcmp(((const PfsRosterItem *)a)->name, ((const PfsRosterItem *)b)->name);
 }
 
+static PfsRosterItem *
+item_by_rank(const PfsRoster *self, uint32_t rank)
+{
+    return item_at(self, self->by_name != NULL ? self->by_name[rank] : rank);
+}
+
 void *
 pfs_roster_find(const PfsRoster *self, const char *name)
 {
-    unsigned position;
-    return g_array_binary_search(self->items, &(PfsRosterItem){.name = name}, compare_names, &position)
-               ? pfs_roster_at(self, position)
-               : NULL;
+    for (uint32_t low = 0, high = self->items->len; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+        int order = strcmp(item_by_rank(self, middle)->name, name);
+        if (order == 0)
+            return item_by_rank(self, middle);
+        *(order < 0 ? &low : &high) = order < 0 ? middle + 1 : middle;
+    }
+    return NULL;
 }
 
-/* Numbers the items without a cookie between their neighbours. False if they do not fit. */
-static bool
-fill_gaps(PfsRoster *self)
+static int
+compare_cookies(const void *a, const void *b)
 {
-    uint32_t count = self->items->len;
-    uint64_t previous = NARROW_STEP;
-    for (uint32_t first = 0, end; first < count; first = end + 1) {
-        for (end = first; end < count && item_at(self, end)->cookie == 0;)
-            end++;
-        uint64_t next = end < count ? item_at(self, end)->cookie : INT64_MAX;
-        uint64_t step = MIN((next - previous) / (end - first + 1), end < count ? NARROW_STEP : WIDE_STEP);
-        if (step == 0)
-            return false;
-        for (uint32_t i = first; i < end; i++)
-            item_at(self, i)->cookie = previous += step;
-        previous = next;
-    }
-    return true;
+    uint64_t one = ((const PfsRosterItem *)a)->cookie, other = ((const PfsRosterItem *)b)->cookie;
+    return (one > other) - (one < other);
 }
 
 void
 pfs_roster_seal(PfsRoster *self, const PfsRoster *earlier)
 {
+    uint32_t count = self->items->len;
     g_array_sort(self->items, compare_names);
-    for (uint32_t i = 0; earlier != NULL && i < self->items->len; i++) {
-        const PfsRosterItem *known = pfs_roster_find(earlier, item_at(self, i)->name);
-        item_at(self, i)->cookie = known != NULL ? known->cookie : 0;
+    self->last_cookie = earlier != NULL ? earlier->last_cookie : DOTS;
+    bool in_order = true;
+    for (uint32_t i = 0; i < count; i++) {
+        const PfsRosterItem *known =
+            earlier != NULL ? pfs_roster_find(earlier, item_at(self, i)->name) : NULL;
+        item_at(self, i)->cookie = known != NULL ? known->cookie : ++self->last_cookie;
+        in_order &= i == 0 || item_at(self, i - 1)->cookie < item_at(self, i)->cookie;
     }
-    if (fill_gaps(self))
+    if (in_order)
         return;
-    for (uint32_t i = 0; i < self->items->len; i++)
-        item_at(self, i)->cookie = 0;
-    fill_gaps(self);
+    g_autofree uint64_t *cookies = g_new(uint64_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        cookies[i] = item_at(self, i)->cookie;
+    g_array_sort(self->items, compare_cookies);
+    self->by_name = g_new(uint32_t, count);
+    for (uint32_t i = 0; i < count; i++)
+        self->by_name[i] = pfs_roster_position_after(self, cookies[i] - 1);
 }
 
 uint32_t

@@ -1,5 +1,6 @@
-/* A folder's names in byte order, each with a cookie that it keeps while others come and go. A reader
- * without a handle can thus resume a listing at any time. Immutable once sealed. */
+/* A folder's names, each with a cookie that it keeps while others come and go, so that a reader without a
+ * handle can resume a listing at any time. The first names of a folder are in byte order, and later arrivals
+ * follow them. Immutable once sealed. */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>
@@ -14,6 +15,8 @@ typedef struct {
 typedef struct {
     GArray *items;
     GStringChunk *strings;
+    uint32_t *by_name;    /* the positions in the order of their names, or NULL if that is their order */
+    uint64_t last_cookie; /* of this table and all earlier ones */
     _Atomic unsigned refs;
 } PfsRoster;
 

@@ -131,15 +131,15 @@ listing_destroy(PfsListing *listing)
 }
 
 static PfsListing *
-sifted_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, GError **error)
+sifted_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
 {
     static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
     Sifted *self = (Sifted *)node;
     g_autoptr(PfsMergePlan) plan = NULL;
     if (node->view->options->merge &&
-        (plan = pfs_merger_plan(&self->merger, self->wrapper.inner, error)) == NULL)
+        (plan = pfs_merger_plan(&self->merger, self->wrapper.inner, freshness, error)) == NULL)
         return NULL;
-    PfsListing *inner = pfs_entry_list(self->wrapper.inner, error);
+    PfsListing *inner = pfs_entry_list(self->wrapper.inner, plan != NULL ? PFS_LIST_KNOWN : freshness, error);
     if (inner == NULL)
         return NULL;
     uint32_t count = inner->count + (plan != NULL ? plan->merged->items->len : 0);
@@ -157,7 +157,7 @@ sifted_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, Pf
     PfsEntry inner = self->wrapper.inner;
     g_autoptr(PfsMergePlan) plan = NULL;
     if (options->merge && g_str_has_prefix(name, PFS_MERGED_STEM)) {
-        if ((plan = pfs_merger_plan(&self->merger, inner, error)) == NULL)
+        if ((plan = pfs_merger_plan(&self->merger, inner, PFS_LIST_RECENT, error)) == NULL)
             return false;
         for (uint32_t i = 0; i < plan->merged->items->len; i++) {
             const PfsCounted *merged = pfs_roster_at(plan->merged, i);
@@ -170,7 +170,7 @@ sifted_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, Pf
     if (child->as_stored)
         return true;
     if (may_be_merged(options, child)) {
-        if (plan == NULL && (plan = pfs_merger_plan(&self->merger, inner, error)) == NULL)
+        if (plan == NULL && (plan = pfs_merger_plan(&self->merger, inner, PFS_LIST_RECENT, error)) == NULL)
             return false;
         if (is_merged(self, plan, child))
             return leave_out(child, error);

@@ -6,7 +6,7 @@
 static bool
 find_content(PfsView *view, PfsEntry *content, GError **error)
 {
-    g_autoptr(PfsListing) listing = pfs_entry_list(view->top_folder, error);
+    g_autoptr(PfsListing) listing = pfs_entry_list(view->top_folder, PFS_LIST_RECENT, error);
     g_auto(PfsChild) only = {0};
     if (listing == NULL || !pfs_listing_get(listing, 0, &only, error))
         return false;
@@ -22,10 +22,11 @@ find_content(PfsView *view, PfsEntry *content, GError **error)
 }
 
 static PfsListing *
-single_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, GError **error)
+single_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
 {
     g_auto(PfsEntry) content = {0};
-    PfsListing *listing = find_content(node->view, &content, error) ? pfs_entry_list(content, error) : NULL;
+    PfsListing *listing =
+        find_content(node->view, &content, error) ? pfs_entry_list(content, freshness, error) : NULL;
     if (listing != NULL)
         listing->lasting = false;
     return listing;

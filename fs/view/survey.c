@@ -82,7 +82,7 @@ static void
 list_folder(PfsSurvey *self, Folder *folder)
 {
     g_autoptr(GError) fault = NULL;
-    folder->listing = pfs_entry_list(folder->entry, &fault);
+    folder->listing = pfs_entry_list(folder->entry, PFS_LIST_EXACT, &fault);
     /* ESTALE says that the folder has been removed. */
     if (folder->listing == NULL && fault->code != ESTALE)
         report_fault(self, folder->entry, "", fault);

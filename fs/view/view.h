@@ -53,12 +53,13 @@ PFS_CHECKED bool pfs_child_settle(PfsChild *self, PfsEffort effort, GError **err
 
 /* A folder's children at one moment. */
 typedef struct PfsListing PfsListing;
+typedef bool (*PfsNameTest)(const PfsViewOptions *options, const char *source_name);
 
 typedef struct {
     bool (*get)(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
     uint32_t (*position_after)(PfsListing *self, uint64_t cookie);
     void (*destroy)(PfsListing *self);
-    bool (*is_torn)(PfsListing *self); /* NULL if it never is */
+    bool (*is_torn)(PfsListing *self, PfsNameTest matters); /* NULL if it never is */
 } PfsListingOps;
 
 struct PfsListing {
@@ -75,9 +76,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsListing, pfs_listing_free)
  * shown after all. */
 PFS_CHECKED bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
 
-/* Whether a file that may hold rows has lost its name since the listing was made. The children that were got
- * from the listing may then lack those rows, or hold them twice. */
-bool pfs_listing_is_torn(PfsListing *self);
+/* Whether a file that `matters` has lost its name since the listing was made. The children that were got
+ * from the listing may then lack that file, or hold it twice. */
+bool pfs_listing_is_torn(PfsListing *self, PfsNameTest matters);
 
 /* The position of the first child with a greater cookie. */
 uint32_t pfs_listing_position_after(PfsListing *self, uint64_t cookie);
@@ -86,7 +87,14 @@ uint32_t pfs_listing_position_after(PfsListing *self, uint64_t cookie);
  * attributes, with size 0. The client must use neither until a lookup of the name has returned that id. */
 uint64_t pfs_child_draft(PfsChild *self);
 
-PfsListing *pfs_entry_list(PfsEntry folder, GError **error);
+/* How old a listing may be. Reading a huge folder again for each change in it would take all the time. */
+typedef enum {
+    PFS_LIST_KNOWN,  /* as it was last read, for one who is in the middle of it */
+    PFS_LIST_RECENT, /* no older than a few times as long as it takes to read */
+    PFS_LIST_EXACT,
+} PfsFreshness;
+
+PfsListing *pfs_entry_list(PfsEntry folder, PfsFreshness freshness, GError **error);
 
 /* Waits until the child is ready. Lookups that follow a folder's order set off scans of what comes next. */
 PFS_CHECKED bool pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **error);

@@ -163,8 +163,9 @@ static PfsListing *
 locate(PfsEntry file, PfsEntry *folder, int64_t *position)
 {
     uint64_t cookie;
-    PfsListing *listing =
-        pfs_entry_place(file, folder, &cookie) && cookie != 0 ? pfs_entry_list(*folder, NULL) : NULL;
+    PfsListing *listing = pfs_entry_place(file, folder, &cookie) && cookie != 0
+                              ? pfs_entry_list(*folder, PFS_LIST_KNOWN, NULL)
+                              : NULL;
     if (listing != NULL)
         *position = pfs_listing_position_after(listing, cookie - 1);
     return listing;
@@ -181,7 +182,7 @@ static void
 scan_stretch(void *data)
 {
     const Stretch *stretch = data;
-    g_autoptr(PfsListing) listing = pfs_entry_list(stretch->folder, NULL);
+    g_autoptr(PfsListing) listing = pfs_entry_list(stretch->folder, PFS_LIST_KNOWN, NULL);
     for (uint32_t i = 0; listing != NULL && i < stretch->count; i++) {
         g_auto(PfsChild) child = {0};
         if (!child_in(listing, stretch, i, &child) || pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))

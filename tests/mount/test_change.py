@@ -207,3 +207,20 @@ def test_readers_under_logrotate_see_only_whole_logs(plainfs):
     assert rotation.returncode == 0
     final = {f"app.log.{age + 1}": log_of(rounds - age) for age in range(4)}
     shows(mount.snapshot, final)
+
+
+@pytest.mark.parametrize("options", ["", "flat", "merge"])
+def test_a_listing_gives_each_untouched_file_once_while_others_come_and_go(plainfs, options):
+    stable = [f"m{number:04}.bin" for number in range(1500)]
+    plainfs.write(dict.fromkeys(stable + [f"a{number}.bin" for number in range(50)], b"x"))
+    mount = plainfs.mount(options)
+    with os.scandir(mount.point) as entries:
+        seen = [next(entries).name for _ in range(500)]
+        for number in range(50):
+            (plainfs.source / f"a{number}.bin").unlink()
+        for number in range(20):
+            plainfs.write({f"b{writer}{number:02}.bin": b"x" for writer in "12"})
+            wait_until(lambda: f"b2{number:02}.bin" in os.listdir(mount.point) or number % 10, "a new file shows")
+            os.path.exists(mount / f"b1{number:02}.bin")
+        seen += [entry.name for entry in entries]
+    assert sorted(name for name in seen if name[0] == "m") == stable
