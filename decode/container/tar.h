@@ -1,4 +1,4 @@
-/* Tar, parsed by libarchive from a stream that we decode and verify ourselves. */
+/* Tar, from a file or from any stream. Tars that were joined are read through. */
 #pragma once
 #include "decode/base/feed.h"
 

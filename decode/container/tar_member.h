@@ -1,0 +1,27 @@
+/* Turns a tar's headers into members: v7, ustar, pax, and the extensions of GNU tar, star and Solaris. */
+#pragma once
+#include "decode/container/tar_pax.h"
+
+typedef struct {
+    PfsTarInput input;
+    PfsMemberSink *members;
+
+    /* What earlier headers have said about the next member. A name is empty if they gave none. */
+    PfsPax pax;
+    GString *path;
+    GString *target;
+    bool member_due;
+
+    PfsPax global;
+    bool is_pax;    /* there has been an extended header */
+    bool is_volume; /* of a set that `tar -M` wrote */
+} PfsTarReader;
+
+/* Borrows both arguments. */
+void pfs_tar_reader_init(PfsTarReader *self, PfsFeed *feed, PfsMemberSink *members);
+void pfs_tar_reader_clear(PfsTarReader *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsTarReader, pfs_tar_reader_clear)
+
+/* Reads the header at which the input stands, which pfs_tar_is_header() has passed, and all that belongs to
+ * it. If it is a member's own header, the member is reported. */
+PFS_CHECKED bool pfs_tar_read_header(PfsTarReader *self, GError **error);
