@@ -1,5 +1,7 @@
 #include "decode/codec/frames.h"
 
+#include <inttypes.h>
+
 #define HEADER_SIZE 8
 
 bool
@@ -38,4 +40,13 @@ pfs_frames_next(PfsDecoder *decoder, const char *name, const uint8_t *magic, GEr
     return pfs_input_fill(input, PFS_FRAME_MAGIC_SIZE, error) &&
            (pfs_frame_is_skippable(input->next, input->available) ||
             pfs_decoder_next_stream(decoder, name, magic, PFS_FRAME_MAGIC_SIZE, error));
+}
+
+bool
+pfs_frame_needs_earlier_data(const char *name, uint64_t offset, GError **error)
+{
+    return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED,
+                     "the %s data at byte %" PRIu64
+                     " refers to data before its start: it needs a dictionary, or else it is damaged",
+                     name, offset);
 }

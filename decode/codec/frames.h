@@ -1,4 +1,4 @@
-/* Skippable frames, which zstd and lz4 share. */
+/* What the frames of zstd and lz4 share, above all the skippable ones. */
 #pragma once
 #include "decode/base/decoder.h"
 
@@ -15,3 +15,6 @@ PFS_CHECKED bool pfs_frame_skip(PfsInput *input, GError **error);
 
 /* Like pfs_decoder_next_stream(), but a skippable frame may follow too. */
 PFS_CHECKED bool pfs_frames_next(PfsDecoder *decoder, const char *name, const uint8_t *magic, GError **error);
+
+/* Gives the verdict on data that is valid but for references to what precedes its frame. It returns false. */
+PFS_CHECKED bool pfs_frame_needs_earlier_data(const char *name, uint64_t offset, GError **error);

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "decode/base/trailer.h"
+
 #define LENGTH_SIZE 4
 #define FOREIGN_MAGIC_SIZE 7
 
@@ -39,7 +41,7 @@ read_length(Hadoop *self, uint64_t limit, uint32_t *length, GError **error)
 
 /* Whether the few bytes left are padding or a stray newline, and not the start of a block. */
 static bool
-only_padding_remains(const Hadoop *self)
+no_block_remains(const Hadoop *self)
 {
     const PfsInput *input = &self->decoder.input;
     if (input->offset == 0 || input->available >= 2 * LENGTH_SIZE)
@@ -52,16 +54,23 @@ static bool
 begin_block(Hadoop *self, GError **error)
 {
     PfsDecoder *decoder = &self->decoder;
-    if (!pfs_input_fill(&decoder->input, 2 * LENGTH_SIZE, error))
+    PfsInput *input = &decoder->input;
+    if (!pfs_input_fill(input, 2 * LENGTH_SIZE, error))
         return false;
-    if (only_padding_remains(self)) {
+    if (no_block_remains(self)) {
         /* An empty file is one empty block. More zeros than that are a file that was never written. */
+        if (decoder->output == 0 && input->source->size != LENGTH_SIZE)
+            return invalid(self, 0, error);
+        if (!pfs_all_zeros(input->next, input->available))
+            return pfs_trailer_judge(input, input->offset, self->codec->what, NULL, 0, error);
         decoder->ended = true;
-        return decoder->output > 0 || decoder->input.source->size == LENGTH_SIZE || invalid(self, 0, error);
+        return true;
     }
     if (!read_length(self, INT32_MAX, &self->lacking, error))
         return false;
     self->after_empty_block = self->lacking == 0;
+    /* Spark takes an empty block for the end of the file. */
+    decoder->padded |= self->after_empty_block;
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "decode/base/format.h"
+#include "decode/base/trailer.h"
 #include "decode/codec/frames.h"
 #include "decode/codec/hadoop.h"
 
@@ -179,6 +180,17 @@ prepare_block(Lz4 *self)
                                                       block - self->window_size, self->window_size});
 }
 
+/* A frame from `lz4 -D` does not say that it needs a dictionary. Its blocks parse once the window is full. */
+static bool
+needs_dictionary(Lz4 *self, int size)
+{
+    char *window = (char *)self->plain.data;
+    memset(window, 0, WINDOW);
+    return (self->frame & LEGACY) == 0 && self->window_size < WINDOW &&
+           LZ4_decompress_safe_usingDict((char *)self->packed.data, window + WINDOW, size,
+                                         (int)block_limit(self->frame), window, WINDOW) >= 0;
+}
+
 static bool
 read_block(Lz4 *self, uint32_t word, GError **error)
 {
@@ -202,12 +214,25 @@ read_block(Lz4 *self, uint32_t word, GError **error)
         size = LZ4_decompress_safe_usingDict((char *)self->packed.data, block, size, limit,
                                              block - self->window_size, (int)self->window_size);
     if (size < 0)
-        return invalid(start, error);
+        return needs_dictionary(self, (int)word) ? pfs_frame_needs_earlier_data("lz4", start, error)
+                                                 : invalid(start, error);
     if (self->verifying && (self->frame & HAS_CHECKSUM) != 0)
         XXH32_update(self->checksum, block, size);
     self->block_size = size;
     self->decoder.pending = (PfsPending){(uint8_t *)block, size};
     return true;
+}
+
+static bool
+end_legacy_frame(Lz4 *self, GError **error)
+{
+    uint64_t left = pfs_input_remaining(&self->decoder.input);
+    g_autoptr(GError) failure = NULL;
+    if (next_frame(self, &failure))
+        return true;
+    if (g_error_matches(failure, PFS_VERDICT, PFS_ODD_TRAILER) && left > PFS_UNMARKED_TRAILER_MAX)
+        failure->code = PFS_DAMAGE_TRAILING_DATA;
+    return pfs_pass_on(error, &failure);
 }
 
 static bool
@@ -226,7 +251,7 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
         return false;
     uint32_t word = pfs_little_endian(input->next, WORD);
     if (legacy && (word == 0 || word > LZ4_COMPRESSBOUND(LEGACY_BLOCK)))
-        return next_frame(self, error);
+        return end_legacy_frame(self, error);
     return word == 0 ? end_frame(self, error) : read_block(self, word, error);
 }
 

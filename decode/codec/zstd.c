@@ -1,5 +1,6 @@
 /* Zstandard (RFC 8878). Each frame starts at a point. */
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -14,12 +15,19 @@ enum {
     DESCRIPTOR_AT = 4,
     WINDOW_AT = 5,
     SINGLE_SEGMENT = 32,
+    BLOCK_HEADER_SIZE = 3,
 };
+
+/* The most that a frame can refer back, and how far past a failure it is decoded on trial. */
+#define PREFIX_MAX ((size_t)1 << 31)
+#define TRIAL_SIZE ((uint64_t)16 << 20)
 
 typedef struct {
     PfsDecoder decoder;
     ZSTD_DCtx *context;
     uint64_t frame_start;
+    uint64_t frame_output; /* where its output starts */
+    uint64_t frame_window;
     bool in_frame;
     bool after_piece;
 } Zstd;
@@ -84,8 +92,57 @@ begin_frame(Zstd *self, GError **error)
     }
     self->in_frame = true;
     self->frame_start = input->offset;
-    return pfs_input_expect(input, magic, sizeof magic, "zstd header", error) &&
-           pfs_decoder_reserve_window(decoder, window_of(input->next, input->available), error);
+    self->frame_output = decoder->output;
+    if (!pfs_input_expect(input, magic, sizeof magic, "zstd header", error))
+        return false;
+    self->frame_window = window_of(input->next, input->available);
+    return pfs_decoder_reserve_window(decoder, self->frame_window, error);
+}
+
+/* Decodes the frame again, and sets *parses if nothing but its checksum is wrong with it. */
+static bool
+decode_on_trial(Zstd *self, bool *parses, GError **error)
+{
+    PfsInput *input = &self->decoder.input;
+    g_autofree void *unused = g_malloc(ZSTD_BLOCKSIZE_MAX);
+    uint64_t enough = self->decoder.output - self->frame_output + TRIAL_SIZE;
+    size_t status = 1;
+    bool moved = true;
+    pfs_input_seek(input, self->frame_start);
+    for (uint64_t done = 0; moved && status != 0 && !ZSTD_isError(status) && done < enough;) {
+        if (!pfs_input_fill(input, 1, error))
+            return false;
+        ZSTD_inBuffer in = {input->next, input->available, 0};
+        ZSTD_outBuffer out = {unused, ZSTD_BLOCKSIZE_MAX, 0};
+        status = ZSTD_decompressStream(self->context, &out, &in);
+        pfs_input_skip(input, in.pos);
+        done += out.pos;
+        moved = in.pos > 0 || out.pos > 0;
+    }
+    *parses = ZSTD_isError(status) ? ZSTD_getErrorCode(status) == ZSTD_error_checksum_wrong : moved;
+    return true;
+}
+
+/* A frame from `zstd --patch-from` or `-D` need not say that it refers to data before its start, and the
+ * library then calls it corrupt. It is told from most damage by decoding with zeros in place of that data. */
+static bool
+check_self_contained(Zstd *self, GError **error)
+{
+    if (self->decoder.output - self->frame_output > self->frame_window)
+        return true;
+    size_t size = PREFIX_MAX;
+    void *zeros;
+    while ((zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED) {
+        if ((size /= 2) < ZSTD_BLOCKSIZE_MAX)
+            return pfs_fault(error, ENOMEM, "decoding zstd");
+    }
+    bool parses = false;
+    ZSTD_DCtx_reset(self->context, ZSTD_reset_session_only);
+    bool tried = ZSTD_isError(ZSTD_DCtx_refPrefix(self->context, zeros, size))
+                     ? pfs_fault(error, ENOMEM, "decoding zstd")
+                     : decode_on_trial(self, &parses, error);
+    munmap(zeros, size);
+    return tried && (!parses || pfs_frame_needs_earlier_data("zstd", self->frame_start, error));
 }
 
 static bool
@@ -101,6 +158,7 @@ report(size_t status, uint64_t frame, GError **error)
         flaw = "has a wrong checksum";
         break;
     case ZSTD_error_dictionary_wrong:
+    case ZSTD_error_dictionary_corrupted: /* it uses the tables of one that it does not name */
         kind = PFS_UNREADABLE_UNSUPPORTED;
         flaw = "needs a dictionary";
         break;
@@ -123,18 +181,25 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
         return (self->after_piece ? next_frame : begin_frame)(self, error);
 
     /* A failing call does not say how much it wrote. So the library first hands out all that it holds, and
-     * then gets just the input that it asks for, which completes one block at most. */
+     * then gets input that completes one block at most. What it asks for includes the header of the next
+     * block, whose damage would take this one with it. */
     ZSTD_outBuffer out = {buffer, length, 0};
     ZSTD_inBuffer in = {input->next, 0, 0};
     size_t wanted = ZSTD_decompressStream(self->context, &out, &in);
     if (out.pos == 0 && wanted > 0 && !ZSTD_isError(wanted)) {
         if (!pfs_input_need(input, 1, "zstd data", error))
             return false;
+        if (wanted > BLOCK_HEADER_SIZE)
+            wanted -= BLOCK_HEADER_SIZE;
         in = (ZSTD_inBuffer){input->next, MIN(wanted, input->available), 0};
         wanted = ZSTD_decompressStream(self->context, &out, &in);
     }
-    if (ZSTD_isError(wanted))
-        return report(wanted, self->frame_start, error);
+    if (ZSTD_isError(wanted)) {
+        /* Only a scan has use for the verdict. */
+        bool in_doubt =
+            decoder->points != NULL && ZSTD_getErrorCode(wanted) == ZSTD_error_corruption_detected;
+        return (!in_doubt || check_self_contained(self, error)) && report(wanted, self->frame_start, error);
+    }
     *count = out.pos;
     pfs_input_skip(input, in.pos);
     return wanted > 0 || next_frame(self, error);

@@ -102,6 +102,22 @@ shell(const char *script, GBytes *input)
     return keep(g_bytes_new_take(data, size));
 }
 
+GBytes *
+python(const char *program, GBytes *input)
+{
+    g_autofree char *script = g_strconcat("python3 -W ignore - <<'END'\n", program, "\nEND\n", NULL);
+    return shell(script, input);
+}
+
+size_t
+offset_of(GBytes *whole, const char *text)
+{
+    const char *data = g_bytes_get_data(whole, NULL);
+    const char *found = memmem(data, g_bytes_get_size(whole), text, strlen(text));
+    assert_non_null(found);
+    return found - data;
+}
+
 void
 assert_same(GBytes *actual, GBytes *expected)
 {

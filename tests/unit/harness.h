@@ -33,6 +33,12 @@ GBytes *join_all(GBytes *const *parts);
 /* The output of a shell script, run in an empty folder but for the file `in`, which is also its input. */
 GBytes *shell(const char *script, GBytes *input);
 
+/* Likewise for a Python program. */
+GBytes *python(const char *program, GBytes *input);
+
+/* Where the text first occurs. */
+size_t offset_of(GBytes *whole, const char *text);
+
 void assert_same(GBytes *actual, GBytes *expected);
 
 /* Checks the scan and every span. Returns the number of seek points. */

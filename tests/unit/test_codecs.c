@@ -21,6 +21,7 @@ TEST(streams_are_joined_and_may_be_padded)
         assert_decodes(name, JOIN(shell(tools[i].writer, first), empty, small), JOIN(first, last));
         assert_decodes(name, JOIN(small, zeros(100 * KIB)), last);
         assert_damage(name, JOIN(small, LITERAL("\r\n")), PFS_ODD_TRAILER);
+        assert_damage(name, JOIN(small, LITERAL("\n")), PFS_ODD_TRAILER);
         assert_damage(name, JOIN(small, rows(20)), PFS_ODD_TRAILER);
         assert_damage(name, JOIN(small, rows(65 * KIB)), PFS_DAMAGE_TRAILING_DATA);
         assert_damage(name, JOIN(small, flipped(small, 0)), PFS_DAMAGE_TRAILING_DATA);
@@ -158,7 +159,8 @@ TEST(hadoop_blocks_hold_any_number_of_chunks)
         assert_in_range(assert_decodes(name, packed, plain), 15, 17);
         assert_decodes(name, write(plain, 1000, 1000), plain);
         assert_decodes(name, JOIN(packed, zeros(4), packed, zeros(4001)), JOIN(plain, plain));
-        assert_decodes(name, JOIN(packed, LITERAL("\n")), plain);
+        assert_damage(name, JOIN(packed, LITERAL("\n")), PFS_ODD_TRAILER);
+        assert_damage(name, JOIN(packed, rows(8)), PFS_DAMAGE_FORMAT);
         assert_decodes(name, zeros(4), zeros(0));
 
         GBytes *small = write(rows(100), 100, 40);
@@ -169,6 +171,70 @@ TEST(hadoop_blocks_hold_any_number_of_chunks)
     assert_damage("x.snappy", LITERAL("\0\0\0\x08\0\0\0\x05\x09\0a\x11\x01"), PFS_DAMAGE_FORMAT);
     assert_damage("x.snappy", LITERAL("\xff\x06\0\0sNaPpY"), PFS_UNREADABLE_UNSUPPORTED);
     assert_damage("x.lz4", JOIN(LITERAL("LZ4Block"), noise(99)), PFS_UNREADABLE_UNSUPPORTED);
+}
+
+static bool
+is_padded(GBytes *packed)
+{
+    g_autoptr(PfsSource) input = pfs_source_from_bytes(g_bytes_ref(packed));
+    PfsDecoderSetup setup = {.input = input, .options = &scan_options};
+    g_autoptr(PfsDecoder) decoder = pfs_format_snappy.open(&setup, NULL);
+    uint8_t output[999];
+    size_t count;
+    assert_true(pfs_decoder_read(decoder, output, sizeof output, &count, NULL) && decoder->ended);
+    return decoder->padded;
+}
+
+TEST(an_empty_hadoop_block_is_padding)
+{
+    GBytes *packed = hadoop_snappy(rows(99), 50, 50);
+    assert_false(is_padded(packed));
+    assert_true(is_padded(JOIN(packed, zeros(4))));
+    assert_true(is_padded(JOIN(packed, zeros(4), packed)));
+}
+
+TEST(a_bad_length_in_legacy_lz4_is_no_trailer)
+{
+    GBytes *packed = shell("lz4 -lc", rows(999));
+    assert_damage("x.lz4", flipped(packed, 7 * 8 + 6), PFS_DAMAGE_TRAILING_DATA);
+    assert_damage("x.lz4", JOIN(packed, LITERAL("signed\n")), PFS_ODD_TRAILER);
+}
+
+TEST(an_lzma_dictionary_may_have_any_size)
+{
+    GBytes *plain = rows(5000);
+    GBytes *usual = shell("lzma -0", plain);
+    GBytes *packed = JOIN(LITERAL("\x5d\x41\x42\x0f\0"), part(usual, 5, g_bytes_get_size(usual) - 5));
+    assert_decodes("x.lzma", JOIN(packed, packed), JOIN(plain, plain));
+    assert_damage("x.lzma", noise(999), PFS_DAMAGE_FORMAT);
+    assert_damage("x.lzma", flipped(usual, 1), PFS_UNREADABLE_UNSUPPORTED); /* 5 bits of literal context */
+}
+
+TEST(a_frame_that_needs_earlier_data_is_unsupported)
+{
+    static const char *const cases[][2] = {
+        {"x.zst", "seq 99 | cat - in >new; zstd -qc --patch-from=in new 2>log"},
+        {"x.zst", "seq 99999 | cat - in | zstd -qc -D in --no-check"},
+        {"x.zst",
+         "split -b 300 in s; zstd -q --train --maxdict 2000 -o d s??; zstd -qc -D d --no-dictID sab"},
+        {"x.lz4", "lz4 -qc -D in in"},
+        {"x.lz4", "lz4 -qc -BD -B4 -D in in"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        assert_damage(cases[i][0], shell(cases[i][1], rows(50 * KIB)), PFS_UNREADABLE_UNSUPPORTED);
+    assert_damage("x.zst", without_last(shell(cases[0][1], rows(50 * KIB)), 2), PFS_DAMAGE_FORMAT);
+}
+
+TEST(the_zstd_block_before_a_bad_header_is_kept)
+{
+    GBytes *packed = shell("cat | zstd -c", rows(300 * KIB));
+    size_t first = 6; /* after the header of a frame without a size */
+    size_t second =
+        first + 3 + (pfs_little_endian((const uint8_t *)g_bytes_get_data(packed, NULL) + first, 3) >> 3);
+    g_autoptr(Scanned) scanned = scan_bytes("x.zst", flipped(packed, second * 8 + 1)); /* a reserved type */
+    assert_int_equal(scanned->index->verdict.kind, PFS_DAMAGE_FORMAT);
+    assert_int_equal(scanned->output->len, 128 * KIB);
+    assert_true(spans_match(scanned));
 }
 
 int
@@ -186,6 +252,11 @@ main(void)
         cmocka_unit_test(an_index_stays_within_its_share_however_well_the_data_packs),
         cmocka_unit_test(the_points_of_a_huge_source_take_a_smaller_share),
         cmocka_unit_test(hadoop_blocks_hold_any_number_of_chunks),
+        cmocka_unit_test(an_empty_hadoop_block_is_padding),
+        cmocka_unit_test(a_bad_length_in_legacy_lz4_is_no_trailer),
+        cmocka_unit_test(an_lzma_dictionary_may_have_any_size),
+        cmocka_unit_test(a_frame_that_needs_earlier_data_is_unsupported),
+        cmocka_unit_test(the_zstd_block_before_a_bad_header_is_kept),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
