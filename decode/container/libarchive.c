@@ -16,7 +16,6 @@ give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block
         return ARCHIVE_FATAL;
     size_t size = input->available;
     *block = input->next;
-    self->ran_out |= size == 0;
     pfs_input_skip(input, size);
     return (la_ssize_t)size;
 }
@@ -30,7 +29,6 @@ seek(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t offset, int w
                        : whence == SEEK_CUR ? input->offset
                                             : input->source->size) +
                       offset;
-    self->ran_out |= target > input->source->size;
     pfs_input_seek(input, target);
     return (la_int64_t)input->offset;
 }
@@ -45,7 +43,8 @@ skip(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t wanted)
     return (la_int64_t)count;
 }
 
-/* libarchive has one error number for nearly everything, so its words decide. */
+/* libarchive has one error number for nearly everything, so its words decide. It calls sound archives invalid
+ * where it has a limit or a gap, so only a checksum or the word of zlib counts as damage. */
 static PfsVerdictKind
 kind_of(const char *message)
 {
@@ -58,17 +57,14 @@ kind_of(const char *message)
         {"crc", PFS_DAMAGE_CHECKSUM},
         {"checksum", PFS_DAMAGE_CHECKSUM},
         {"authentication", PFS_DAMAGE_CHECKSUM},
-        {"wrong size", PFS_DAMAGE_CHECKSUM},
-        {"truncated", PFS_DAMAGE_TRUNCATED},
-        {"support", PFS_UNREADABLE_UNSUPPORTED},
-        {"codec", PFS_UNREADABLE_UNSUPPORTED},
+        {"zip decompression failed", PFS_DAMAGE_FORMAT},
     };
     g_autofree char *lower = g_ascii_strdown(message, -1);
     for (size_t i = 0; i < G_N_ELEMENTS(clues); i++) {
         if (strstr(lower, clues[i].words) != NULL)
             return clues[i].kind;
     }
-    return PFS_DAMAGE_FORMAT;
+    return PFS_UNREADABLE_UNSUPPORTED;
 }
 
 /* libarchive passes over some failures of its input, so a fault outranks any status. */
@@ -84,11 +80,7 @@ check(PfsLibarchive *self, bool succeeded, GError **error)
     const char *message = archive_error_string(self->archive);
     if (message == NULL)
         message = "invalid data";
-    PfsVerdictKind kind = kind_of(message);
-    if (self->ran_out && (kind == PFS_DAMAGE_FORMAT || kind == PFS_DAMAGE_TRUNCATED))
-        return pfs_judge(error, PFS_DAMAGE_TRUNCATED, "%s data ends at byte %" PRIu64, self->name,
-                         self->omitted + self->input->source->size);
-    return pfs_judge(error, kind, "%s data near byte %" PRIu64 ATTRIBUTION "%.*s", self->name,
+    return pfs_judge(error, kind_of(message), "%s data near byte %" PRIu64 ATTRIBUTION "%.*s", self->name,
                      self->omitted + MAX(archive_filter_bytes(self->archive, 0), 0),
                      (int)strcspn(message, "\n"), message);
 }
@@ -114,9 +106,7 @@ pfs_libarchive_open(PfsLibarchive *self, PfsInput *input, const char *name, int 
     if (password != NULL)
         archive_read_add_passphrase(archive, password);
     archive_read_set_seek_callback(archive, seek);
-    bool opened = archive_read_open2(archive, self, NULL, give_block, skip, NULL) == ARCHIVE_OK;
-    self->ran_out = false; /* recognising a format reads far ahead */
-    return check(self, opened, error);
+    return check(self, archive_read_open2(archive, self, NULL, give_block, skip, NULL) == ARCHIVE_OK, error);
 }
 
 void
@@ -132,11 +122,11 @@ pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **
 {
     locale_t usual = uselocale(self->utf8);
     pfs_forget_errno();
+    archive_clear_error(self->archive);
     int status = archive_read_next_header(self->archive, entry);
-    /* A warning about a name does no harm, but one about a checksum is damage. */
+    /* A name that cannot be converted does no harm. Any other warning may mean that something was skipped. */
     const char *warning = status == ARCHIVE_WARN ? archive_error_string(self->archive) : NULL;
-    bool found = status == ARCHIVE_OK ||
-                 (status == ARCHIVE_WARN && (warning == NULL || kind_of(warning) == PFS_DAMAGE_FORMAT));
+    bool found = status == ARCHIVE_OK || (warning != NULL && strstr(warning, "be converted") != NULL);
     if (found) {
         /* An entry converts a name when first asked, and then remembers it. */
         archive_entry_pathname(*entry);

@@ -1,4 +1,5 @@
-/* Lets libarchive read one format from a decoder's input, and tells faults from damage when it fails. */
+/* Lets libarchive read one format from a decoder's input, and tells faults from verdicts when it fails.
+ * What it refuses is unsupported, unless it names a wrong checksum or encryption. */
 #pragma once
 #include <archive.h>
 #include <archive_entry.h>
@@ -14,7 +15,6 @@ typedef struct {
     uint64_t omitted; /* bytes of the file that the input leaves out, for messages */
     locale_t utf8;
     GError *fault; /* from the input */
-    bool ran_out;  /* libarchive asked for bytes past the end */
 } PfsLibarchive;
 
 /* `enable` is an archive_read_support_format_ function. The password may be NULL. */

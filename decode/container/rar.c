@@ -1,55 +1,17 @@
 /* RAR 4 and 5, through libarchive. It skips the CRC of stored members and takes a file that was cut inside
- * a header for a whole one, so the chain of blocks is walked here as well. */
+ * a header for a whole one, so the chain of blocks is walked here as well. Only what is found that way, and
+ * a wrong CRC of a stored member, counts as damage. */
 #include <inttypes.h>
 
 #include "decode/base/format.h"
-#include "decode/container/unpack.h"
-#include "decode/deflate/inflate.h"
+#include "decode/container/rar_block.h"
 
 /* One more byte tells the versions apart: 0 ends the magic of RAR 4, and 1 and 0 that of RAR 5. */
 static const uint8_t magic[] = {'R', 'a', 'r', '!', 0x1a, 0x07};
 
-#define WHAT "rar data"
-
-enum {
-    RAR4_MAIN = 0x73,
-    RAR4_FILE = 0x74,
-    RAR4_END = 0x7b,
-    RAR4_HEADER_SIZE = 7,
-    RAR4_CRC_AT = 16,
-    RAR4_HIGH_SIZE_AT = 32,
-    RAR4_IS_VOLUME = 0x1,
-    RAR4_IS_ENCRYPTED = 0x4,
-    RAR4_IS_SOLID = 0x8,
-    RAR4_HIDES_HEADERS = 0x80,
-    RAR4_IS_LARGE = 0x100,
-    RAR4_HAS_DATA = 0x8000,
-};
-
-enum {
-    RAR5_MAIN = 1,
-    RAR5_FILE = 2,
-    RAR5_ENCRYPTION = 4,
-    RAR5_END = 5,
-    RAR5_HAS_EXTRA = 0x1,
-    RAR5_HAS_DATA = 0x2,
-    RAR5_IS_VOLUME = 0x1,
-    RAR5_IS_SOLID = 0x4,
-    RAR5_HAS_TIME = 0x2,
-    RAR5_HAS_CRC = 0x4,
-    RAR5_ENCRYPTION_RECORD = 1,
-};
-
-typedef struct {
-    uint64_t header_end;
-    uint64_t data_size;
-    bool is_file;
-    bool is_last;
-    bool is_volume;
-    bool begins_loose_members; /* the main block of an archive that is not solid */
-    bool hides_headers;
-    PfsEntryFacts facts; /* of a file */
-} Block;
+/* How far into a self-extractor the archive may start. */
+#define PROGRAM_MAX ((size_t)4 << 20)
+#define CANDIDATES_MAX 16
 
 static bool
 recognises(const uint8_t *head, size_t size)
@@ -58,121 +20,23 @@ recognises(const uint8_t *head, size_t size)
 }
 
 static bool
-invalid(uint64_t offset, GError **error)
+pass_block(PfsInspector *inspector, PfsRarBlock *block, GError **error)
 {
-    return pfs_judge(error, PFS_DAMAGE_FORMAT, "invalid rar header at byte %" PRIu64, offset);
-}
-
-static bool
-read_rar4_block(PfsInput *input, Block *block, GError **error)
-{
-    if (!pfs_input_need(input, RAR4_HEADER_SIZE, WHAT, error))
+    if (!pfs_rar_block_pass(block, &inspector->input, inspector->version, error))
         return false;
-    size_t size = pfs_little_endian(input->next + 5, 2);
-    if (!pfs_input_need(input, size, WHAT, error))
-        return false;
-    const uint8_t *header = input->next;
-    unsigned type = header[2];
-    unsigned flags = pfs_little_endian(header + 3, 2);
-    bool file = type == RAR4_FILE;
-    bool large = file && (flags & RAR4_IS_LARGE) != 0;
-    bool has_data = file || (flags & RAR4_HAS_DATA) != 0;
-    if (size < (file ? RAR4_HIGH_SIZE_AT + 4u * large : RAR4_HEADER_SIZE + 4u * has_data))
-        return invalid(input->offset, error);
-    /* libarchive stops at an end block without looking at its CRC. */
-    if (type == RAR4_END && pfs_little_endian(header, 2) != (pfs_crc32(0, header + 2, size - 2) & 0xffff))
-        return invalid(input->offset, error);
-
-    block->header_end = input->offset + size;
-    block->data_size = (has_data ? pfs_little_endian(header + RAR4_HEADER_SIZE, 4) : 0) |
-                       (large ? pfs_little_endian(header + RAR4_HIGH_SIZE_AT, 4) << 32 : 0);
-    block->is_file = file;
-    /* Old writers put no end block. */
-    block->is_last =
-        type == RAR4_END || (file && block->data_size == input->source->size - block->header_end);
-    block->is_volume = type == RAR4_MAIN && (flags & RAR4_IS_VOLUME) != 0;
-    block->begins_loose_members = type == RAR4_MAIN && (flags & RAR4_IS_SOLID) == 0;
-    block->hides_headers = type == RAR4_MAIN && (flags & RAR4_HIDES_HEADERS) != 0;
-    if (file)
-        block->facts = (PfsEntryFacts){(flags & RAR4_IS_ENCRYPTED) != 0, true,
-                                       pfs_little_endian(header + RAR4_CRC_AT, 4)};
-    return true;
-}
-
-static bool
-read_number(PfsInput *input, uint64_t *value, GError **error)
-{
-    return pfs_input_varint(input, value, WHAT, error);
-}
-
-static bool
-read_rar5_file(PfsInput *input, Block *block, uint64_t extra_size, GError **error)
-{
-    uint64_t flags, size, attributes, kind;
-    if (!read_number(input, &flags, error) || !read_number(input, &size, error) ||
-        !read_number(input, &attributes, error) ||
-        !pfs_input_pass(input, (flags & RAR5_HAS_TIME) != 0 ? 4 : 0, WHAT, error) ||
-        !pfs_input_need(input, 4, WHAT, error))
-        return false;
-    block->facts = (PfsEntryFacts){false, (flags & RAR5_HAS_CRC) != 0, pfs_little_endian(input->next, 4)};
-    for (uint64_t record = block->header_end - extra_size; record < block->header_end;) {
-        pfs_input_seek(input, record);
-        if (!read_number(input, &size, error))
-            return false;
-        record = input->offset + MIN(size, extra_size);
-        if (!read_number(input, &kind, error))
-            return false;
-        block->facts.encrypted |= kind == RAR5_ENCRYPTION_RECORD;
-    }
-    return true;
-}
-
-static bool
-read_rar5_block(PfsInput *input, Block *block, GError **error)
-{
-    uint64_t start = input->offset;
-    uint64_t size, type, flags, extra_size = 0, archive_flags = 0;
-    if (!pfs_input_pass(input, 4, WHAT, error) || !read_number(input, &size, error))
-        return false;
-    if (size > pfs_input_remaining(input))
-        return pfs_input_truncated(input, WHAT, error);
-    block->header_end = input->offset + size;
-    if (!read_number(input, &type, error) || !read_number(input, &flags, error) ||
-        ((flags & RAR5_HAS_EXTRA) != 0 && !read_number(input, &extra_size, error)) ||
-        ((flags & RAR5_HAS_DATA) != 0 && !read_number(input, &block->data_size, error)) ||
-        (type == RAR5_MAIN && !read_number(input, &archive_flags, error)))
-        return false;
-    if (input->offset > block->header_end || extra_size > size)
-        return invalid(start, error);
-    block->is_file = type == RAR5_FILE;
-    block->is_last = type == RAR5_END;
-    block->is_volume = (archive_flags & RAR5_IS_VOLUME) != 0;
-    block->begins_loose_members = type == RAR5_MAIN && (archive_flags & RAR5_IS_SOLID) == 0;
-    block->hides_headers = type == RAR5_ENCRYPTION;
-    return !block->is_file || read_rar5_file(input, block, extra_size, error);
-}
-
-static bool
-pass_block(PfsInspector *inspector, Block *block, GError **error)
-{
-    PfsInput *input = &inspector->input;
-    *block = (Block){0};
-    if (!(inspector->version == 5 ? read_rar5_block : read_rar4_block)(input, block, error))
-        return false;
-    if (block->hides_headers)
-        return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "rar encryption cannot be read");
-    if (block->is_volume)
-        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "this is one volume of a split rar");
     inspector->ended = block->is_last;
-    pfs_input_seek(input, block->header_end);
-    return pfs_input_pass(input, block->data_size, WHAT, error);
+    return true;
 }
 
 static bool
 check_start(PfsInspector *inspector, GError **error)
 {
     PfsInput *input = &inspector->input;
-    Block first;
+    PfsRarBlock first;
+    if (!pfs_input_fill(input, 4, error))
+        return false;
+    if (pfs_starts_with(input->next, input->available, "RE~^", 4))
+        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "the format of RAR 1.4 cannot be read");
     if (!pfs_input_expect(input, magic, sizeof magic, "rar header", error) ||
         !pfs_input_need(input, sizeof magic + 2, "rar header", error))
         return false;
@@ -181,34 +45,110 @@ check_start(PfsInspector *inspector, GError **error)
     if (!pass_block(inspector, &first, error))
         return false;
     inspector->preamble = first.begins_loose_members ? input->offset : 0;
+    return first.is_main || pfs_rar_invalid(sizeof magic, error);
+}
+
+/* Moves past the next file, if there is one. */
+static bool
+find_file(PfsInspector *inspector, PfsRarBlock *block, GError **error)
+{
+    *block = (PfsRarBlock){0};
+    while (!inspector->ended && !block->is_file) {
+        if (!pass_block(inspector, block, error))
+            return false;
+    }
     return true;
 }
 
-/* Moves past the next file. There must be one if, and only if, libarchive has found one. */
 static bool
-find_file(PfsInspector *inspector, bool expected, PfsEntryFacts *facts, GError **error)
+check_rest(PfsInspector *inspector, GError **error)
 {
-    Block block = {0};
-    uint64_t start = inspector->input.offset;
-    while (!inspector->ended && !block.is_file) {
-        if (!pass_block(inspector, &block, error))
+    for (PfsRarBlock block; !inspector->ended;) {
+        if (!find_file(inspector, &block, error))
             return false;
     }
-    *facts = block.facts;
-    return block.is_file == expected || invalid(start, error);
+    return true;
+}
+
+static bool
+out_of_step(PfsInspector *inspector, GError **error)
+{
+    uint64_t offset = inspector->input.offset;
+    return check_rest(inspector, error) &&
+           pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED,
+                     "libarchive loses its way among the rar headers before byte %" PRIu64, offset);
+}
+
+/* libarchive composes the characters of each name, so a path that is to match one must be composed too. */
+static bool
+read_target(PfsInspector *inspector, const PfsRarBlock *block, GError **error)
+{
+    PfsSource *source = inspector->input.source;
+    if (block->target_at > block->header_end ||
+        block->target_size > MIN(block->header_end - block->target_at, PFS_INPUT_CAPACITY))
+        return pfs_rar_invalid(block->target_at, error);
+    g_autofree char *stored = g_malloc0(block->target_size + 1);
+    if (!pfs_source_read(source, stored, block->target_size, block->target_at, error))
+        return false;
+    g_free(inspector->text);
+    inspector->text =
+        g_utf8_validate(stored, -1, NULL) ? g_utf8_normalize(stored, -1, G_NORMALIZE_NFC) : g_strdup(stored);
+    return true;
 }
 
 static bool
 check_entry(PfsInspector *inspector, PfsEntryFacts *facts, GError **error)
 {
-    return find_file(inspector, true, facts, error);
+    PfsRarBlock block;
+    if (!find_file(inspector, &block, error) ||
+        (block.target_at != 0 && !read_target(inspector, &block, error)))
+        return false;
+    *facts = block.facts;
+    facts->copy_of = block.target_at != 0 ? inspector->text : NULL;
+    return block.is_file || out_of_step(inspector, error);
 }
 
 static bool
-check_end(PfsInspector *inspector, G_GNUC_UNUSED uint64_t offset, GError **error)
+check_end(PfsInspector *inspector, GError **error)
 {
-    PfsEntryFacts facts;
-    return find_file(inspector, false, &facts, error);
+    PfsRarBlock block;
+    return find_file(inspector, &block, error) && (!block.is_file || out_of_step(inspector, error));
+}
+
+/* The program of a self-extractor holds the magic number too, but no valid header follows it there. */
+static PfsSource *
+without_program(PfsSource *file, GError **error)
+{
+    uint8_t head[sizeof magic];
+    if (!pfs_source_read(file, head, MIN(sizeof head, file->size), 0, error))
+        return NULL;
+    if (file->size < sizeof head || recognises(head, sizeof head))
+        return pfs_source_ref(file);
+    size_t size = MIN(PROGRAM_MAX, file->size);
+    g_autofree uint8_t *start = g_malloc(size);
+    if (!pfs_source_read(file, start, size, 0, error))
+        return NULL;
+    /* Behind anything else, it is a rar that is stored in what is left of a damaged one. */
+    bool program = memcmp(head, "MZ", 2) == 0 || memcmp(head, "\177ELF", 4) == 0 ||
+                   memcmp(head, "#!", 2) == 0 || memcmp(head + 1, "\xfa\xed\xfe", 3) == 0;
+    const uint8_t *found = start;
+    for (unsigned tries = 0; program && tries < CANDIDATES_MAX; tries++) {
+        if ((found = memmem(found + 1, start + size - found - 1, magic, sizeof magic)) == NULL)
+            break;
+        g_autoptr(PfsSource) rest = pfs_source_slice(file, found - start, file->size - (found - start));
+        g_autoptr(GError) failure = NULL;
+        PfsInspector inspector = {0};
+        pfs_input_init(&inspector.input, rest, 0);
+        bool begins = check_start(&inspector, &failure);
+        pfs_input_clear(&inspector.input);
+        if (!begins && !pfs_is_verdict(failure)) {
+            pfs_pass_on(error, &failure);
+            return NULL;
+        }
+        if (begins || pfs_verdict_class(failure->code) == PFS_CLASS_UNREADABLE)
+            return g_steal_pointer(&rest);
+    }
+    return pfs_source_ref(file);
 }
 
 static int
@@ -227,8 +167,11 @@ open_rar(const PfsDecoderSetup *setup, GError **error)
                                          .unicode_names = true,
                                          .check_start = check_start,
                                          .check_entry = check_entry,
-                                         .check_end = check_end};
-    return pfs_unpack_open(&unpacker, setup, error);
+                                         .check_end = check_end,
+                                         .check_rest = check_rest};
+    PfsDecoderSetup bare = *setup;
+    g_autoptr(PfsSource) archive = bare.input = without_program(setup->input, error);
+    return archive != NULL ? pfs_unpack_open(&unpacker, &bare, error) : NULL;
 }
 
 const PfsFormat pfs_format_rar = {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "decode/base/format.h"
-#include "decode/container/tar_member.h"
+#include "decode/container/tar/member.h"
 
 /* Whether the input stands at the last record of an end marker whose last byte became a newline. */
 static bool

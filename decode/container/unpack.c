@@ -19,60 +19,41 @@ typedef struct {
     uint64_t first_output;       /* where this decoder began */
     PfsEntryFacts facts;
     uint32_t crc;
-    GError *last_damage;     /* the previous member's */
-    GHashTable *early_links; /* from a path to a GPtrArray of the paths that link to it */
+    GError *last_damage; /* the previous member's */
 } Unpack;
-
-static bool
-add(Unpack *self, const PfsMember *member, GError **error)
-{
-    return self->members->add(self->members, member, error);
-}
-
-/* A cpio stores the data of linked files with the last of their names, so the others are linked anew. */
-static bool
-add_hard_link(Unpack *self, PfsMember member, GError **error)
-{
-    GPtrArray *names = g_hash_table_lookup(self->early_links, member.target);
-    if (names == NULL) {
-        names = g_ptr_array_new_with_free_func(g_free);
-        g_ptr_array_add(names, g_strdup(member.target));
-        g_hash_table_insert(self->early_links, names->pdata[0], names);
-    }
-    if (member.size == 0 && member.damage == NULL) {
-        g_ptr_array_add(names, g_strdup(member.path));
-        return add(self, &member, error);
-    }
-    PfsMember link = {.type = PFS_MEMBER_HARD_LINK,
-                      .target = member.path,
-                      .mode = member.mode,
-                      .mtime = member.mtime,
-                      .utf8 = member.utf8};
-    member.type = PFS_MEMBER_FILE;
-    member.target = NULL;
-    bool added = add(self, &member, error);
-    for (size_t i = 0; added && i < names->len; i++) {
-        link.path = names->pdata[i];
-        added = add(self, &link, error);
-    }
-    g_hash_table_remove(self->early_links, names->pdata[0]);
-    return added;
-}
 
 static bool
 end_member(Unpack *self, GError **error)
 {
-    const PfsUnpacker *unpacker = self->unpacker;
     PfsMember member;
     pfs_member_from_entry(&member, g_steal_pointer(&self->entry));
-    if (self->members == NULL || (unpacker->hidden != NULL && g_strv_contains(unpacker->hidden, member.path)))
+    if (self->members == NULL)
         return true;
-    member.utf8 = unpacker->unicode_names && g_utf8_validate(member.path, -1, NULL);
+    member.utf8 = self->unpacker->unicode_names && g_utf8_validate(member.path, -1, NULL);
     member.offset = self->start;
     member.size = self->decoder.output - self->start;
     member.damage = self->last_damage;
-    return member.type == PFS_MEMBER_HARD_LINK ? add_hard_link(self, member, error)
-                                               : add(self, &member, error);
+    if (self->facts.copy_of != NULL) {
+        member.type = PFS_MEMBER_HARD_LINK;
+        member.target = self->facts.copy_of;
+    } else if (member.size > 0 || member.damage != NULL) {
+        member.type = PFS_MEMBER_FILE;
+        member.target = NULL;
+    }
+    return self->members->add(self->members, &member, error);
+}
+
+/* Passes on why libarchive gave up, unless the inspector finds damage. It runs out of memory over a header
+ * that claims more than the file holds. */
+static bool
+explain(Unpack *self, GError **failure, GError **error)
+{
+    bool (*check_rest)(PfsInspector *, GError **) = self->unpacker->check_rest;
+    if (check_rest == NULL || !(pfs_is_verdict(*failure) || g_error_matches(*failure, PFS_FAULT, ENOMEM)))
+        return pfs_pass_on(error, failure);
+    if (pfs_is_verdict(*failure) && pfs_verdict_class((*failure)->code) == PFS_CLASS_DAMAGED)
+        (*failure)->code = PFS_UNREADABLE_UNSUPPORTED;
+    return check_rest(&self->inspector, error) && pfs_pass_on(error, failure);
 }
 
 /* Starts libarchive afresh. If members stand alone, it sees none that the inspector has passed. */
@@ -92,8 +73,10 @@ start_reader(Unpack *self, GError **error)
     pfs_input_clear(input);
     pfs_input_init(input, rest, 0);
     self->reader = (PfsLibarchive){.omitted = archive->size - rest->size};
+    g_autoptr(GError) failure = NULL;
     return pfs_libarchive_open(&self->reader, input, self->unpacker->name, self->unpacker->enable, NULL,
-                               error);
+                               &failure) ||
+           explain(self, &failure, error);
 }
 
 static bool
@@ -101,17 +84,21 @@ next_header(Unpack *self, GError **error)
 {
     const PfsUnpacker *unpacker = self->unpacker;
     g_autoptr(GError) failure = NULL;
-    if (!pfs_libarchive_next(&self->reader, &self->entry, &failure)) {
-        /* libarchive runs out of memory over a header that claims more than the file holds. */
-        bool suspect = g_error_matches(failure, PFS_FAULT, ENOMEM) && unpacker->check_entry != NULL;
-        return (!suspect || unpacker->check_entry(&self->inspector, &self->facts, error)) &&
-               pfs_pass_on(error, &failure);
-    }
+    if (!pfs_libarchive_next(&self->reader, &self->entry, &failure))
+        return explain(self, &failure, error);
     if (self->entry != NULL)
         return unpacker->check_entry == NULL || unpacker->check_entry(&self->inspector, &self->facts, error);
-    uint64_t offset = archive_filter_bytes(self->reader.archive, 0);
-    self->decoder.ended = unpacker->check_end == NULL || unpacker->check_end(&self->inspector, offset, error);
+    self->decoder.ended = unpacker->check_end == NULL || unpacker->check_end(&self->inspector, error);
     return self->decoder.ended;
+}
+
+/* Data outranks the attributes: a member that was packed from a pipe claims to be a FIFO. */
+static bool
+has_data(const Unpack *self)
+{
+    mode_t type = archive_entry_filetype(self->entry);
+    return self->facts.copy_of == NULL && type != AE_IFDIR && type != AE_IFLNK &&
+           (type == AE_IFREG || archive_entry_size(self->entry) > 0);
 }
 
 static bool
@@ -127,16 +114,14 @@ begin_member(Unpack *self, GError **error)
         if (earlier != NULL && !start_reader(self, error))
             return false;
     }
-    /* If a member's damage keeps libarchive from going on, that damage is the better explanation. */
-    if (!next_header(self, &failure))
-        return pfs_pass_on(error, earlier != NULL && pfs_is_verdict(failure) ? &earlier : &failure);
+    /* If a member keeps libarchive from going on, that member's verdict is the better explanation. */
+    if (!next_header(self, &failure)) {
+        bool vague = g_error_matches(failure, PFS_VERDICT, PFS_UNREADABLE_UNSUPPORTED);
+        return pfs_pass_on(error, earlier != NULL && vague ? &earlier : &failure);
+    }
     self->start = self->decoder.output;
     self->crc = 0;
-    if (self->entry == NULL)
-        return true;
-    if (archive_entry_filetype(self->entry) == 0) /* as ar writes it */
-        archive_entry_set_filetype(self->entry, AE_IFREG);
-    return archive_entry_filetype(self->entry) == AE_IFREG || end_member(self, error);
+    return self->entry == NULL || has_data(self) || end_member(self, error);
 }
 
 static bool
@@ -152,11 +137,26 @@ read_data(Unpack *self, bool *finished, GError **error)
     uint64_t size = self->decoder.output - self->start;
     uint64_t promised = archive_entry_size(self->entry);
     if (*finished && archive_entry_size_is_set(self->entry) && size != promised)
-        return pfs_judge(error, self->reader.ran_out ? PFS_DAMAGE_TRUNCATED : PFS_DAMAGE_CHECKSUM,
-                         "the %s member has %" PRIu64 " of its %" PRIu64 " bytes", name, size, promised);
+        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED,
+                         "libarchive gives %" PRIu64 " of the %s member's %" PRIu64 " bytes", size, name,
+                         promised);
     if (*finished && self->facts.has_crc && self->crc != self->facts.crc)
         return pfs_judge(error, PFS_DAMAGE_CHECKSUM, "the %s member has a wrong CRC", name);
     return true;
+}
+
+/* Holds the verdict on a member against what the inspector knows. That may end in a fault. */
+static void
+review_verdict(Unpack *self, GError **verdict)
+{
+    GError *evidence = NULL;
+    if (self->unpacker->check_member != NULL && !self->unpacker->check_member(&self->inspector, &evidence)) {
+        g_error_free(*verdict);
+        *verdict = evidence;
+    } else if (self->facts.in_doubt && pfs_verdict_class((*verdict)->code) == PFS_CLASS_DAMAGED) {
+        (*verdict)->code = PFS_UNREADABLE_UNSUPPORTED;
+        g_prefix_error(verdict, "either the member is damaged or libarchive misreads it: ");
+    }
 }
 
 static bool
@@ -174,6 +174,8 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
         return begin_member(self, error);
     if (read_data(self, &finished, &self->last_damage))
         return !finished || end_member(self, error);
+    if (pfs_is_verdict(self->last_damage))
+        review_verdict(self, &self->last_damage);
     return pfs_is_verdict(self->last_damage) ? end_member(self, error)
                                              : pfs_pass_on(error, &self->last_damage);
 }
@@ -185,7 +187,7 @@ clear(PfsDecoder *decoder)
     pfs_libarchive_clear(&self->reader);
     pfs_input_clear(&self->inspector.input);
     g_clear_error(&self->last_damage);
-    g_hash_table_unref(self->early_links);
+    g_free(self->inspector.text);
 }
 
 PfsDecoder *
@@ -197,8 +199,6 @@ pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GErro
     self->unpacker = unpacker;
     self->members = setup->members;
     self->first_output = decoder->output;
-    self->early_links =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     pfs_input_init(&self->inspector.input, setup->input, 0);
     if (unpacker->check_start != NULL && !unpacker->check_start(&self->inspector, error))
         return NULL;

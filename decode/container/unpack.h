@@ -10,12 +10,16 @@ typedef struct {
     bool ended;       /* no member follows */
     /* Set if the archive can be read on from between any two members, given this many of its first bytes. */
     uint64_t preamble;
+    char *text; /* what the current facts point to; it is freed with the inspector */
 } PfsInspector;
 
 typedef struct {
     bool encrypted;
     bool has_crc;
     uint32_t crc;
+    /* The data is all there and is compressed. A wrong CRC may then be the doing of libarchive's decoder. */
+    bool in_doubt;
+    const char *copy_of; /* the path of the earlier member that holds its data, or NULL */
 } PfsEntryFacts;
 
 /* All after `unicode_names` may be NULL. */
@@ -24,12 +28,15 @@ typedef struct {
     int (*enable)(struct archive *archive);
     bool compressed;
     bool unicode_names;
-    const char *const *hidden; /* names of entries that are not members, ending with NULL */
 
-    /* Called before libarchive starts, for each entry that it finds, and when it stops at `offset`. */
+    /* Called before libarchive starts, for each entry that it finds, and when it finds no more. */
     bool (*check_start)(PfsInspector *inspector, GError **error);
     bool (*check_entry)(PfsInspector *inspector, PfsEntryFacts *facts, GError **error);
-    bool (*check_end)(PfsInspector *inspector, uint64_t offset, GError **error);
+    bool (*check_end)(PfsInspector *inspector, GError **error);
+    /* Called when libarchive gives up on the archive, to look for damage. Without any, it is unsupported. */
+    bool (*check_rest)(PfsInspector *inspector, GError **error);
+    /* Likewise when it gives up on one member. */
+    bool (*check_member)(PfsInspector *inspector, GError **error);
 } PfsUnpacker;
 
 PfsDecoder *pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GError **error);

@@ -5,27 +5,19 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "decode/container/zip_directory.h"
 #include "decode/container/zip_entry.h"
 
-#define END_MAGIC "PK\5\6"
-#define END64_MAGIC "PK\6\6"
-#define LOCATOR_MAGIC "PK\6\7"
-
 enum {
-    END_SIZE = 22,
-    END64_SIZE = 56,
-    LOCATOR_SIZE = 20,
-    COMMENT_MAX = 65535,
     TARGET_MAX = 4095,
     MEMBERS_MAX = 1 << 26, /* bounds the table of offsets; max_members is usually lower */
 };
 
 typedef struct {
     const PfsDecoderSetup *setup;
-    uint64_t start; /* of the directory */
-    uint64_t end;
-    uint64_t count;  /* of entries; writers without zip64 keep only 16 bits of it */
-    uint64_t prefix; /* bytes that were put before the zip, which its offsets do not count */
+    PfsZipDirectory directory;
+    uint64_t place;  /* of the current entry in the directory */
+    uint64_t reach;  /* the least offset at which the next member of a wrapped zip can start */
     GArray *offsets; /* of all local headers, ascending, and then of the directory */
     PfsInput input;
     PfsZipEntry entry;
@@ -45,113 +37,63 @@ static bool
 recognises(const uint8_t *head, size_t size)
 {
     return pfs_starts_with(head, size, PFS_ZIP_LOCAL_MAGIC, PFS_ZIP_MAGIC_SIZE) ||
-           pfs_starts_with(head, size, END_MAGIC, PFS_ZIP_MAGIC_SIZE);
-}
-
-static bool
-invalid(const char *what, uint64_t offset, GError **error)
-{
-    return pfs_judge(error, PFS_DAMAGE_FORMAT, "invalid zip %s at byte %" PRIu64, what, offset);
-}
-
-/* Reads the end record at `record`, and the zip64 records that `before` bytes may hold in front of it. */
-static bool
-read_end(Zip *self, const uint8_t *record, size_t before, uint64_t offset, GError **error)
-{
-    uint64_t disk = pfs_little_endian(record + 4, 2);
-    uint64_t size = pfs_little_endian(record + 12, 4);
-    uint64_t start = pfs_little_endian(record + 16, 4);
-    self->count = pfs_little_endian(record + 10, 2);
-    self->end = offset;
-    if (before >= LOCATOR_SIZE + END64_SIZE &&
-        memcmp(record - LOCATOR_SIZE, LOCATOR_MAGIC, PFS_ZIP_MAGIC_SIZE) == 0) {
-        const uint8_t *record64 = record - LOCATOR_SIZE - END64_SIZE;
-        if (memcmp(record64, END64_MAGIC, PFS_ZIP_MAGIC_SIZE) != 0)
-            return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "the zip64 end record has an unknown form");
-        disk = pfs_little_endian(record64 + 16, 4);
-        self->count = pfs_little_endian(record64 + 32, 8);
-        size = pfs_little_endian(record64 + 40, 8);
-        start = pfs_little_endian(record64 + 48, 8);
-        self->end -= LOCATOR_SIZE + END64_SIZE;
-    }
-    if (disk != 0)
-        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "this is one volume of a split zip");
-    if (size > self->end || start > self->end - size)
-        return invalid("end record", offset, error);
-    self->start = self->end - size;
-    self->prefix = self->start - start;
-    return true;
-}
-
-/* A comment may hold the magic too, so a record that ends with the file beats a later one that does not. */
-static const uint8_t *
-find_end(const uint8_t *tail, size_t size)
-{
-    const uint8_t *last = NULL;
-    for (size_t left = END_SIZE; left <= size; left++) {
-        const uint8_t *record = tail + size - left;
-        if (memcmp(record, END_MAGIC, PFS_ZIP_MAGIC_SIZE) != 0)
-            continue;
-        if (pfs_little_endian(record + 20, 2) == left - END_SIZE)
-            return record;
-        if (last == NULL)
-            last = record;
-    }
-    return last;
-}
-
-static bool
-find_directory(Zip *self, GError **error)
-{
-    PfsInput *input = &self->input;
-    size_t size = MIN(END64_SIZE + LOCATOR_SIZE + END_SIZE + COMMENT_MAX, input->source->size);
-    uint64_t start = input->source->size - size;
-    g_autofree uint8_t *tail = g_malloc(size);
-    if (!pfs_source_read(input->source, tail, size, start, error))
-        return false;
-    const uint8_t *record = find_end(tail, size);
-    if (record != NULL)
-        return read_end(self, record, record - tail, start + (record - tail), error);
-    return pfs_input_expect(input, "PK", 2, "zip header", error) &&
-           pfs_judge(error, PFS_DAMAGE_TRUNCATED,
-                     "zip data ends at byte %" PRIu64 ", before its directory does", input->source->size);
-}
-
-/* Bytes before the first member are fine, unless they are members that this directory does not list. Then
- * the zip was cut, and the directory belongs to a zip that is stored inside it. */
-static bool
-check_prefix(Zip *self, GError **error)
-{
-    uint8_t head[PFS_ZIP_MAGIC_SIZE];
-    if (self->prefix == 0)
-        return true;
-    if (!pfs_source_read(self->input.source, head, sizeof head, 0, error))
-        return false;
-    return memcmp(head, PFS_ZIP_LOCAL_MAGIC, sizeof head) != 0 ||
-           pfs_judge(error, PFS_DAMAGE_TRUNCATED, "no zip directory lists the members before byte %" PRIu64,
-                     self->prefix);
+           pfs_starts_with(head, size, PFS_ZIP_END_MAGIC, PFS_ZIP_MAGIC_SIZE);
 }
 
 static bool
 for_each_entry(Zip *self, bool (*visit)(Zip *self, GError **error), GError **error)
 {
-    uint64_t count = 0;
-    for (pfs_input_seek(&self->input, self->start); self->input.offset < self->end; count++) {
-        if (!pfs_zip_entry_read(&self->entry, &self->input, self->end, error) || !visit(self, error))
+    pfs_input_seek(&self->input, self->directory.start);
+    for (self->place = 0; self->input.offset < self->directory.end; self->place++) {
+        if (!pfs_zip_entry_read(&self->entry, &self->input, self->directory.end, error) ||
+            !visit(self, error))
             return false;
     }
-    return (uint16_t)count == (uint16_t)self->count || self->count == UINT16_MAX ||
-           invalid("member count", self->end, error);
+    return (uint16_t)self->place == (uint16_t)self->directory.count || self->directory.count == UINT16_MAX ||
+           pfs_zip_invalid("member count", self->directory.end, error);
+}
+
+/* Members lie in the order of the directory. One of over 4 GiB has lost the high bits of its size too, so the
+ * next is where a header is found. Without one it is damaged, and gets the first place that it could have. */
+static bool
+unwrap_offset(Zip *self, GError **error)
+{
+    uint64_t *offset = &self->entry.offset;
+    *offset = self->reach + (*offset - self->reach) % PFS_ZIP_WRAP;
+    if (*offset >= self->directory.start)
+        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED,
+                         "the zip exceeds 4 GiB without zip64, and its members cannot be found");
+    bool found = false;
+    for (uint64_t candidate = *offset; !found && candidate < self->directory.start;
+         candidate += PFS_ZIP_WRAP) {
+        if (!pfs_zip_has_magic(self->input.source, candidate, PFS_ZIP_LOCAL_MAGIC, &found, error))
+            return false;
+        if (found)
+            *offset = candidate;
+    }
+    self->reach = *offset + PFS_ZIP_LOCAL_HEADER_SIZE + self->entry.data.packed_size % PFS_ZIP_WRAP;
+    return true;
+}
+
+static void
+unwrap_sizes(PfsZipMember *data, uint64_t room)
+{
+    uint64_t lost = (room - data->packed_size) / PFS_ZIP_WRAP * PFS_ZIP_WRAP;
+    data->packed_size += lost;
+    if (data->method == PFS_ZIP_STORED)
+        data->size += lost;
 }
 
 static bool
 note_offset(Zip *self, GError **error)
 {
-    if (self->entry.offset >= self->start - self->prefix)
-        return invalid("member offset", self->input.offset, error);
+    if (self->directory.wrapped && !unwrap_offset(self, error))
+        return false;
+    if (self->entry.offset >= self->directory.start - self->directory.prefix)
+        return pfs_zip_invalid("member offset", self->input.offset, error);
     if (self->offsets->len == MEMBERS_MAX)
         return pfs_judge(error, PFS_UNREADABLE_LIMIT, "the zip has more than %d members", MEMBERS_MAX);
-    uint64_t offset = self->prefix + self->entry.offset;
+    uint64_t offset = self->directory.prefix + self->entry.offset;
     g_array_append_val(self->offsets, offset);
     return true;
 }
@@ -166,8 +108,9 @@ compare_offsets(const void *a, const void *b)
 static bool
 place_member(Zip *self, PfsMember *member, GError **error)
 {
-    member->offset = self->prefix + self->entry.offset;
     const uint64_t *first = &g_array_index(self->offsets, uint64_t, 0);
+    member->offset = self->directory.wrapped ? first[MIN(self->place, self->offsets->len - 1)]
+                                             : self->directory.prefix + self->entry.offset;
     const uint64_t *place =
         bsearch(&member->offset, first, self->offsets->len - 1, sizeof *first, compare_offsets);
     if (place == NULL)
@@ -177,6 +120,8 @@ place_member(Zip *self, PfsMember *member, GError **error)
         member->size - PFS_ZIP_LOCAL_HEADER_SIZE < self->entry.data.packed_size)
         return pfs_judge(error, PFS_UNREADABLE_LIMIT, "the zip member at byte %" PRIu64 " overlaps another",
                          member->offset);
+    if (self->directory.wrapped)
+        unwrap_sizes(&self->entry.data, member->size - PFS_ZIP_LOCAL_HEADER_SIZE);
     return true;
 }
 
@@ -243,11 +188,11 @@ list(const PfsDecoderSetup *setup, GError **error)
 {
     g_auto(Zip) self = {.setup = setup, .offsets = g_array_new(false, false, sizeof(uint64_t))};
     pfs_input_init(&self.input, setup->input, 0);
-    if (!find_directory(&self, error) || !check_prefix(&self, error) ||
+    if (!pfs_zip_directory_find(&self.directory, &self.input, error) ||
         !for_each_entry(&self, note_offset, error))
         return false;
     g_array_sort(self.offsets, compare_offsets);
-    g_array_append_val(self.offsets, self.start);
+    g_array_append_val(self.offsets, self.directory.start);
     return for_each_entry(&self, add_member, error);
 }
 

@@ -3,8 +3,10 @@
 #include "decode/base/format.h"
 
 #define PFS_ZIP_LOCAL_MAGIC "PK\3\4"
+#define PFS_ZIP_ENTRY_MAGIC "PK\1\2"
 #define PFS_ZIP_MAGIC_SIZE 4
 #define PFS_ZIP_LOCAL_HEADER_SIZE 30
+#define PFS_ZIP_STORED 0 /* the method */
 
 typedef enum {
     PFS_ZIP_PLAIN,

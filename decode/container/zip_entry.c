@@ -5,8 +5,6 @@
 
 #include "decode/deflate/inflate.h"
 
-#define MAGIC "PK\1\2"
-
 enum {
     HOST_AT = 5,
     FLAGS_AT = 8,
@@ -192,7 +190,7 @@ bool
 pfs_zip_entry_read(PfsZipEntry *self, PfsInput *input, uint64_t end, GError **error)
 {
     const char *what = "zip directory entry";
-    if (!pfs_input_expect(input, MAGIC, PFS_ZIP_MAGIC_SIZE, what, error) ||
+    if (!pfs_input_expect(input, PFS_ZIP_ENTRY_MAGIC, PFS_ZIP_MAGIC_SIZE, what, error) ||
         !pfs_input_need(input, NAME_AT, what, error))
         return false;
     size_t size = NAME_AT + pfs_little_endian(input->next + NAME_SIZE_AT, 2) +

@@ -7,14 +7,24 @@
 #include "decode/deflate/inflate.h"
 
 enum {
-    METHOD_STORED = 0,
     METHOD_DEFLATE = 8,
     METHOD_LZMA = 14,
     METHOD_PPMD = 98,
+    FLAGS_AT = 6,
+    FLAG_LZMA_END_MARK = 0x2,
     NAME_SIZE_AT = 26,
     EXTRA_SIZE_AT = 28,
     LIBARCHIVE_LOOKAHEAD = 64, /* it expects a directory to follow */
 };
+
+/* LZMA data begins with a version and the size of the settings. A .lzma file begins with those settings. */
+enum {
+    LZMA_SETTINGS_AT = 4,
+    LZMA_SETTINGS_SIZE = 5,
+    LZMA_DATA_AT = 9,
+};
+
+#define DEFLATE_MAX_RATIO 1032
 
 static bool
 decode_stored(PfsDecoder *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
@@ -54,6 +64,23 @@ open_deflated(const PfsDecoderSetup *setup, GError **error)
     return pfs_inflating_new(sizeof(PfsInflating), &ops, setup, error);
 }
 
+/* Makes a .lzma file of the data. That gives its size only if it has no end mark. */
+static PfsDecoder *
+open_lzma(PfsDecoderSetup setup, const PfsZipMember *member, unsigned flags, GError **error)
+{
+    if (setup.input->size < LZMA_DATA_AT) {
+        g_set_error_literal(error, PFS_VERDICT, PFS_DAMAGE_FORMAT, "the zip member has no LZMA header");
+        return NULL;
+    }
+    uint64_t size = GUINT64_TO_LE((flags & FLAG_LZMA_END_MARK) != 0 ? UINT64_MAX : member->size);
+    PfsJoin *join = pfs_join_new();
+    pfs_join_add(join, setup.input, LZMA_SETTINGS_AT, LZMA_SETTINGS_SIZE);
+    pfs_join_add_bytes(join, g_bytes_new(&size, sizeof size));
+    pfs_join_add(join, setup.input, LZMA_DATA_AT, setup.input->size - LZMA_DATA_AT);
+    g_autoptr(PfsSource) file = setup.input = pfs_join_finish(join);
+    return pfs_format_by_name("lzma")->open(&setup, error);
+}
+
 typedef struct {
     PfsDecoder decoder;
     PfsLibarchive reader;
@@ -72,18 +99,14 @@ clear_streamed(PfsDecoder *decoder)
     pfs_libarchive_clear(&((Streamed *)decoder)->reader);
 }
 
-/* LZMA and PPMd data begin with the size of the memory that libarchive is about to allocate for them. */
+/* PPMd data begins with the size of the memory that libarchive is about to allocate for it. */
 static bool
 reserve_window(PfsDecoder *decoder, unsigned method, uint64_t data_start, GError **error)
 {
-    uint8_t head[9];
-    if (method != METHOD_LZMA && method != METHOD_PPMD)
-        return true;
-    if (!pfs_source_read(decoder->input.source, head, sizeof head, data_start, error))
-        return false;
-    uint64_t size = method == METHOD_LZMA ? pfs_little_endian(head + 5, 4)
-                                          : ((pfs_little_endian(head, 2) >> 4 & 0xff) + 1) << 20;
-    return pfs_decoder_reserve_window(decoder, size, error);
+    uint8_t head[2];
+    return method != METHOD_PPMD ||
+           (pfs_source_read(decoder->input.source, head, sizeof head, data_start, error) &&
+            pfs_decoder_reserve_window(decoder, ((pfs_little_endian(head, 2) >> 4 & 0xff) + 1) << 20, error));
 }
 
 /* Has libarchive read the member, local header and all. */
@@ -104,7 +127,8 @@ open_streamed(PfsDecoderSetup setup, unsigned method, uint64_t data_start, GErro
         pfs_libarchive_open(reader, &decoder->input, "zip", archive_read_support_format_zip_streamable,
                             setup.options->password, error) &&
         pfs_libarchive_next(reader, &entry, error) &&
-        (entry != NULL || pfs_judge(error, PFS_DAMAGE_FORMAT, "invalid zip member header"));
+        (entry != NULL ||
+         pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "libarchive does not find the zip member"));
     return found ? g_steal_pointer(&decoder) : NULL;
 }
 
@@ -124,12 +148,18 @@ find_method(unsigned number)
 {
     static const Method unknown = {0, "unknown", UNREADABLE};
     static const Method methods[] = {
-        {METHOD_STORED, "stored", BUILT_IN}, {METHOD_DEFLATE, "deflate", BUILT_IN},
-        {1, "shrink", UNREADABLE},           {6, "implode", UNREADABLE},
-        {9, "Deflate64", UNREADABLE},        {12, "bzip2", FORMAT_OF_THAT_NAME},
-        {METHOD_LZMA, "LZMA", LIBARCHIVE},   {93, "zstd", FORMAT_OF_THAT_NAME},
-        {95, "xz", FORMAT_OF_THAT_NAME},     {96, "JPEG", UNREADABLE},
-        {97, "WavPack", UNREADABLE},         {METHOD_PPMD, "PPMd", LIBARCHIVE},
+        {PFS_ZIP_STORED, "stored", BUILT_IN},
+        {METHOD_DEFLATE, "deflate", BUILT_IN},
+        {1, "shrink", UNREADABLE},
+        {6, "implode", UNREADABLE},
+        {9, "Deflate64", UNREADABLE},
+        {12, "bzip2", FORMAT_OF_THAT_NAME},
+        {METHOD_LZMA, "lzma", FORMAT_OF_THAT_NAME},
+        {93, "zstd", FORMAT_OF_THAT_NAME},
+        {95, "xz", FORMAT_OF_THAT_NAME},
+        {96, "JPEG", UNREADABLE},
+        {97, "WavPack", UNREADABLE},
+        {METHOD_PPMD, "PPMd", LIBARCHIVE},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
         if (methods[i].number == number)
@@ -156,11 +186,12 @@ check_readable(const PfsZipMember *member, const PfsDecodeOptions *options, GErr
 }
 
 static bool
-find_data(PfsSource *input, uint64_t packed_size, uint64_t *start, GError **error)
+find_data(PfsSource *input, uint64_t packed_size, uint64_t *start, unsigned *flags, GError **error)
 {
     uint8_t header[PFS_ZIP_LOCAL_HEADER_SIZE];
     if (!pfs_source_read(input, header, sizeof header, 0, error))
         return false;
+    *flags = pfs_little_endian(header + FLAGS_AT, 2);
     *start = sizeof header + pfs_little_endian(header + NAME_SIZE_AT, 2) +
              pfs_little_endian(header + EXTRA_SIZE_AT, 2);
     if (memcmp(header, PFS_ZIP_LOCAL_MAGIC, PFS_ZIP_MAGIC_SIZE) != 0 || *start > input->size ||
@@ -174,17 +205,20 @@ open_inner(const PfsZipMember *member, PfsDecoderSetup setup, GError **error)
 {
     const Method *method = find_method(member->method);
     uint64_t start;
+    unsigned flags;
     if (!check_readable(member, setup.options, error))
         return NULL;
     g_autoptr(PfsSource) input = setup.input = pfs_input_load_if_small(setup.input, error);
-    if (input == NULL || !find_data(setup.input, member->packed_size, &start, error))
+    if (input == NULL || !find_data(setup.input, member->packed_size, &start, &flags, error))
         return NULL;
     if (member->encryption != PFS_ZIP_PLAIN || method->reader == LIBARCHIVE)
         return open_streamed(setup, member->method, start, error);
     g_autoptr(PfsSource) data = pfs_source_slice(setup.input, start, member->packed_size);
     setup.input = data;
-    if (member->method == METHOD_STORED || member->packed_size == 0)
+    if (member->method == PFS_ZIP_STORED || member->packed_size == 0)
         return open_stored(&setup);
+    if (member->method == METHOD_LZMA)
+        return open_lzma(setup, member, flags, error);
     return member->method == METHOD_DEFLATE ? open_deflated(&setup, error)
                                             : pfs_format_by_name(method->name)->open(&setup, error);
 }
@@ -195,25 +229,49 @@ typedef struct {
     bool verifying;
 } Member;
 
+/* Writers without zip64, such as that of macOS, keep only the lowest 32 bits of a size. */
+static bool
+size_may_have_wrapped(const PfsZipMember *member)
+{
+    return member->method == METHOD_DEFLATE && member->size <= UINT32_MAX &&
+           member->packed_size >= (member->size + UINT32_MAX) / DEFLATE_MAX_RATIO;
+}
+
+/* What follows the codec's stream does not matter, as the CRC and the size decide whether all is there. */
+static bool
+read_inner(PfsDecoder *inner, uint8_t *buffer, size_t length, size_t *count, bool *ended, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    bool sound = pfs_decoder_read(inner, buffer, length, count, &failure);
+    *ended = sound ? inner->ended
+                   : pfs_is_verdict(failure) &&
+                         (pfs_verdict_is_usable(failure->code) || failure->code == PFS_DAMAGE_TRAILING_DATA);
+    return sound || *ended || pfs_pass_on(error, &failure);
+}
+
 static bool
 read_and_verify(Member *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     PfsDecoder *decoder = &self->decoder;
     PfsDecoder *inner = decoder->inner;
+    bool wraps = size_may_have_wrapped(&self->member);
+    uint64_t most = wraps ? UINT64_MAX : self->member.size;
     /* One byte more than is due shows a member that is too long. */
-    uint64_t due = self->member.size - MIN(decoder->output, self->member.size);
-    bool sound = pfs_decoder_read(inner, buffer, due < length ? due + 1 : length, count, error);
+    uint64_t due = most - MIN(decoder->output, most);
+    bool ended;
+    bool sound = read_inner(inner, buffer, due < length ? due + 1 : length, count, &ended, error);
     *count = MIN(*count, due);
     if (!sound)
         return false;
     if (self->verifying)
         pfs_sum_add(&decoder->sum, buffer, *count);
-    if (inner->output > self->member.size || (inner->ended && inner->output < self->member.size))
+    if (inner->output > most ||
+        (ended && (wraps ? (uint32_t)inner->output : inner->output) != self->member.size))
         return pfs_judge(error, PFS_DAMAGE_CHECKSUM,
                          "the zip member does not have its length of %" PRIu64 " bytes", self->member.size);
-    if (inner->ended && self->verifying && pfs_sum_finish(&decoder->sum) != self->member.crc)
+    if (ended && self->verifying && pfs_sum_finish(&decoder->sum) != self->member.crc)
         return pfs_judge(error, PFS_DAMAGE_CHECKSUM, "the zip member has a wrong CRC");
-    decoder->ended = inner->ended;
+    decoder->ended = ended;
     return true;
 }
 

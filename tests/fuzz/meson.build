@@ -1,4 +1,4 @@
-foreach name : ['gzip', 'hadoop', 'zip', 'scan', 'index', 'names']
+foreach name : ['gzip', 'hadoop', 'tar', 'zip', 'scan', 'index', 'names']
   executable(
     'fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', scanned_sources,
     dependencies: name == 'names' ? view : decode, link_args: '-fsanitize=fuzzer',

@@ -1,11 +1,13 @@
 """Tar archives and their members."""
 import errno
 import os
+import random
+import stat
 import tarfile
 
 import pytest
 
-from harness import Bad, errno_of, shell
+from harness import LONG, Bad, errno_of, shell
 from inputs import FIFO, FOLDER, HardLink, flipped, gz, rows, tar, tgz
 
 TEXT = rows(400_000)
@@ -115,3 +117,53 @@ def test_a_large_folder_lists_each_member_once_in_archive_order(plainfs):
     plainfs.write({"t.tgz": tgz(dict.fromkeys(names, b""))})
     mount = plainfs.mount()
     assert os.listdir(mount / "t") == os.listdir(mount / "t") == names
+
+
+def write_random_tree(root, rng, longest_name):
+    folders, files = [root], []
+    root.mkdir()
+    for number in range(25):
+        name = f"{number}" + "".join(rng.choices("ab é=\n", k=rng.randrange(longest_name)))
+        path, kind = rng.choice(folders) / name, rng.random()
+        if kind < 0.15 and len(folders) < 4:
+            path.mkdir()
+            folders.append(path)
+        elif kind < 0.3:
+            path.symlink_to("/" + name)
+        elif kind < 0.4 and files:
+            os.link(rng.choice(files), path)
+        else:
+            with open(path, "wb") as file:
+                for _ in range(rng.choice([0, 1, 1, 3, 30])):
+                    file.seek(rng.choice([0, 9000]), os.SEEK_CUR)
+                    file.write(rng.randbytes(rng.choice([1, 511, 512, 513])))
+                file.truncate(file.tell() + rng.choice([0, 0, 20_000]))
+            path.chmod(rng.choice([0o644, 0o600, 0o755]))
+            os.utime(path, ns=(0, rng.randrange(2 * 10**18)))
+            files.append(path)
+
+
+def described(root):
+    def describe(path, info):
+        if stat.S_ISREG(info.st_mode):
+            return path.read_bytes(), info.st_mode & 0o555, info.st_mtime_ns, info.st_nlink
+        return os.readlink(path) if stat.S_ISLNK(info.st_mode) else FOLDER
+    return {path.relative_to(root): describe(path, path.lstat()) for path in root.rglob("*")}
+
+
+@pytest.mark.parametrize("seed", range(50 if LONG else 2))
+def test_a_random_tree_shows_as_gnu_tar_extracts_it(plainfs, seed):
+    rng = random.Random(seed)
+    write_random_tree(plainfs.home / "short", rng, 8)
+    write_random_tree(plainfs.home / "long", rng, 120)
+    writers = ["tar -H v7 -C short", "tar -H ustar -C short", "tar -SH oldgnu -C long", "tar -SzH gnu -C long",
+               "tar -SH gnu -g gnu.list -C long", "tar -H pax -g pax.list -V label -C long",
+               "bsdtar --format pax -C long",
+               *(f"tar -SH pax --sparse-version={version} -C long" for version in ("0.0", "0.1", "1.0"))]
+    for number, writer in enumerate(writers):
+        shell(f"{writer} -cf source/{number}.tar .; mkdir {number}; "
+              f"tar -xpf source/{number}.tar -C {number} --warning=none", plainfs.home,
+              env=os.environ | {"LC_ALL": "C.UTF-8"})
+    mount = plainfs.mount()
+    for number, writer in enumerate(writers):
+        assert described(mount / str(number)) == described(plainfs.home / str(number)), writer

@@ -4,6 +4,6 @@ harness = declare_dependency(
   dependencies: harness_deps,
 )
 
-foreach name : ['gzip', 'codecs', 'parallel', 'zip', 'archives', 'scan', 'damage']
+foreach name : ['gzip', 'codecs', 'parallel', 'tar', 'zip', 'archives', 'scan', 'damage']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: harness), suite: 'unit', timeout: 900)
 endforeach

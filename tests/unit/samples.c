@@ -165,3 +165,13 @@ rar5(const char *name, ...)
     put_rar5_block(out, LITERAL("\x05\x04\0"));
     return finish(out);
 }
+
+GBytes *
+rar5_with(GBytes *archive, GBytes *fields, GBytes *data)
+{
+    const size_t end_size = 8;
+    GString *block = g_string_new(NULL);
+    put_rar5_block(block, fields);
+    return JOIN(without_last(archive, end_size), finish(block), data,
+                part(archive, g_bytes_get_size(archive) - end_size, end_size));
+}

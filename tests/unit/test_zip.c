@@ -1,15 +1,16 @@
 /* The zip directory and its members. */
+#include "decode/container/zip.h"
 #include "tests/unit/harness.h"
 
 /* Runs Python statements that add members to the ZipFile `z`; `data` holds the input. */
 static GBytes *
 python_zip(const char *statements, GBytes *input)
 {
-    g_autofree char *script = g_strconcat("python3 -W ignore - <<'END'\n"
-                                          "import struct, zlib\nfrom zipfile import *\n"
-                                          "data = open('in', 'rb').read()\nz = ZipFile('o.zip', 'w')\n",
-                                          statements, "\nz.close()\nEND\ncat o.zip", NULL);
-    return shell(script, input);
+    g_autofree char *program =
+        g_strconcat("import io, struct, sys, zlib\nfrom zipfile import *\n"
+                    "data = open('in', 'rb').read()\nz = ZipFile(o := io.BytesIO(), 'w')\n",
+                    statements, "\nz.close(); sys.stdout.buffer.write(o.getvalue())", NULL);
+    return python(program, input);
 }
 
 static GBytes *
@@ -38,7 +39,8 @@ TEST(every_writer_and_method_is_read)
         g_autoptr(Scanned) zip = open_archive("x.zip", shell(writers[i], plain));
         assert_member(zip, "in", plain);
     }
-    static const char *const methods[] = {"-mm=LZMA -mx1", "-mm=PPMd", "-mm=xz -mx1"};
+    static const char *const methods[] = {"-mm=LZMA -mx1", "-mm=LZMA:eos=off:d=100000b", "-mm=PPMd",
+                                          "-mm=xz -mx1"};
     for (size_t i = 0; i < G_N_ELEMENTS(methods); i++) {
         g_autoptr(Scanned) zip = open_archive("x.zip", seven_zip(methods[i], plain));
         assert_member(zip, "in", plain);
@@ -153,11 +155,11 @@ TEST(a_member_that_declares_too_much_is_refused_unread)
 
 TEST(a_stale_errno_does_not_end_the_process)
 {
-    GBytes *packed = python_zip("z.writestr('abc', data, ZIP_LZMA)", rows(99));
+    GBytes *packed = shell("cp in abc; 7z a -bso0 -mm=PPMd o.zip abc; cat o.zip", rows(999));
     size_t name_end = 33 * 8;
     g_autoptr(Scanned) zip = open_archive("x.zip", flipped(packed, name_end - 1)); /* half a character */
     errno = ENOMEM;
-    assert_member(zip, "abc", rows(99));
+    assert_member(zip, "abc", rows(999));
 }
 
 TEST(an_unreadable_method_is_named)
@@ -198,6 +200,67 @@ TEST(a_cut_zip_is_not_taken_for_one_stored_in_it)
                   PFS_DAMAGE_TRUNCATED);
 }
 
+TEST(lzma_members_may_be_empty_or_piped)
+{
+    GBytes *plain = rows(99 * KIB);
+    GBytes *packed = shell("python3 -c \"import sys, zipfile\n"
+                           "with zipfile.ZipFile(sys.stdout.buffer, 'w', zipfile.ZIP_LZMA) as z:\n"
+                           "    z.write('in'); z.writestr('none', '')\" | cat",
+                           plain);
+    g_autoptr(Scanned) piped = open_archive("x.zip", packed);
+    assert_member(piped, "in", plain);
+    assert_member(piped, "none", zeros(0));
+    g_autoptr(Scanned) zip = open_archive("x.zip", python_zip("z.writestr('none', '', ZIP_LZMA)", plain));
+    assert_member(zip, "none", zeros(0));
+}
+
+TEST(the_crc_decides_whatever_follows_a_codecs_stream)
+{
+    GBytes *plain = rows(999);
+    g_autoptr(Scanned) zip = open_archive(
+        "x.zip", python_zip("import bz2\nfor name, crc in ('right', zlib.crc32(data)), ('wrong', 1):\n"
+                            "    z.writestr(name, bz2.compress(data) + b'tail'); i = z.getinfo(name)\n"
+                            "    i.compress_type, i.CRC, i.file_size = ZIP_BZIP2, crc, len(data)",
+                            plain));
+    assert_member(zip, "right", plain);
+    assert_member_damage(zip, "wrong", PFS_DAMAGE_CHECKSUM);
+}
+
+/* Zeros in the first member push all else 4 GiB on, and no number in the zip shows it. */
+TEST(offsets_and_sizes_may_have_wrapped)
+{
+    const uint64_t wrap = (uint64_t)4 << 30;
+    GBytes *plain = rows(999);
+    GBytes *packed = python_zip("for name in 'abc': z.writestr(name, data)", plain);
+    g_autoptr(PfsSource) small = pfs_source_from_bytes(g_bytes_ref(packed));
+    PfsJoin *join = pfs_join_new();
+    pfs_join_add(join, small, 0, 500);
+    pfs_join_add(join, NULL, 0, wrap);
+    pfs_join_add(join, small, 500, small->size - 500);
+    g_autoptr(PfsSource) large = pfs_join_finish(join);
+    g_autoptr(Scanned) zip = scan_named("x.zip", large);
+    assert_int_equal(zip->index->verdict.kind, PFS_SOUND);
+    assert_member(zip, "b", plain);
+    assert_member(zip, "c", plain);
+    const PfsZipMember *first = g_bytes_get_data(find_member(zip, "a")->parameters, NULL);
+    assert_int_equal(first->packed_size, wrap + 999);
+    assert_int_equal(first->size, wrap + 999);
+}
+
+TEST(a_miscounted_directory_is_found_and_joined_zips_are_unsupported)
+{
+    GBytes *plain = rows(999);
+    static const char *const fields[] = {"-10", "-6"}; /* its size and its offset */
+    for (size_t i = 0; i < G_N_ELEMENTS(fields); i++) {
+        g_autofree char *statements =
+            g_strdup_printf("z.writestr('a', data); z.close(); o.getbuffer()[%s] -= 4", fields[i]);
+        g_autoptr(Scanned) zip = open_archive("x.zip", python_zip(statements, plain));
+        assert_member(zip, "a", plain);
+    }
+    assert_damage("x.zip", repeated(python_zip("z.writestr('a', data)", plain), 2),
+                  PFS_UNREADABLE_UNSUPPORTED);
+}
+
 int
 main(void)
 {
@@ -215,6 +278,10 @@ main(void)
         cmocka_unit_test(a_bad_member_marks_itself_alone),
         cmocka_unit_test(overlapping_members_are_refused),
         cmocka_unit_test(a_cut_zip_is_not_taken_for_one_stored_in_it),
+        cmocka_unit_test(lzma_members_may_be_empty_or_piped),
+        cmocka_unit_test(the_crc_decides_whatever_follows_a_codecs_stream),
+        cmocka_unit_test(offsets_and_sizes_may_have_wrapped),
+        cmocka_unit_test(a_miscounted_directory_is_found_and_joined_zips_are_unsupported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-#include "decode/container/tar_input.h"
+#include "decode/container/tar/input.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "decode/container/tar_member.h"
+#include "decode/container/tar/member.h"
 
 #include <sys/stat.h>
 
@@ -142,6 +142,10 @@ read_map(PfsTarReader *self, const uint8_t *header, PfsMember *member, uint64_t 
     } else {
         if (version == 1 && !pfs_tar_map_read_lines(map, input, *end, error))
             return false;
+        /* GNU tar counts whole records here, so the last may hold bytes that the map leaves out. */
+        uint64_t mapped = input->offset + map->stored;
+        if (version == 1 && mapped < *end && *end - mapped <= -mapped % PFS_TAR_RECORD)
+            *end = mapped;
         member->size = pfs_pax_number(pax, PFS_PAX_SPARSE_SIZE, 0);
         complete = version <= 1 && pfs_pax_has(pax, PFS_PAX_SPARSE_SIZE) &&
                    pfs_pax_number(pax, PFS_PAX_SPARSE_COUNT, map->entries) == map->entries;

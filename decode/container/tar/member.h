@@ -1,6 +1,6 @@
 /* Turns a tar's headers into members: v7, ustar, pax, and the extensions of GNU tar, star and Solaris. */
 #pragma once
-#include "decode/container/tar_pax.h"
+#include "decode/container/tar/pax.h"
 
 typedef struct {
     PfsTarInput input;

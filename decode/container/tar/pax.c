@@ -1,4 +1,4 @@
-#include "decode/container/tar_pax.h"
+#include "decode/container/tar/pax.h"
 
 #define WHAT "pax header"
 #define NANOSECONDS 1000000000

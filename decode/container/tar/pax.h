@@ -1,6 +1,6 @@
 /* A pax extended header. It may have any size, as records that say nothing of use are passed over unread. */
 #pragma once
-#include "decode/container/tar_sparse.h"
+#include "decode/container/tar/sparse.h"
 
 typedef enum {
     /* These have text. */

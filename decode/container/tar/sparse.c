@@ -1,4 +1,4 @@
-#include "decode/container/tar_sparse.h"
+#include "decode/container/tar/sparse.h"
 
 #include <inttypes.h>
 
@@ -102,14 +102,25 @@ pfs_tar_map_read_list(PfsTarMap *self, PfsTarInput *input, uint64_t end, GError 
     return true;
 }
 
+/* Lines that begin with a hash are comments. */
+static bool
+read_line(PfsTarInput *input, uint64_t end, uint64_t *value)
+{
+    while (input->offset < end && pfs_tar_fill(input) > 0 && *input->next == '#') {
+        for (int byte = 0; byte >= 0 && byte != '\n';)
+            byte = pfs_tar_byte(input, end);
+    }
+    return pfs_tar_decimal(input, end, value) == '\n';
+}
+
 bool
 pfs_tar_map_read_lines(PfsTarMap *self, PfsTarInput *input, uint64_t end, GError **error)
 {
     uint64_t count;
-    if (pfs_tar_decimal(input, end, &count) != '\n')
+    if (!read_line(input, end, &count))
         return pfs_tar_invalid(input, WHAT, error);
     for (uint64_t offset, length; count > 0; count--) {
-        if (pfs_tar_decimal(input, end, &offset) != '\n' || pfs_tar_decimal(input, end, &length) != '\n')
+        if (!read_line(input, end, &offset) || !read_line(input, end, &length))
             return pfs_tar_invalid(input, WHAT, error);
         if (!pfs_tar_map_add(self, input, offset, length, error))
             return false;

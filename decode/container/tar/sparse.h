@@ -1,6 +1,6 @@
 /* The map of a sparse tar member, in the forms that GNU tar and star write. */
 #pragma once
-#include "decode/container/tar_input.h"
+#include "decode/container/tar/input.h"
 
 typedef struct {
     GArray *extents;  /* of PfsExtent; none is empty */

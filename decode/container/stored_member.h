@@ -1,0 +1,11 @@
+/* What ar and cpio share: headers of digits, and members whose bytes follow them as they are. */
+#pragma once
+#include "decode/base/format.h"
+
+/* Reads a number that fills the field but for spaces around it. False if anything else is there. */
+bool pfs_field_number(const uint8_t *field, size_t width, unsigned base, uint64_t *value);
+
+/* Reports the member whose `size` bytes come next in the input, and moves past them. If the input ends first,
+ * the member has the bytes that are there, and it and the archive are truncated. */
+PFS_CHECKED bool pfs_stored_member_add(PfsMember member, PfsInput *input, const char *what,
+                                       PfsMemberSink *members, GError **error);
