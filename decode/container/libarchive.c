@@ -5,8 +5,6 @@
 
 #include "decode/container/entry.h"
 
-#define ATTRIBUTION ": libarchive says: "
-
 static la_ssize_t
 give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block)
 {
@@ -80,15 +78,9 @@ check(PfsLibarchive *self, bool succeeded, GError **error)
     const char *message = archive_error_string(self->archive);
     if (message == NULL)
         message = "invalid data";
-    return pfs_judge(error, kind_of(message), "%s data near byte %" PRIu64 ATTRIBUTION "%.*s", self->name,
-                     self->omitted + MAX(archive_filter_bytes(self->archive, 0), 0),
+    return pfs_judge(error, kind_of(message), "%s data near byte %" PRIu64 ": libarchive says: %.*s",
+                     self->name, self->omitted + MAX(archive_filter_bytes(self->archive, 0), 0),
                      (int)strcspn(message, "\n"), message);
-}
-
-bool
-pfs_libarchive_is_only_witness(const char *damage)
-{
-    return strstr(damage, ATTRIBUTION) != NULL;
 }
 
 bool

@@ -28,6 +28,3 @@ PFS_CHECKED bool pfs_libarchive_next(PfsLibarchive *self, struct archive_entry *
 /* The entry's next bytes, valid until the next call. *finished says that there are none, and that
  * libarchive has checked whatever checksum the entry has. */
 PFS_CHECKED bool pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GError **error);
-
-/* Whether a description of damage rests on libarchive's word alone. It fails on some sound archives. */
-bool pfs_libarchive_is_only_witness(const char *damage);

@@ -1,5 +1,4 @@
 /* plainfs check SOURCE */
-#include "decode/container/libarchive.h"
 #include "fs/cli/findings.h"
 #include "fs/tidy/discard.h"
 #include "fs/view/links.h"
@@ -34,8 +33,6 @@ quarantine_file(const PfsDiscarder *discarder, const char *path, const PfsFindin
 {
     if (finding->nested)
         return pfs_leave(error, PFS_LEFT_UNSAFE, "it is a member of a sound archive");
-    if (pfs_libarchive_is_only_witness(finding->verdict.reason))
-        return pfs_leave(error, PFS_LEFT_UNSAFE, "other options or programs may be able to read it");
     g_autofree char *moved = pfs_discard_quarantine(discarder, path, &finding->stamp, quarantine, error);
     if (moved == NULL)
         return false;

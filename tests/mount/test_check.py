@@ -5,11 +5,12 @@ import mmap
 import os
 import shutil
 import signal
+import zlib
 
 import pytest
 
 from commands import everything, paths, paused, renew, report, run_meddled, small_disk, steps_of
-from harness import needs_root, shell
+from harness import needs_root
 from inputs import FIFO, Link, flipped, gz, rows, tar, tgz
 
 GOOD = gz(rows(20_000))
@@ -65,12 +66,13 @@ def test_quarantine_keeps_paths_takes_sidecars_and_overwrites_nothing(plainfs):
 
 
 def test_quarantine_does_not_take_libarchive_at_its_word(plainfs):
-    """Version 3.6 rejects this sound archive. What plainfs itself finds wrong in a 7z is moved."""
-    shell("7z a -m0=BCJ -m1=PPMd sound.7z /bin/bash; head -c 9999 sound.7z >cut.7z; seq 99 >text.7z", plainfs.source)
-    directory_damaged = flipped((plainfs.source / "sound.7z").read_bytes(), -9)
-    plainfs.write({"doubted.7z": directory_damaged})
+    """Both rars have a block of a type that it does not know. What plainfs itself finds wrong in one is moved."""
+    blocks = (b"\3\1\0\0", b"\3\x63\0\0", b"\3\5\4\0")
+    refused = b"Rar!\x1a\7\1\0" + b"".join(zlib.crc32(block).to_bytes(4, "little") + block for block in blocks)
+    plainfs.write({"refused.rar": refused, "flipped.rar": flipped(refused, -1), "cut.rar": refused[:-1]})
     result = check(plainfs, "--quarantine", plainfs.home / "bad")
-    assert paths(result["quarantined"]) == ["cut.7z", "text.7z"] and "doubted.7z" in paths(result["kept"])
+    assert paths(result["quarantined"]) == ["cut.rar", "flipped.rar"]
+    assert paths(result["unreadable"]) == ["refused.rar"]
 
 
 def test_only_compressed_files_without_data_are_deleted(plainfs):
