@@ -50,15 +50,19 @@ read_all_tars(PfsTarReader *reader, bool *closed, GError **error)
     }
 }
 
-/* A volume may end at any record, in the middle of a member's headers too. */
+/* A volume may end at any record, in the middle of a member's headers too. GNU tar then begins the next with
+ * a size that does not lead to a header. */
 static bool
 read_volume(PfsTarReader *reader, bool *closed, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     if (read_all_tars(reader, closed, &failure))
         return true;
-    if (reader->is_volume && g_error_matches(failure, PFS_VERDICT, PFS_DAMAGE_TRUNCATED) &&
-        pfs_feed_reach(reader->input.feed) % PFS_TAR_RECORD == 0)
+    bool ends_in_headers = g_error_matches(failure, PFS_VERDICT, PFS_DAMAGE_TRUNCATED) &&
+                           pfs_feed_reach(reader->input.feed) % PFS_TAR_RECORD == 0;
+    bool begins_in_headers =
+        g_error_matches(failure, PFS_VERDICT, PFS_DAMAGE_FORMAT) && !reader->has_whole_member;
+    if (reader->is_volume && (ends_in_headers || begins_in_headers))
         return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "this is one volume of a split tar");
     return pfs_pass_on(error, &failure);
 }

@@ -155,6 +155,16 @@ TEST(a_member_that_lies_partly_in_another_volume_is_unreadable)
     assert_damage("x.tar", shell("tar -cM -L 20 -f 1 -f 2 in; head -c 999 2", plain), PFS_DAMAGE_TRUNCATED);
 }
 
+TEST(a_volume_may_begin_inside_a_members_headers)
+{
+    for (size_t size = 19 * KIB; size > 17 * KIB; size -= RECORD) {
+        g_autoptr(Scanned) tar = scan_bytes(
+            "x.tar", shell("n=$(printf %0150d 1); seq 999 >$n; tar -cM -L 20 -f 1 -f 2 in $n 2>log; cat 2",
+                           rows(size)));
+        assert_in_range(pfs_verdict_class(tar->index->verdict.kind), PFS_CLASS_SOUND, PFS_CLASS_UNREADABLE);
+    }
+}
+
 int
 main(void)
 {
@@ -165,6 +175,7 @@ main(void)
         cmocka_unit_test(only_some_sizes_stand_for_data),
         cmocka_unit_test(a_flipped_bit_in_a_pax_header_cuts_no_name_and_shrinks_no_file),
         cmocka_unit_test(a_member_that_lies_partly_in_another_volume_is_unreadable),
+        cmocka_unit_test(a_volume_may_begin_inside_a_members_headers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -216,6 +216,7 @@ read_member(PfsTarReader *self, const uint8_t *header, uint64_t size, GError **e
     member.offset = input->offset;
     if (!pfs_tar_pass(input, end))
         return add_cut_member(self, member, error);
+    self->has_whole_member |= !continued;
     return continued ? add_part(self, member, "begins in", error)
                      : self->members->add(self->members, &member, error);
 }

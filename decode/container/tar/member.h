@@ -15,6 +15,7 @@ typedef struct {
     PfsPax global;
     bool is_pax;    /* there has been an extended header */
     bool is_volume; /* of a set that `tar -M` wrote */
+    bool has_whole_member;
 } PfsTarReader;
 
 /* Borrows both arguments. */
