@@ -228,8 +228,10 @@ def test_a_password_opens_a_zip_and_leaves_nothing_on_disk(plainfs, writer):
 
 
 def test_an_unsupported_method_is_named(plainfs):
-    plainfs.write({"t.zip": archiver("7z a -mm=Deflate64 ../out.zip .")({"a": TEXT})})
-    assert error_of(plainfs.mount() / "t/a") == "unsupported: zip method 9 (Deflate64) cannot be read"
+    packed = bytearray(zipped({"a": TEXT}))
+    packed[packed.rindex(b"PK\1\2") + 10] = 97
+    plainfs.write({"t.zip": bytes(packed)})
+    assert error_of(plainfs.mount() / "t/a") == "unsupported: zip method 97 (WavPack) cannot be read"
 
 
 def test_raw_leaves_suffixes_undecoded(plainfs):

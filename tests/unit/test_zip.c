@@ -164,10 +164,11 @@ TEST(a_stale_errno_does_not_end_the_process)
 
 TEST(an_unreadable_method_is_named)
 {
-    g_autoptr(Scanned) zip = open_archive("x.zip", seven_zip("-mm=Deflate64", rows(10 * KIB)));
+    g_autoptr(Scanned) zip = open_archive(
+        "x.zip", python_zip("z.writestr('in', data); z.filelist[0].compress_type = 97", rows(99)));
     g_autoptr(Scanned) member = scan_member(zip, find_member(zip, "in"));
     assert_int_equal(member->index->header.verdict, PFS_UNREADABLE_UNSUPPORTED);
-    assert_non_null(strstr(member->index->verdict.reason, "Deflate64"));
+    assert_non_null(strstr(member->index->verdict.reason, "WavPack"));
 }
 
 TEST(a_bad_member_marks_itself_alone)
@@ -247,6 +248,27 @@ TEST(offsets_and_sizes_may_have_wrapped)
     assert_int_equal(first->size, wrap + 999);
 }
 
+/* It inflates 4 GiB, so only PLAINFS_LONG=1 reads it whole. */
+TEST(a_deflated_size_may_have_wrapped)
+{
+    const bool whole = g_strcmp0(g_getenv("PLAINFS_LONG"), "1") == 0;
+    GBytes *packed =
+        python_zip("c = zlib.compressobj(9, 8, -15); block = c.compress(data) + c.flush(zlib.Z_FULL_FLUSH)\n"
+                   "z.writestr('a', block * 4097 + c.flush()); i = z.filelist[0]\n"
+                   "i.compress_type, i.file_size, i.CRC = 8, len(data), 0xc6a48b28",
+                   zeros(MIB));
+    g_autoptr(Scanned) zip = open_archive("x.zip", packed);
+    const Listed *listed = find_member(zip, "a");
+    g_autoptr(PfsSource) input =
+        pfs_source_slice(zip->setup.input, listed->member.offset, listed->member.size);
+    PfsDecoderSetup setup = {.input = input, .options = &scan_options, .parameters = listed->parameters};
+    g_autoptr(PfsDecoder) decoder = listed->member.encoding->open(&setup, NULL);
+    g_autofree void *buffer = g_malloc(MIB);
+    for (size_t count; !decoder->ended && (whole || decoder->output < 3 * MIB);)
+        assert_true(pfs_decoder_read(decoder, buffer, MIB, &count, NULL));
+    assert_int_equal(decoder->output, (whole ? 4097 : 3) * (uint64_t)MIB);
+}
+
 TEST(a_miscounted_directory_is_found_and_joined_zips_are_unsupported)
 {
     GBytes *plain = rows(999);
@@ -281,6 +303,7 @@ main(void)
         cmocka_unit_test(lzma_members_may_be_empty_or_piped),
         cmocka_unit_test(the_crc_decides_whatever_follows_a_codecs_stream),
         cmocka_unit_test(offsets_and_sizes_may_have_wrapped),
+        cmocka_unit_test(a_deflated_size_may_have_wrapped),
         cmocka_unit_test(a_miscounted_directory_is_found_and_joined_zips_are_unsupported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
