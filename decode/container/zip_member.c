@@ -77,7 +77,8 @@ open_lzma(PfsDecoderSetup setup, const PfsZipMember *member, unsigned flags, GEr
     pfs_join_add(join, setup.input, LZMA_SETTINGS_AT, LZMA_SETTINGS_SIZE);
     pfs_join_add_bytes(join, g_bytes_new(&size, sizeof size));
     pfs_join_add(join, setup.input, LZMA_DATA_AT, setup.input->size - LZMA_DATA_AT);
-    g_autoptr(PfsSource) file = setup.input = pfs_join_finish(join);
+    g_autoptr(PfsSource) file = pfs_join_finish(join);
+    setup.input = file;
     return pfs_format_by_name("lzma")->open(&setup, error);
 }
 

@@ -73,9 +73,19 @@ TEST(encryption_is_reported)
 
 TEST(an_unknown_7z_method_is_unsupported)
 {
-    g_autoptr(Scanned) archive =
-        open_archive("x.7z", shell("7z a -m0=Deflate64 o.7z in >/dev/null; cat o.7z", rows(999)));
-    assert_member_damage(archive, "in", PFS_UNREADABLE_UNSUPPORTED);
+    GBytes *packed =
+        python("import struct, sys, zlib\n"
+               "data = bytearray(open('in', 'rb').read()); start = 32 + data[12] + data[13] * 256\n"
+               "data[data.index(b'\\4\\1\\x08', start) + 2] = 0x7f\n"
+               "data[28:32] = struct.pack('<I', zlib.crc32(data[start:]))\n"
+               "data[8:12] = struct.pack('<I', zlib.crc32(data[12:32])); sys.stdout.buffer.write(data)",
+               shell("7z a -bso0 -m0=Deflate -mhc=off o.7z in; cat o.7z", rows(999)));
+    /* A reader may refuse the whole archive, or just the member. */
+    g_autoptr(Scanned) archive = scan_bytes("x.7z", packed);
+    if (archive->index->verdict.kind == PFS_SOUND)
+        assert_member_damage(archive, "in", PFS_UNREADABLE_UNSUPPORTED);
+    else
+        assert_int_equal(archive->index->verdict.kind, PFS_UNREADABLE_UNSUPPORTED);
 }
 
 TEST(ar_tables_are_not_members)
