@@ -53,6 +53,19 @@ static const Layout layouts[] = {
     {"\x71\xc7", 26, 2, {BINARY_FIELDS}},
 };
 
+/* The names of one file so far. The others link to the first. */
+typedef struct {
+    GPtrArray *names;
+    bool has_data;
+} Linked;
+
+static void
+linked_free(void *linked)
+{
+    g_ptr_array_unref(((Linked *)linked)->names);
+    g_free(linked);
+}
+
 typedef struct {
     PfsInput input;
     PfsMemberSink *members;
@@ -61,7 +74,7 @@ typedef struct {
     uint64_t fields[FIELDS];
     char *path;
     char *target;
-    GHashTable *linked; /* from "DEVICE:INODE" to a GPtrArray of its names, with the data under the first */
+    GHashTable *linked; /* from "DEVICE:INODE" to Linked */
 } Cpio;
 
 static void
@@ -190,16 +203,21 @@ static bool
 add_linked_file(Cpio *self, PfsMember member, GError **error)
 {
     g_autofree char *key = g_strdup_printf("%" PRIx64 ":%" PRIx64, self->fields[DEVICE], self->fields[INODE]);
-    GPtrArray *names = g_hash_table_lookup(self->linked, key);
-    if (names == NULL)
-        g_hash_table_insert(self->linked, g_strdup(key), names = g_ptr_array_new_with_free_func(g_free));
-    bool has_data = member.size > 0 || names->len == 0;
-    if (has_data && !add_file(self, member, error))
+    Linked *linked = g_hash_table_lookup(self->linked, key);
+    /* A name with data of its own never gives that up, whatever its inode number says. */
+    if (linked == NULL || (linked->has_data && member.size > 0)) {
+        linked = g_new(Linked, 1);
+        *linked = (Linked){g_ptr_array_new_with_free_func(g_free), member.size > 0};
+        g_hash_table_insert(self->linked, g_strdup(key), linked);
+    }
+    GPtrArray *names = linked->names;
+    bool is_file = member.size > 0 || names->len == 0;
+    if (is_file && !add_file(self, member, error))
         return false;
-    g_ptr_array_insert(names, has_data ? 0 : -1, g_strdup(member.path));
+    g_ptr_array_insert(names, is_file ? 0 : -1, g_strdup(member.path));
     PfsMember link = {
         .type = PFS_MEMBER_HARD_LINK, .target = names->pdata[0], .mode = member.mode, .mtime = member.mtime};
-    for (size_t i = has_data ? 1 : names->len - 1; i < names->len; i++) {
+    for (size_t i = is_file ? 1 : names->len - 1; i < names->len; i++) {
         link.path = names->pdata[i];
         if (!self->members->add(self->members, &link, error))
             return false;
@@ -236,9 +254,8 @@ add_member(Cpio *self, GError **error)
 static bool
 list(const PfsDecoderSetup *setup, GError **error)
 {
-    g_auto(Cpio) self = {
-        .members = setup->members,
-        .linked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref)};
+    g_auto(Cpio) self = {.members = setup->members,
+                         .linked = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, linked_free)};
     pfs_input_init(&self.input, setup->input, 0);
     for (;;) {
         if (!read_header(&self, error) ||

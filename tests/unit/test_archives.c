@@ -169,12 +169,12 @@ TEST(a_cpio_loses_no_member_unnoticed)
     }
 }
 
-TEST(cpio_sums_are_verified)
+TEST(cpio_members_keep_their_own_data_and_sums)
 {
     GBytes *packed =
         python("import sys\nfor name, data, total in ('a', b'1234', 202), ('b', b'1234', 203), "
                "('TRAILER!!!', b'', 0):\n"
-               "    fields = 0, 0o100644, 0, 0, 1, 0, len(data), 0, 0, 0, 0, len(name) + 1, total\n"
+               "    fields = 0, 0o100644, 0, 0, 2, 0, len(data), 0, 0, 0, 0, len(name) + 1, total\n"
                "    head = b'070702' + b'%08x' * 13 % fields + name.encode() + b'\\0'\n"
                "    sys.stdout.buffer.write(head + bytes(-len(head) % 4) + data)",
                zeros(0));
@@ -212,7 +212,7 @@ main(void)
         cmocka_unit_test(what_libarchive_refuses_is_damage_only_with_evidence),
         cmocka_unit_test(a_rar_may_follow_a_program),
         cmocka_unit_test(a_cpio_loses_no_member_unnoticed),
-        cmocka_unit_test(cpio_sums_are_verified),
+        cmocka_unit_test(cpio_members_keep_their_own_data_and_sums),
         cmocka_unit_test(a_cut_iso_is_truncated),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
