@@ -78,9 +78,10 @@ read_rar4_block(PfsInput *input, PfsRarBlock *block, GError **error)
     unsigned type = header[2];
     unsigned flags = pfs_little_endian(header + 3, 2);
     bool file = type == RAR4_FILE;
-    bool large = file && (flags & RAR4_IS_LARGE) != 0;
-    bool has_data = file || (flags & RAR4_HAS_DATA) != 0;
-    if (size < (file ? RAR4_HIGH_SIZE_AT + 4u * large : RAR4_HEADER_SIZE + 4u * has_data))
+    bool like_file = file || type == RAR4_SERVICE;
+    bool large = like_file && (flags & RAR4_IS_LARGE) != 0;
+    bool has_data = like_file || (flags & RAR4_HAS_DATA) != 0;
+    if (size < (like_file ? RAR4_HIGH_SIZE_AT + 4u * large : RAR4_HEADER_SIZE + 4u * has_data))
         return pfs_rar_invalid(input->offset, error);
     if (crc_covers_rar4_header(type, flags) &&
         pfs_little_endian(header, 2) != (pfs_crc32(0, header + 2, size - 2) & 0xffff))
@@ -92,8 +93,8 @@ read_rar4_block(PfsInput *input, PfsRarBlock *block, GError **error)
     block->is_main = type == RAR4_MAIN;
     block->is_file = file;
     /* Old writers put no end block. */
-    block->is_last = type == RAR4_END || ((file || type == RAR4_SERVICE) &&
-                                          block->data_size == input->source->size - block->header_end);
+    block->is_last =
+        type == RAR4_END || (like_file && block->data_size == input->source->size - block->header_end);
     block->is_volume = type == RAR4_MAIN && (flags & RAR4_IS_VOLUME) != 0;
     block->begins_loose_members = type == RAR4_MAIN && (flags & RAR4_IS_SOLID) == 0;
     block->hides_headers = type == RAR4_MAIN && (flags & RAR4_HIDES_HEADERS) != 0;
