@@ -1,4 +1,5 @@
-/* Lets libarchive read one format from a decoder's input, and tells faults from damage when it fails. */
+/* Lets libarchive read one format from a decoder's input, and tells faults from verdicts when it fails.
+ * What it refuses is unsupported, unless it names a wrong checksum or encryption. */
 #pragma once
 #include <archive.h>
 #include <archive_entry.h>
@@ -14,7 +15,6 @@ typedef struct {
     uint64_t omitted; /* bytes of the file that the input leaves out, for messages */
     locale_t utf8;
     GError *fault; /* from the input */
-    bool ran_out;  /* libarchive asked for bytes past the end */
 } PfsLibarchive;
 
 /* `enable` is an archive_read_support_format_ function. The password may be NULL. */
@@ -28,6 +28,3 @@ PFS_CHECKED bool pfs_libarchive_next(PfsLibarchive *self, struct archive_entry *
 /* The entry's next bytes, valid until the next call. *finished says that there are none, and that
  * libarchive has checked whatever checksum the entry has. */
 PFS_CHECKED bool pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GError **error);
-
-/* Whether a description of damage rests on libarchive's word alone. It fails on some sound archives. */
-bool pfs_libarchive_is_only_witness(const char *damage);
