@@ -11,6 +11,7 @@ subdir('base')
 subdir('deflate')
 subdir('codec')
 subdir('container')
+subdir('sevenzip')
 subdir('scan')
 
 decode = declare_dependency(

@@ -3,7 +3,6 @@ decode_sources += files(
   'entry.c',
   'libarchive.c',
   'rar.c',
-  'sevenzip.c',
   'tar.c',
   'unpack.c',
   'zip.c',

@@ -1,0 +1,101 @@
+/* 7z's encryption: AES-256 in CBC mode, with a key that SHA-256 makes from the password in UTF-16. */
+#include <openssl/evp.h>
+
+#include "decode/sevenzip/coder.h"
+
+/* So many rounds go to the hash in one call, which would otherwise cost more than the hashing. */
+#define ROUNDS_AT_ONCE 64
+#define STEP ((size_t)16 << 10)
+
+typedef struct {
+    PfsDecoder decoder;
+    EVP_CIPHER_CTX *cipher;
+    uint8_t plain[STEP];
+} Aes;
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, EVP_MD_CTX_free)
+
+/* Each round hashes the seed, and then its own number in 64 bits. */
+static bool
+hash_rounds(const GByteArray *seed, uint64_t rounds, uint8_t *key)
+{
+    size_t stride = seed->len + sizeof(uint64_t);
+    size_t at_once = MIN(rounds, ROUNDS_AT_ONCE);
+    g_autofree uint8_t *batch = g_malloc(at_once * stride);
+    for (size_t i = 0; seed->len > 0 && i < at_once; i++)
+        memcpy(batch + i * stride, seed->data, seed->len);
+    g_autoptr(EVP_MD_CTX) hash = EVP_MD_CTX_new();
+    bool working = hash != NULL && EVP_DigestInit_ex(hash, EVP_sha256(), NULL);
+    for (uint64_t round = 0; working && round < rounds; round += at_once) {
+        for (size_t i = 0; i < at_once; i++)
+            memcpy(batch + i * stride + seed->len, &(uint64_t){GUINT64_TO_LE(round + i)}, sizeof(uint64_t));
+        working = EVP_DigestUpdate(hash, batch, at_once * stride);
+    }
+    return working && EVP_DigestFinal_ex(hash, key, NULL);
+}
+
+static bool
+make_key(Pfs7zKey *key, const char *password, GError **error)
+{
+    glong length;
+    g_autofree gunichar2 *units = g_utf8_to_utf16(password, -1, NULL, &length, NULL);
+    if (units == NULL)
+        return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "the password for a 7z must be UTF-8");
+    g_autoptr(GByteArray) seed = g_byte_array_append(g_byte_array_new(), key->recipe.salt, key->recipe.salt_size);
+    for (glong i = 0; i < length; i++)
+        g_byte_array_append(seed, (const uint8_t[]){units[i] & 0xff, units[i] >> 8}, 2);
+    uint64_t rounds = pfs_7z_recipe_rounds(&key->recipe);
+    if (rounds > 0)
+        return hash_rounds(seed, rounds, key->bytes) || pfs_fault(error, ENOMEM, "hashing the password");
+    for (size_t i = 0; i < sizeof key->bytes; i++)
+        key->bytes[i] = i < seed->len ? seed->data[i] : 0;
+    return true;
+}
+
+static bool
+decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
+       G_GNUC_UNUSED size_t *count, GError **error)
+{
+    Aes *self = (Aes *)decoder;
+    PfsInput *input = &decoder->input;
+    if (!pfs_input_need(input, PFS_7Z_AES_BLOCK, "AES data", error))
+        return false;
+    int size = (int)(MIN(input->available, STEP) / PFS_7Z_AES_BLOCK * PFS_7Z_AES_BLOCK);
+    if (!EVP_DecryptUpdate(self->cipher, self->plain, &size, input->next, size))
+        return pfs_fault(error, ENOMEM, "decrypting 7z data");
+    pfs_input_skip(input, size);
+    decoder->pending = (PfsPending){self->plain, size};
+    return true;
+}
+
+static void
+clear(PfsDecoder *decoder)
+{
+    EVP_CIPHER_CTX_free(((Aes *)decoder)->cipher);
+}
+
+static bool
+start(Aes *self, const Pfs7zCoderSetup *setup, GError **error)
+{
+    Pfs7zKey *key = setup->key;
+    Pfs7zRecipe recipe;
+    uint8_t vector[PFS_7Z_AES_BLOCK];
+    if (!pfs_7z_read_recipe(setup->coder->properties, &recipe, vector, error))
+        return false;
+    if (pfs_7z_key_change(key, &recipe) && !make_key(key, self->decoder.options->password, error)) {
+        key->known = false;
+        return false;
+    }
+    self->cipher = EVP_CIPHER_CTX_new();
+    return (self->cipher != NULL && EVP_DecryptInit_ex(self->cipher, EVP_aes_256_cbc(), NULL, key->bytes, vector) &&
+            EVP_CIPHER_CTX_set_padding(self->cipher, false)) ||
+           pfs_fault(error, ENOMEM, "decrypting 7z data");
+}
+
+PfsDecoder *
+pfs_7z_open_aes(const Pfs7zCoderSetup *setup, GError **error)
+{
+    static const PfsDecoderOps ops = {decode, clear};
+    g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Aes), &ops, &setup->setup);
+    return start((Aes *)decoder, setup, error) ? g_steal_pointer(&decoder) : NULL;
+}
