@@ -2,6 +2,15 @@
 
 #include <archive.h>
 #include <string.h>
+#ifdef PFS_HAVE_BROTLI
+#include <brotli/decode.h>
+#endif
+#ifdef PFS_HAVE_XZ
+#include <lzma.h>
+#endif
+#ifdef PFS_HAVE_CRYPTO
+#include <openssl/crypto.h>
+#endif
 
 const PfsFormat pfs_format_stored = {.name = "stored"};
 
@@ -14,6 +23,7 @@ const PfsFormat *const pfs_formats[] = {
 #ifdef PFS_HAVE_XZ
     &pfs_format_xz,
     &pfs_format_lzma,
+    &pfs_format_lzip,
 #endif
 #ifdef PFS_HAVE_BZIP2
     &pfs_format_bzip2,
@@ -24,6 +34,10 @@ const PfsFormat *const pfs_formats[] = {
 #ifdef PFS_HAVE_SNAPPY
     &pfs_format_snappy,
 #endif
+#ifdef PFS_HAVE_BROTLI
+    &pfs_format_brotli,
+#endif
+    &pfs_format_compress,
     &pfs_format_deflate,
     &pfs_format_zip,
     &pfs_format_zip_member,
@@ -41,12 +55,21 @@ const PfsFormat *const pfs_formats[] = {
 uint64_t
 pfs_formats_fingerprint(void)
 {
-    /* libarchive's details name the versions of liblzma, libbz2, liblz4 and libzstd too. */
+    /* libarchive's details name the versions of libbz2, liblz4 and libzstd too. */
     static gsize known;
     if (g_once_init_enter(&known)) {
-        g_autofree char *text =
-            g_strdup_printf(PFS_VERSION " %zu %s", G_N_ELEMENTS(pfs_formats), archive_version_details());
-        g_once_init_leave(&known, g_str_hash(text) | 1);
+        g_autoptr(GString) text = g_string_new(PFS_VERSION);
+        g_string_append_printf(text, " %zu %s", G_N_ELEMENTS(pfs_formats), archive_version_details());
+#ifdef PFS_HAVE_BROTLI
+        g_string_append_printf(text, " brotli/%x", BrotliDecoderVersion());
+#endif
+#ifdef PFS_HAVE_XZ
+        g_string_append_printf(text, " liblzma/%s", lzma_version_string());
+#endif
+#ifdef PFS_HAVE_CRYPTO
+        g_string_append_printf(text, " libcrypto/%lx", OpenSSL_version_num());
+#endif
+        g_once_init_leave(&known, g_str_hash(text->str) | 1);
     }
     return known;
 }
@@ -82,7 +105,8 @@ static size_t
 match(const char *const *suffixes, const char *name, size_t length)
 {
     for (; suffixes != NULL && *suffixes != NULL; suffixes++) {
-        if (pfs_has_suffix(name, length, *suffixes))
+        if (pfs_has_suffix(name, length, *suffixes) &&
+            (!g_ascii_isupper(**suffixes) || name[length - strlen(*suffixes)] == **suffixes))
             return strlen(*suffixes) + 1;
     }
     return 0;

@@ -11,13 +11,18 @@
 struct PfsFormat {
     const char *name; /* at most 15 bytes; indexes store it */
 
-    /* Lower case, without the leading dot. A file suffix after ".tar" makes an archive suffix.
+    /* Without the leading dot. They match in any letter case, except that a capital first letter must be
+     * a capital in the name too. A file suffix after ".tar" makes an archive suffix.
      * A format with neither kind is internal: the view or a container asks for it by name. */
     const char *const *file_suffixes;
     const char *const *archive_suffixes;
 
     /* Whether these leading bytes are this format's. NULL if it has no magic number. */
     bool (*recognises)(const uint8_t *head, size_t size);
+
+    /* For a format whose streams may begin with any bytes, and so with another's magic number: whether these
+     * leading bytes can be its own. If they can and the name says so too, the name wins. May be NULL. */
+    bool (*could_begin_with)(const uint8_t *head, size_t size);
 
     /* Makes a decoder. Damage may be reported here or while decoding. */
     PfsDecoder *(*open)(const PfsDecoderSetup *setup, GError **error);
@@ -37,6 +42,9 @@ extern const PfsFormat pfs_format_gzip;
 extern const PfsFormat pfs_format_zstd;
 extern const PfsFormat pfs_format_xz;
 extern const PfsFormat pfs_format_lzma;
+extern const PfsFormat pfs_format_lzip;
+extern const PfsFormat pfs_format_compress;
+extern const PfsFormat pfs_format_brotli;
 extern const PfsFormat pfs_format_bzip2;
 extern const PfsFormat pfs_format_lz4;
 extern const PfsFormat pfs_format_deflate;

@@ -164,7 +164,7 @@ open_zstd(const PfsDecoderSetup *setup, GError **error)
 
 const PfsFormat pfs_format_zstd = {
     .name = "zstd",
-    .file_suffixes = PFS_SUFFIXES("zst"),
+    .file_suffixes = PFS_SUFFIXES("zst", "zstd"),
     .archive_suffixes = PFS_SUFFIXES("tzst"),
     .recognises = recognises,
     .open = open_zstd,

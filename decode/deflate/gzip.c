@@ -196,7 +196,7 @@ open_gzip(const PfsDecoderSetup *setup, GError **error)
 
 const PfsFormat pfs_format_gzip = {
     .name = "gzip",
-    .file_suffixes = PFS_SUFFIXES("gz", "bgz"),
+    .file_suffixes = PFS_SUFFIXES("gz", "gzip", "bgz"),
     .archive_suffixes = PFS_SUFFIXES("tgz"),
     .recognises = recognises,
     .open = open_gzip,

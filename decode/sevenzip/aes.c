@@ -41,7 +41,8 @@ make_key(Pfs7zKey *key, const char *password, GError **error)
     g_autofree gunichar2 *units = g_utf8_to_utf16(password, -1, NULL, &length, NULL);
     if (units == NULL)
         return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "the password for a 7z must be UTF-8");
-    g_autoptr(GByteArray) seed = g_byte_array_append(g_byte_array_new(), key->recipe.salt, key->recipe.salt_size);
+    g_autoptr(GByteArray) seed =
+        g_byte_array_append(g_byte_array_new(), key->recipe.salt, key->recipe.salt_size);
     for (glong i = 0; i < length; i++)
         g_byte_array_append(seed, (const uint8_t[]){units[i] & 0xff, units[i] >> 8}, 2);
     uint64_t rounds = pfs_7z_recipe_rounds(&key->recipe);
@@ -87,7 +88,8 @@ start(Aes *self, const Pfs7zCoderSetup *setup, GError **error)
         return false;
     }
     self->cipher = EVP_CIPHER_CTX_new();
-    return (self->cipher != NULL && EVP_DecryptInit_ex(self->cipher, EVP_aes_256_cbc(), NULL, key->bytes, vector) &&
+    return (self->cipher != NULL &&
+            EVP_DecryptInit_ex(self->cipher, EVP_aes_256_cbc(), NULL, key->bytes, vector) &&
             EVP_CIPHER_CTX_set_padding(self->cipher, false)) ||
            pfs_fault(error, ENOMEM, "decrypting 7z data");
 }

@@ -6,8 +6,8 @@
 #include "decode/sevenzip/header.h"
 #include "decode/sevenzip/members.h"
 
-/* Where a library notices damage depends on the sizes of the calls to it. Blocks are always decoded in steps of
- * this size, so that a later read finds a damaged one as long as the scan did. */
+/* Where a library notices damage depends on the sizes of the calls to it. Blocks are always decoded in steps
+ * of this size, so that a later read finds a damaged one as long as the scan did. */
 #define STEP ((size_t)64 << 10)
 
 /* The output is read in chunks of this size. Zeros fill up the last chunk of a long block, or else the next

@@ -1,5 +1,6 @@
 /* BCJ2, 7-Zip's filter for x86 programs. It takes the targets of calls and jumps out of the code, into a
- * stream for each. A fourth stream is range-coded, and says for each such opcode whether its target was taken.
+ * stream for each. A fourth stream is range-coded, and says for each such opcode whether its target was
+ * taken.
  */
 #include "decode/sevenzip/coder.h"
 

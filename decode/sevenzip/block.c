@@ -20,7 +20,8 @@ read_coder(Pfs7zCursor *cursor, Pfs7zBlock *block, Pfs7zCoder *coder, GError **e
     if ((flags & RESERVED_FLAGS) != 0 || method.left > sizeof coder->method || outputs != 1 ||
         inputs > PFS_7Z_INPUTS_MAX - block->input_count)
         return pfs_7z_unsupported(error, "this kind of coder");
-    *coder = (Pfs7zCoder){pfs_big_endian(method.next, method.left), properties, block->input_count, inputs, 0};
+    *coder =
+        (Pfs7zCoder){pfs_big_endian(method.next, method.left), properties, block->input_count, inputs, 0};
     block->input_count += inputs;
     return true;
 }
@@ -51,7 +52,8 @@ read_links(Pfs7zCursor *cursor, Pfs7zBlock *block)
     block->root = __builtin_ctzll(free_coders);
     block->packed_count = block->input_count - (block->coder_count - 1);
     for (unsigned i = 0; i < block->packed_count; i++) {
-        uint64_t input = block->packed_count > 1 ? pfs_7z_number(cursor) : (uint64_t)__builtin_ctzll(free_inputs);
+        uint64_t input =
+            block->packed_count > 1 ? pfs_7z_number(cursor) : (uint64_t)__builtin_ctzll(free_inputs);
         if (!claim(&free_inputs, input))
             return false;
         block->inputs[input] = (Pfs7zInput){true, i};

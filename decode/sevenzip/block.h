@@ -27,7 +27,8 @@ typedef struct {
     unsigned root; /* the coder that gives the block's output */
     Pfs7zCoder coders[PFS_7Z_CODERS_MAX];
     Pfs7zInput inputs[PFS_7Z_INPUTS_MAX];
-    uint64_t bounds[PFS_7Z_INPUTS_MAX + 1]; /* in the file: where each packed stream starts, and the last ends */
+    uint64_t
+        bounds[PFS_7Z_INPUTS_MAX + 1]; /* in the file: where each packed stream starts, and the last ends */
     uint64_t member_count;
     bool has_crc;
     uint32_t crc;

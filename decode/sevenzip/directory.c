@@ -119,8 +119,8 @@ pfs_7z_directory_parse(Pfs7zDirectory *self, Pfs7zCursor bytes, uint64_t base, b
 {
     *self = (Pfs7zDirectory){.packed_offset = base};
     if (pfs_7z_accept(&bytes, PFS_7Z_PACKED_DIRECTORY))
-        return parse_streams(self, &bytes, error) &&
-               ((self->blocks_left == 1 && lists_agree(*self, false)) || pfs_7z_invalid(error, "packed form"));
+        return parse_streams(self, &bytes, error) && ((self->blocks_left == 1 && lists_agree(*self, false)) ||
+                                                      pfs_7z_invalid(error, "packed form"));
     if (!pfs_7z_accept(&bytes, PFS_7Z_PLAIN_DIRECTORY) ||
         (pfs_7z_accept(&bytes, TAG_ARCHIVE_PROPERTIES) && !end_section(&bytes)) || bytes.left == 0)
         return pfs_7z_invalid(error, "start");
@@ -128,7 +128,8 @@ pfs_7z_directory_parse(Pfs7zDirectory *self, Pfs7zCursor bytes, uint64_t base, b
         return pfs_7z_unsupported(error, "additional streams");
     if (pfs_7z_accept(&bytes, TAG_MAIN_STREAMS) && !parse_streams(self, &bytes, error))
         return false;
-    if (with_entries && pfs_7z_accept(&bytes, TAG_ENTRIES) && !pfs_7z_entries_parse(&self->entries, &bytes, error))
+    if (with_entries && pfs_7z_accept(&bytes, TAG_ENTRIES) &&
+        !pfs_7z_entries_parse(&self->entries, &bytes, error))
         return false;
     if (with_entries && !pfs_7z_accept(&bytes, TAG_END))
         return pfs_7z_invalid(error, "end");
@@ -144,7 +145,8 @@ pfs_7z_next_block(Pfs7zDirectory *self, Pfs7zBlock *block)
         block->coders[i].size = pfs_7z_number(&self->coder_sizes);
     block->bounds[0] = self->packed_offset;
     for (unsigned i = 0; i < block->packed_count; i++) {
-        if (!g_uint64_checked_add(&self->packed_offset, self->packed_offset, pfs_7z_number(&self->packed_sizes)))
+        if (!g_uint64_checked_add(&self->packed_offset, self->packed_offset,
+                                  pfs_7z_number(&self->packed_sizes)))
             return false;
         block->bounds[i + 1] = self->packed_offset;
     }

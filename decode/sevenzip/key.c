@@ -56,7 +56,8 @@ pfs_7z_key_estimate(Pfs7zKey *self, const Pfs7zBlock *block)
         const Pfs7zCoder *coder = &block->coders[i];
         Pfs7zRecipe recipe;
         uint8_t vector[PFS_7Z_AES_BLOCK];
-        if (coder->method != PFS_7Z_METHOD_AES || !pfs_7z_read_recipe(coder->properties, &recipe, vector, NULL))
+        if (coder->method != PFS_7Z_METHOD_AES ||
+            !pfs_7z_read_recipe(coder->properties, &recipe, vector, NULL))
             continue;
         mixed |= pfs_7z_key_change(self, &recipe) && keys > 0;
         rounds += pfs_7z_recipe_rounds(&recipe);

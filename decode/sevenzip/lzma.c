@@ -18,7 +18,8 @@ typedef struct {
     lzma_allocator allocator;
     bool started;
 
-    /* liblzma runs a filter only behind a compressor, so a filter's input is framed as stored LZMA2 chunks. */
+    /* liblzma runs a filter only behind a compressor, so a filter's input is framed as stored LZMA2 chunks.
+     */
     lzma_options_lzma framing;
     uint8_t chunk_header[3];
     size_t chunk_left;
@@ -28,8 +29,8 @@ static bool
 start(Lzma *self, GError **error)
 {
     self->started = true;
-    return pfs_liblzma_check(lzma_raw_decoder(&self->stream, self->filters), "LZMA data", &self->decoder.input,
-                             error);
+    return pfs_liblzma_check(lzma_raw_decoder(&self->stream, self->filters), "LZMA data",
+                             &self->decoder.input, error);
 }
 
 static bool
@@ -39,7 +40,8 @@ decode_lzma(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, 
     g_autoptr(GError) failure = NULL;
     if (!self->started)
         return start(self, error);
-    if (pfs_liblzma_step(&self->stream, decoder, "LZMA data", buffer, length, count, &decoder->ended, &failure))
+    if (pfs_liblzma_step(&self->stream, decoder, "LZMA data", buffer, length, count, &decoder->ended,
+                         &failure))
         return true;
     /* LZMA needs no end marker here, so the library may stumble over what follows the last byte. */
     decoder->ended = self->filters[0].id == LZMA_FILTER_LZMA1 && pfs_is_verdict(failure) &&

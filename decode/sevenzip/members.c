@@ -85,7 +85,8 @@ report(Pfs7zMembers *self, const GError *block_verdict, GError **error)
 }
 
 bool
-pfs_7z_members_take(Pfs7zMembers *self, const uint8_t *data, size_t size, const GError *verdict, GError **error)
+pfs_7z_members_take(Pfs7zMembers *self, const uint8_t *data, size_t size, const GError *verdict,
+                    GError **error)
 {
     while (self->in_member ||
            (self->directory->members_left > 0 && pfs_7z_next_entry(self->directory, &self->entry))) {

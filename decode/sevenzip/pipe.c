@@ -21,8 +21,8 @@ pfs_7z_read_exactly(PfsDecoder *decoder, void *buffer, size_t length, size_t *co
             return pfs_pass_on(error, &failure);
         decoder->ended = true;
     }
-    return *count == length ||
-           pfs_judge(error, PFS_DAMAGE_FORMAT, "a stream ends early, after %" PRIu64 " bytes", decoder->output);
+    return *count == length || pfs_judge(error, PFS_DAMAGE_FORMAT,
+                                         "a stream ends early, after %" PRIu64 " bytes", decoder->output);
 }
 
 static bool
