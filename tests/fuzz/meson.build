@@ -4,3 +4,7 @@ foreach name : ['gzip', 'hadoop', 'zip', 'scan', 'index', 'names']
     dependencies: name == 'names' ? view : decode, link_args: '-fsanitize=fuzzer',
   )
 endforeach
+
+foreach name : ['7z', 'brotli', 'compress', 'lzip']
+  executable('fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', scanned_sources, dependencies: decode, link_args: '-fsanitize=fuzzer')
+endforeach

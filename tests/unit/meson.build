@@ -7,3 +7,5 @@ harness = declare_dependency(
 foreach name : ['gzip', 'codecs', 'parallel', 'zip', 'archives', 'scan', 'damage']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: harness), suite: 'unit', timeout: 900)
 endforeach
+
+subdir('sevenzip')
