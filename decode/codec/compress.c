@@ -119,7 +119,7 @@ decode_group(Compress *self, size_t size, uint8_t *out)
     unsigned width = self->width;
     unsigned greatest = self->flags & FLAG_WIDTH;
     bool clears = (self->flags & FLAG_CLEARS) != 0;
-    /* Every reader of the format widens once even if the header allows only the least width. */
+    /* compress and gzip widen once even if the header allows only the least width. */
     bool may_widen = width < greatest || width == LEAST_WIDTH;
     size_t bit = 0;
     for (; bit + width <= size * 8; bit += width) {
