@@ -35,7 +35,7 @@ typedef struct {
     uint16_t chances[CONTEXTS];
     unsigned context; /* of the opcode that was just delivered */
     uint8_t previous;
-    uint8_t target[TARGET_SIZE];
+    uint8_t target[TARGET_SIZE]; /* one for which the caller had no room */
 } Bcj2;
 
 static bool
@@ -71,9 +71,10 @@ read_choice(Bcj2 *self, uint16_t *chance, bool *taken, GError **error)
     return true;
 }
 
-/* Targets are stored as addresses, and the code has them as distances from the next instruction. */
+/* Writes the target, if it was taken, at buffer + *count. Targets are stored as addresses, and the code has
+ * them as distances from the next instruction. */
 static bool
-restore_target(Bcj2 *self, GError **error)
+restore_target(Bcj2 *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     unsigned context = self->context;
     self->context = NO_CONTEXT;
@@ -85,10 +86,14 @@ restore_target(Bcj2 *self, GError **error)
         return true;
     if (!read_number(context < CONTEXT_JUMP ? &self->calls : &self->jumps, TARGET_SIZE, &address, error))
         return false;
-    uint32_t distance = GUINT32_TO_LE(address - (uint32_t)(self->decoder.output + TARGET_SIZE));
-    memcpy(self->target, &distance, TARGET_SIZE);
-    self->previous = self->target[TARGET_SIZE - 1];
-    self->decoder.pending = (PfsPending){self->target, TARGET_SIZE};
+    uint32_t distance = address - (uint32_t)(self->decoder.output + *count + TARGET_SIZE);
+    bool fits = length - *count >= TARGET_SIZE;
+    memcpy(fits ? buffer + *count : self->target, &(uint32_t){GUINT32_TO_LE(distance)}, TARGET_SIZE);
+    self->previous = distance >> 24;
+    if (fits)
+        *count += TARGET_SIZE;
+    else
+        self->decoder.pending = (PfsPending){self->target, TARGET_SIZE};
     return true;
 }
 
@@ -100,27 +105,45 @@ context_of(uint8_t previous, uint8_t byte)
     return previous == OPCODE_ESCAPE && (byte & 0xf0) == 0x80 ? CONTEXT_CONDITIONAL : NO_CONTEXT;
 }
 
+/* Copies up to and including the next opcode that may have a target, and returns how many bytes that is. */
+static size_t
+copy_code(Bcj2 *self, const uint8_t *code, uint8_t *buffer, size_t most)
+{
+    unsigned context = NO_CONTEXT;
+    uint8_t previous = self->previous;
+    size_t done = 0;
+    for (; done < most && context == NO_CONTEXT; done++) {
+        uint8_t byte = code[done];
+        context = context_of(previous, byte);
+        previous = buffer[done] = byte;
+    }
+    self->context = context;
+    self->previous = previous;
+    return done;
+}
+
 static bool
 decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     Bcj2 *self = (Bcj2 *)decoder;
     PfsInput *input = &decoder->input;
-    if (self->context != NO_CONTEXT)
-        return restore_target(self, error);
-    if (!pfs_input_need(input, 1, "BCJ2 data", error))
+    if (self->context == NO_CONTEXT && !pfs_input_need(input, 1, "BCJ2 data", error))
         return false;
-    const uint8_t *code = input->next;
-    unsigned context = NO_CONTEXT;
-    uint8_t previous = self->previous;
-    size_t done = 0;
-    for (size_t most = MIN(length, input->available); done < most && context == NO_CONTEXT; done++) {
-        context = context_of(previous, code[done]);
-        previous = buffer[done] = code[done];
+    size_t used = 0;
+    while (*count < length && decoder->pending.size == 0) {
+        if (self->context != NO_CONTEXT) {
+            if (!restore_target(self, buffer, length, count, error))
+                return false;
+            continue;
+        }
+        size_t most = MIN(length - *count, input->available - used);
+        if (most == 0)
+            break;
+        size_t copied = copy_code(self, input->next + used, buffer + *count, most);
+        used += copied;
+        *count += copied;
     }
-    self->context = context;
-    self->previous = previous;
-    *count = done;
-    pfs_input_skip(input, done);
+    pfs_input_skip(input, used);
     return true;
 }
 

@@ -43,12 +43,22 @@ pfs_7z_check_methods(const Pfs7zBlock *block, const PfsDecodeOptions *options, G
 static PfsDecoder *open_coder(Pfs7zChain *self, const Pfs7zBlock *block, unsigned index, Pfs7zKey *key,
                               GError **error);
 
+/* Short streams come through the file's buffer, so that one read serves many small blocks. */
+static PfsSource *
+open_packed(PfsInput *file, uint64_t offset, uint64_t size, GError **error)
+{
+    if (size > PFS_INPUT_CAPACITY / 4)
+        return pfs_source_slice(file->source, offset, size);
+    pfs_input_seek(file, offset);
+    return pfs_input_fill(file, size, error) ? pfs_source_from_bytes(g_bytes_new(file->next, size)) : NULL;
+}
+
 static PfsSource *
 open_input(Pfs7zChain *self, const Pfs7zBlock *block, Pfs7zInput input, Pfs7zKey *key, GError **error)
 {
     if (input.packed) {
         const uint64_t *bounds = &block->bounds[input.index];
-        return pfs_source_slice(self->owner->input.source, bounds[0], bounds[1] - bounds[0]);
+        return open_packed(&self->owner->input, bounds[0], bounds[1] - bounds[0], error);
     }
     PfsDecoder *decoder = open_coder(self, block, input.index, key, error);
     return decoder != NULL ? pfs_7z_pipe_new(decoder, block->coders[input.index].size) : NULL;
