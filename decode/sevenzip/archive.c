@@ -59,6 +59,8 @@ begin_block(Archive *self, const Pfs7zBlock *block, GError **error)
     pfs_input_seek(&decoder->input, block->bounds[0]);
     pfs_decoder_offer_point(decoder, self->block_number++);
     self->block_left = block->member_count > 0 ? pfs_7z_block_size(block) : 0;
+    /* A library may count bytes that damage kept it from writing. They must not be an earlier block's. */
+    memset(self->step, 0, MIN(STEP, self->block_left));
     if (encrypted && self->has_too_many_keys)
         failure = g_error_new(PFS_VERDICT, PFS_UNREADABLE_LIMIT, "the 7z has too many different keys");
     else if (self->block_left > 0)

@@ -4,8 +4,8 @@ Pfs7zCursor
 pfs_7z_take(Pfs7zCursor *self, uint64_t size)
 {
     if (size > self->left) {
-        *self = (Pfs7zCursor){self->next, 0, true};
-        return *self;
+        self->overrun = true;
+        size = self->left = 0;
     }
     Pfs7zCursor part = {self->next, size, self->overrun};
     if (size > 0)

@@ -165,7 +165,7 @@ load_block(Pfs7zHeader *self, PfsDecoder *owner, const Pfs7zBlock *block, Pfs7zK
 bool
 pfs_7z_header_load(Pfs7zHeader *self, PfsDecoder *owner, Pfs7zKey *key, bool with_entries, GError **error)
 {
-    Pfs7zBlock block;
+    Pfs7zBlock block = {0};
     if (!find_directory(self, &owner->input, &block, error))
         return false;
     self->end = block.bounds[1];

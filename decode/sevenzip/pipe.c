@@ -64,7 +64,7 @@ pfs_7z_pipe_new(PfsDecoder *decoder, uint64_t size)
 {
     static const PfsSourceOps ops = {pipe_read, pipe_destroy};
     Pipe *self = g_new(Pipe, 1);
-    *self = (Pipe){.decoder = decoder, .ring = g_malloc(MIN(size, HISTORY))};
+    *self = (Pipe){.decoder = decoder, .ring = g_malloc0(MIN(size, HISTORY))};
     pfs_source_init(&self->source, &ops, size);
     return &self->source;
 }
