@@ -5,7 +5,6 @@ decode_sources += files(
   'iso.c',
   'libarchive.c',
   'rar.c',
-  'sevenzip.c',
   'tar.c',
   'tar/input.c',
   'tar/member.c',
