@@ -120,6 +120,9 @@ choose_format(Scan *self, GError **error)
     if (!pfs_source_read(input, head, size, 0, error))
         return false;
     const PfsFormat *found = pfs_format_by_head(head, size);
+    if (found != NULL && found != &pfs_format_tar && self->format->could_begin_with != NULL &&
+        self->format->could_begin_with(head, size))
+        found = NULL;
     self->recognised = found != NULL;
     if (found != NULL && self->request->catalog == NULL && is_container(found))
         return show_as_stored(self, found->name, error);

@@ -149,6 +149,9 @@ span_matches(const Scanned *self, const PfsSpan *span)
 bool
 spans_match(const Scanned *self)
 {
+    /* Output from before a file proved not to be compressed is never read. */
+    if (pfs_index_is_direct(self->index))
+        return true;
     PfsSpan span;
     for (uint64_t offset = 0; offset < self->output->len; offset = span.end) {
         if (!pfs_index_find_span(self->index, offset, &span, NULL) || !span_matches(self, &span))

@@ -112,6 +112,8 @@ TEST(brotli_can_tell_its_own_start_from_gzip)
     /* The first two bytes hold the window and the length, which here make gzip's magic number. */
     const uint8_t *own = g_bytes_get_data(shell("cat | brotli -cw 24", rows(0x208c)), NULL);
     assert_ptr_equal(pfs_format_by_head(own, 2), &pfs_format_gzip);
+    assert_decodes("x.br", shell("cat | brotli -cw 24", rows(0x208c)), rows(0x208c));
+    assert_decodes("x.br", shell("gzip", rows(9999)), rows(9999));
     assert_true(pfs_format_brotli.could_begin_with(own, PFS_HEAD_SIZE));
     assert_false(
         pfs_format_brotli.could_begin_with(g_bytes_get_data(shell("gzip", rows(9999)), NULL), PFS_HEAD_SIZE));
