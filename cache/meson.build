@@ -1,24 +1,9 @@
-cache_sources = files(
-  'ahead.c',
-  'arena.c',
-  'cache.c',
-  'chunks.c',
-  'courtesy.c',
-  'cursors.c',
-  'database.c',
-  'decoded.c',
-  'files.c',
-  'origin/entries.c',
-  'origin/trust.c',
-  'pool.c',
-  'scans.c',
-  'scrap.c',
-  'spill.c',
-  'stamp.c',
-  'store.c',
-  'stream.c',
-  'sweep.c',
-)
+subdir('work')
+subdir('origin')
+subdir('store')
+subdir('stream')
+
+cache_sources = work_sources + origin_sources + store_sources + stream_sources
 cache_deps = [decode, dependency('sqlite3', version: '>= 3.34')]
 
 cache = declare_dependency(

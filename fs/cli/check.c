@@ -1,8 +1,8 @@
 /* plainfs check SOURCE */
 #include "fs/cli/findings.h"
 #include "fs/tidy/discard.h"
-#include "fs/view/links.h"
-#include "fs/view/names.h"
+#include "fs/tree/links.h"
+#include "fs/tree/names.h"
 
 #define DEFAULT_MIN_AGE "5m"
 

@@ -9,7 +9,7 @@
 #include "fs/compact/partitions.h"
 #include "fs/tidy/exchange.h"
 #include "fs/tidy/run_lock.h"
-#include "fs/view/links.h"
+#include "fs/tree/links.h"
 
 #define DEFAULT_SIZE ((uint64_t)256 << 20)
 #define MAX_PARTS 100000

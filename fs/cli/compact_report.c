@@ -2,7 +2,7 @@
 
 #include "decode/base/lock.h"
 #include "fs/cli/findings.h"
-#include "fs/view/links.h"
+#include "fs/tree/links.h"
 
 /* A line names this many files, and counts the rest. */
 #define MAX_NAMED 3

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "decode/base/lock.h"
-#include "fs/view/names.h"
+#include "fs/tree/names.h"
 
 #define LABEL_WIDTH 12
 #define BAR_WIDTH 24

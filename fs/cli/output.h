@@ -3,7 +3,7 @@
 #pragma once
 #include <stdbool.h>
 
-#include "fs/json.h"
+#include "fs/fuse/json.h"
 
 typedef enum {
     PFS_TONE_PLAIN,

@@ -4,8 +4,8 @@
 #include "fs/compact/grouping.h"
 #include "fs/tidy/disk.h"
 #include "fs/tidy/exchange.h"
-#include "fs/view/links.h"
-#include "fs/view/names.h"
+#include "fs/tree/links.h"
+#include "fs/tree/names.h"
 
 PfsCompaction *
 pfs_compaction_new(const PfsCompactor *compactor, const char *path, GError **error)

@@ -5,8 +5,8 @@
 #include <sys/xattr.h>
 
 #include "fs/tidy/disk.h"
-#include "fs/view/links.h"
-#include "fs/view/names.h"
+#include "fs/tree/links.h"
+#include "fs/tree/names.h"
 
 /* Spark skips the name, so no reader takes a part of a file for the whole. */
 #define PARTIAL ".plainfs-partial"

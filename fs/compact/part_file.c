@@ -1,11 +1,11 @@
 #include "fs/compact/part_file.h"
 
-#include "cache/files.h"
+#include "cache/origin/files.h"
 #include "decode/deflate/inflate.h"
 #include "decode/scan/scan.h"
 #include "fs/tidy/disk.h"
-#include "fs/view/links.h"
-#include "fs/view/names.h"
+#include "fs/tree/links.h"
+#include "fs/tree/names.h"
 
 /* Hadoop keeps a CRC for each so many bytes. */
 #define SIDECAR_CHUNK 512

@@ -1,6 +1,6 @@
 /* A file that `compact` may replace. It is one part, or an earlier output that holds several. */
 #pragma once
-#include "cache/pool.h"
+#include "cache/work/pool.h"
 #include "fs/compact/record.h"
 #include "fs/compact/series.h"
 #include "fs/tidy/attributes.h"

@@ -4,8 +4,8 @@
 
 #include "fs/tidy/disk.h"
 #include "fs/tidy/exchange.h"
-#include "fs/view/links.h"
-#include "fs/view/names.h"
+#include "fs/tree/links.h"
+#include "fs/tree/names.h"
 
 /* Readers of such a table take its files from this log, and would lose the rows of any that went. */
 static const char *const table_logs[] = {"_spark_metadata", "_delta_log", ".hoodie", NULL};

@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "fs/view/names.h"
+#include "fs/tree/names.h"
 
 #define MAX_LABEL 40
 #define WORD_BREAKS "-_.:+ #"

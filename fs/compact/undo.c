@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "cache/origin/entries.h"
-#include "fs/view/names.h"
+#include "fs/tree/names.h"
 
 #define HEX "[0-9a-f]"
 #define OUTPUT_NAME PFS_COMPACTED_PREFIX "*" HEX HEX HEX HEX HEX HEX HEX HEX "-[0-9][0-9][0-9][0-9][0-9]*"

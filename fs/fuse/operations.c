@@ -6,8 +6,9 @@
 #include "fs/fuse/notices.h"
 #include "fs/fuse/shedding.h"
 #include "fs/fuse/xattrs.h"
-#include "fs/view/backward.h"
-#include "fs/view/walk.h"
+#include "fs/predict/backward.h"
+#include "fs/predict/walk.h"
+#include "fs/archive/packed.h"
 
 /* Read-ahead requests that may be outstanding. Each takes a thread. Beyond this many, slow ones hold up all
  * others. */
@@ -189,7 +190,7 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
         if (fuse_add_direntry_plus(NULL, NULL, 0, child.name, NULL, 0) > page->size - page->used)
             break;
         struct fuse_entry_param entry = prepare_entry(call->session, &child);
-        if (!child.ready && (entry.ino = pfs_child_draft(&child)) != 0) /* its timeouts are 0 */
+        if (!child.ready && (entry.ino = pfs_child_provisional_id(&child)) != 0) /* its timeouts are 0 */
             entry.attr = prepare_stat(call->session, child.entry, &child.attr);
         add_to_page(page, child.name, &entry, child.cookie);
         if (entry.ino != 0) {

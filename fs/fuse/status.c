@@ -3,7 +3,7 @@
 #include <linux/limits.h>
 
 #include "fs/fuse/session.h"
-#include "fs/view/verdict_log.h"
+#include "fs/tree/verdict_log.h"
 
 /* The scans may take this much of a page, so that the verdicts always have room. */
 #define SCANS_ROOM (XATTR_SIZE_MAX / 4)

@@ -3,8 +3,8 @@
  * An xattr holds 64 KiB at most, so the verdicts come in pages. If there are more, "next" is a number,
  * and the xattr with that number after its name and a dot goes on from there. */
 #pragma once
-#include "cache/cache.h"
-#include "fs/json.h"
+#include "cache/stream/cache.h"
+#include "fs/fuse/json.h"
 
 #define PFS_STATUS_XATTR "user.plainfs.status"
 /* The first page with a null "store". Counting the indexes reads them all, which is too much for polling. */

@@ -2,7 +2,7 @@
 
 #include "fs/fuse/calls.h"
 #include "fs/fuse/status.h"
-#include "fs/view/access.h"
+#include "fs/tree/access.h"
 
 #define ERROR_XATTR "user.plainfs.error"
 #define WARNING_XATTR "user.plainfs.warning"

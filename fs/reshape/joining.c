@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "decode/scan/scan.h"
-#include "fs/view/names.h"
+#include "fs/tree/names.h"
 
 const PfsPartKind pfs_part_kinds[PFS_PART_KINDS] = {
     {"", PFS_ROWS_LINES_OR_TABLE}, {".txt", PFS_ROWS_LINES_OR_TABLE}, {".log", PFS_ROWS_LINES},

@@ -3,7 +3,7 @@
  * rows. */
 #pragma once
 #include "fs/reshape/text.h"
-#include "fs/view/options.h"
+#include "fs/tree/options.h"
 
 /* Every merged file's name begins so. */
 #define PFS_MERGED_STEM "merged"

@@ -1,6 +1,6 @@
 /* What the start of a text says about its lines: the evidence on which files are joined. */
 #pragma once
-#include "cache/key.h"
+#include "cache/work/key.h"
 #include "decode/base/source.h"
 
 /* A text whose first line is longer than this gives no evidence. */

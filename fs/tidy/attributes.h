@@ -1,6 +1,6 @@
 /* What a file or folder has besides its content: owner, mode, times and xattrs, its ACLs among them. */
 #pragma once
-#include "cache/stamp.h"
+#include "cache/origin/stamp.h"
 
 typedef struct {
     PfsStamp stamp;

@@ -4,7 +4,7 @@
 
 #include "fs/tidy/attributes.h"
 #include "fs/tidy/disk.h"
-#include "fs/view/links.h"
+#include "fs/tree/links.h"
 
 #define COPY_STEP ((size_t)8 << 20)
 

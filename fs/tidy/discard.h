@@ -1,7 +1,7 @@
 /* Takes single files out of a tree, with their Hadoop sidecars. A file that is not the version that was
  * stamped, or is being written, is PFS_LEFT_ALONE. No file is lost, even if the process is killed. */
 #pragma once
-#include "cache/files.h"
+#include "cache/origin/files.h"
 #include "fs/tidy/guard.h"
 
 typedef struct {

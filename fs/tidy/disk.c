@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "cache/pool.h"
-#include "fs/view/names.h"
+#include "cache/work/pool.h"
+#include "fs/tree/names.h"
 
 #define MANY_FILES 64
 #define DELETERS 8

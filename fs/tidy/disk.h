@@ -1,6 +1,6 @@
 /* The steps of which safe changes to a tree are made. Each works within open folders, and follows no link. */
 #pragma once
-#include "cache/files.h"
+#include "cache/origin/files.h"
 #include "cache/origin/entries.h"
 #include "decode/base/source.h"
 

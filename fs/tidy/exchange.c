@@ -6,7 +6,7 @@
 #include "fs/tidy/disk.h"
 #include "fs/tidy/mirror.h"
 #include "fs/tidy/readers.h"
-#include "fs/view/names.h"
+#include "fs/tree/names.h"
 
 /* In the work folder. The draft becomes the spare once the journal is whole, and only the spare is ever
  * exchanged: so a draft holds nothing of value, and a spare is never deleted unseen. */

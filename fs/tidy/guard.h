@@ -1,6 +1,6 @@
 /* Makes sure that a file is what it was, and that nobody is writing it, before it is moved or deleted. */
 #pragma once
-#include "cache/stamp.h"
+#include "cache/origin/stamp.h"
 
 /* Why something is left alone although nothing has failed. */
 #define PFS_LEFT_ALONE (pfs_left_alone_quark())

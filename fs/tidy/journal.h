@@ -1,7 +1,7 @@
 /* What an exchange must know to be finished by another process: which folder is which, and which files were
  * there. Whatever it does not name has arrived since, and is never deleted. */
 #pragma once
-#include "cache/stamp.h"
+#include "cache/origin/stamp.h"
 
 /* Journals store these numbers. */
 typedef enum {

@@ -5,7 +5,7 @@
 #include "fs/tidy/attributes.h"
 #include "fs/tidy/disk.h"
 #include "fs/tidy/guard.h"
-#include "fs/view/links.h"
+#include "fs/tree/links.h"
 
 /* A place in both trees. While the stand-in is built, the original counts as shown. */
 typedef struct {

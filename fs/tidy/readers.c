@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-#include "cache/stamp.h"
+#include "cache/origin/stamp.h"
 #include "fs/tidy/disk.h"
 
 #define PATIENCE G_TIME_SPAN_SECOND

@@ -1,7 +1,7 @@
 /* Keeps two runs of `compact` apart if their sources are the same, or one lies within the other.
  * It leaves nothing on disk, and ends with the process. */
 #pragma once
-#include "cache/stamp.h"
+#include "cache/origin/stamp.h"
 
 typedef struct PfsRunLock PfsRunLock;
 

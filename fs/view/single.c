@@ -1,6 +1,6 @@
 #include "fs/view/single.h"
 
-#include "fs/view/access.h"
+#include "fs/tree/access.h"
 
 /* The folder whose children the root shows. */
 static bool

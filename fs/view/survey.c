@@ -2,8 +2,8 @@
 
 #include <sched.h>
 
-#include "fs/view/links.h"
-#include "fs/view/packed.h"
+#include "fs/tree/links.h"
+#include "fs/archive/packed.h"
 
 /* Beyond this many waiting folders the walk goes depth first, which needs no queue. */
 #define MAX_WAITING 1024

@@ -1,12 +1,15 @@
-#include "fs/view/backward.h"
-#include "fs/view/flat.h"
-#include "fs/view/folder.h"
-#include "fs/view/links.h"
-#include "fs/view/sifted.h"
+#include "fs/view/view.h"
+
+#include "fs/archive/archive.h"
+#include "fs/predict/backward.h"
+#include "fs/reshape/flat.h"
+#include "fs/tree/folder.h"
+#include "fs/tree/links.h"
+#include "fs/reshape/filtered.h"
 #include "fs/view/single.h"
-#include "fs/view/source_names.h"
-#include "fs/view/walk.h"
-#include "fs/view/watch.h"
+#include "fs/tree/source_names.h"
+#include "fs/predict/walk.h"
+#include "fs/archive/watch.h"
 
 static char *
 real_path(const char *path, GError **error)
@@ -70,8 +73,8 @@ make_root(PfsView *self, GError **error)
         self->only != NULL ? pfs_single_new(self, &stamp) : pfs_node_ref(self->top_folder.node), 0};
     const PfsViewOptions *options = self->options;
     g_auto(PfsEntry) inner = options->flat ? (PfsEntry){pfs_flat_root(plain), 0} : pfs_entry_copy(plain);
-    bool sifted = options->flat || options->merge || options->hide_empty;
-    self->root.node = sifted ? pfs_sifted_get((PfsEntry){0}, inner) : pfs_node_ref(inner.node);
+    bool filtered = options->flat || options->merge || options->hide_empty;
+    self->root.node = filtered ? pfs_filtered_get((PfsEntry){0}, inner) : pfs_node_ref(inner.node);
     return true;
 }
 
@@ -83,6 +86,8 @@ pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *
     *self = (PfsView){
         .options = options,
         .cache = cache,
+.get_decoded = pfs_decoded_file_get,
+.note_slow_lookup = pfs_walk_note_lookup,
         .mount_point = g_strdup(mount_point),
         .verdict_log = pfs_verdict_log_new(),
         .walks = pfs_walks_new(cache->options.memory),

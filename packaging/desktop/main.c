@@ -4,7 +4,7 @@
 
 #include "decode/base/error.h"
 #include "fs/cli/command.h"
-#include "fs/view/names.h"
+#include "fs/tree/names.h"
 #include "packaging/desktop/mounts.h"
 #include "packaging/desktop/notifier.h"
 #include "packaging/desktop/watch.h"

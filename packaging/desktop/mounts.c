@@ -7,7 +7,7 @@
 #include <sys/xattr.h>
 
 #include "fs/fuse/status.h"
-#include "fs/view/links.h"
+#include "fs/tree/links.h"
 
 /* Leaves room for a number within NAME_MAX. */
 #define MAX_NAME_CHARACTERS 60

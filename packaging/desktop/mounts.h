@@ -2,7 +2,7 @@
 #pragma once
 #include <stdbool.h>
 
-#include "fs/json.h"
+#include "fs/fuse/json.h"
 
 /* The folder that shows `source`, a resolved path. It is mounted unless it already is. The caller frees it.
  */

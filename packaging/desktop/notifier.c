@@ -1,6 +1,6 @@
 #include "packaging/desktop/notifier.h"
 
-#include "fs/view/names.h"
+#include "fs/tree/names.h"
 
 #define PATIENCE_MS 5000
 

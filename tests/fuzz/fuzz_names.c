@@ -3,7 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "decode/scan/catalog_format.h"
-#include "fs/view/catalog_builder.h"
+#include "fs/archive/catalog_builder.h"
 
 static PfsSource *
 build(const PfsViewOptions *options, const uint8_t *data, size_t size)

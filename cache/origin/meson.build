@@ -1,0 +1,6 @@
+origin_sources = files(
+  'entries.c',
+  'files.c',
+  'stamp.c',
+  'trust.c',
+)

@@ -1,0 +1,71 @@
+#include "cache/origin/stamp.h"
+
+#include <sys/sysmacros.h>
+
+/* File times advance in ticks: of the kernel's clock, or of up to two seconds where they have no fraction. */
+#define FINE_TICK (11 * G_TIME_SPAN_MILLISECOND)
+#define COARSE_TICK (2 * G_TIME_SPAN_SECOND)
+
+bool
+pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error)
+{
+    struct statx info;
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT,
+              STATX_BASIC_STATS | STATX_BTIME, &info) != 0)
+        return pfs_fault(error, errno, "examining %s", name);
+    *stamp = (PfsStamp){
+        .device = makedev(info.stx_dev_major, info.stx_dev_minor),
+        .inode = info.stx_ino,
+        .birth =
+            info.stx_mask & STATX_BTIME ? (uint64_t)info.stx_btime.tv_sec << 30 ^ info.stx_btime.tv_nsec : 0,
+        .size = info.stx_size,
+        .blocks = info.stx_blocks,
+        .mtime = {info.stx_mtime.tv_sec, info.stx_mtime.tv_nsec},
+        .ctime = {info.stx_ctime.tv_sec, info.stx_ctime.tv_nsec},
+        .mode = info.stx_mode,
+        .links = info.stx_nlink,
+        .uid = info.stx_uid,
+        .gid = info.stx_gid,
+    };
+    return true;
+}
+
+bool
+pfs_stamp_same_file(const PfsStamp *a, const PfsStamp *b)
+{
+    return a->device == b->device && a->inode == b->inode && a->birth == b->birth &&
+           (a->mode & S_IFMT) == (b->mode & S_IFMT);
+}
+
+bool
+pfs_stamp_same_version(const PfsStamp *a, const PfsStamp *b)
+{
+    return pfs_stamp_same_file(a, b) && a->size == b->size && pfs_same_time(a->mtime, b->mtime) &&
+           pfs_same_time(a->ctime, b->ctime);
+}
+
+PfsKey
+pfs_key_add_version(PfsKey key, const PfsStamp *stamp)
+{
+    return pfs_key_add_numbers(key, stamp->size, stamp->mtime.tv_sec, stamp->mtime.tv_nsec,
+                               stamp->ctime.tv_sec, stamp->ctime.tv_nsec);
+}
+
+gint64
+pfs_stamp_unsettled_for(const PfsStamp *stamp)
+{
+    gint64 tick = stamp->ctime.tv_nsec == 0 ? COARSE_TICK : FINE_TICK;
+    gint64 now = g_get_real_time();
+    if (stamp->ctime.tv_sec < now / G_USEC_PER_SEC - 3 || stamp->ctime.tv_sec > now / G_USEC_PER_SEC + 3)
+        return 0;
+    gint64 age = now - (stamp->ctime.tv_sec * G_USEC_PER_SEC + stamp->ctime.tv_nsec / 1000);
+    return CLAMP(tick - age, 0, tick);
+}
+
+void
+pfs_stamp_wait_until_settled(const PfsStamp *stamp)
+{
+    gint64 delay = pfs_stamp_unsettled_for(stamp);
+    if (delay > 0)
+        g_usleep(delay);
+}

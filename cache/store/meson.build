@@ -1,0 +1,6 @@
+store_sources = files(
+  'arena.c',
+  'database.c',
+  'indexes.c',
+  'store.c',
+)

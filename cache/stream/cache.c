@@ -1,0 +1,125 @@
+#include "cache/stream/cache.h"
+
+#include "cache/stream/ahead.h"
+
+#define MIN_SCRATCH ((uint64_t)1 << 30)
+
+static void
+reclaim_windows(void *cursors)
+{
+    pfs_cursors_drop_windows(cursors);
+}
+
+static PfsDatabase *
+open_own(PfsCache *self)
+{
+    const PfsCacheOptions *options = &self->options;
+    if (options->index == NULL)
+        return NULL;
+    if (g_mkdir_with_parents(options->index, 0700) == 0)
+        return pfs_database_new(options->index, PFS_DATABASE_OWN, options->index_size, &self->store_failure);
+    pfs_set_fault(&self->store_failure, errno, "making the index folder %s", options->index);
+    return NULL;
+}
+
+static bool
+spill_in(PfsCache *self, const char *folder)
+{
+    if (folder == NULL || g_mkdir_with_parents(folder, 0700) != 0)
+        return false;
+    self->spill = pfs_spill_new(folder, self->options.spill);
+    if (self->spill != NULL)
+        self->spill_folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    return self->spill != NULL;
+}
+
+/* Returns the folder of the spill file, or NULL. */
+static const char *
+open_spill(PfsCache *self)
+{
+    const PfsCacheOptions *options = &self->options;
+    const char *first = options->spill_dir != NULL ? options->spill_dir : options->index;
+    if (spill_in(self, first))
+        return first;
+    if (options->spill_dir == NULL && spill_in(self, "/var/tmp"))
+        return "/var/tmp";
+    self->spill = pfs_spill_new_empty();
+    return NULL;
+}
+
+static PfsStore *
+open_store(PfsCache *self)
+{
+    const PfsCacheOptions *options = &self->options;
+    PfsDatabase *own = open_own(self);
+    PfsDatabase *shared = NULL;
+    PfsDatabase *scratch = NULL;
+    if (options->shared_index != NULL)
+        shared = pfs_database_new(options->shared_index, PFS_DATABASE_READ_ONLY, 0, NULL);
+    const char *spill_dir = open_spill(self);
+    if (spill_dir != NULL)
+        scratch =
+            pfs_database_new(spill_dir, PFS_DATABASE_SCRATCH, MAX(options->index_size, MIN_SCRATCH), NULL);
+    return pfs_store_new(self->chunks, own, shared, scratch);
+}
+
+PfsCache *
+pfs_cache_new(const PfsCacheOptions *options, GError **error)
+{
+    PfsChunks *chunks = pfs_chunks_new(options->memory, error);
+    if (chunks == NULL)
+        return NULL;
+    PfsCache *self = g_new(PfsCache, 1);
+    *self = (PfsCache){
+        .options = *options,
+        .spill_folder = -1,
+        /* The kernel starts to throttle writers when about a tenth of memory is dirty. */
+        .quick_spill = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 16,
+        
+        .chunks = chunks,
+        .cursors = pfs_cursors_new(options->memory),
+        .scans = pfs_scans_new(options->decode.threads),
+        .readers = pfs_readers_new(),
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .settled = PTHREAD_COND_INITIALIZER,
+    };
+    self->options.decode.gate = pfs_window_gate_new(options->memory, reclaim_windows, self->cursors);
+    self->options.decode.helpers = &pfs_unshared_helpers;
+    self->store = open_store(self);
+    return self;
+}
+
+void
+pfs_cache_start(PfsCache *self)
+{
+    self->read_ahead = pfs_pool_new(self->options.decode.threads);
+    self->scan_ahead = pfs_pool_new(self->options.decode.threads);
+}
+
+void
+pfs_cache_stop(PfsCache *self)
+{
+    pfs_scans_cancel(self->scans);
+    if (self->scan_ahead != NULL) {
+        pfs_pool_stop(self->scan_ahead);
+        pfs_pool_stop(self->read_ahead);
+    }
+}
+
+void
+pfs_cache_free(PfsCache *self)
+{
+    g_clear_pointer(&self->scan_ahead, pfs_pool_free);
+    g_clear_pointer(&self->read_ahead, pfs_pool_free);
+    pfs_store_free(self->store);
+    pfs_readers_free(self->readers);
+    pfs_scans_free(self->scans);
+    pfs_cursors_free(self->cursors);
+    pfs_window_gate_free(self->options.decode.gate);
+    pfs_spill_free(self->spill);
+    pfs_chunks_free(self->chunks);
+    g_clear_error(&self->store_failure);
+    if (self->spill_folder >= 0)
+        close(self->spill_folder);
+    g_free(self);
+}

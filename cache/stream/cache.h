@@ -1,0 +1,56 @@
+/* Everything that makes decoding fast, shared by all the sources of one mount or command. */
+#pragma once
+#include "cache/work/chunks.h"
+#include "cache/stream/cursors.h"
+#include "cache/work/pool.h"
+#include "cache/stream/scans.h"
+#include "cache/stream/spill.h"
+#include "cache/store/store.h"
+
+typedef struct {
+    const char *index;        /* a folder, or NULL to store nothing */
+    const char *shared_index; /* or NULL */
+    const char *spill_dir;    /* or NULL: beside the indexes, or else in /var/tmp */
+    uint64_t memory, spill, index_size;
+    bool ignore_stored; /* scan afresh, whatever the store holds */
+    bool verdicts_only; /* nobody will read files, so a scan keeps only what nested sources need */
+    PfsDecodeOptions decode;
+} PfsCacheOptions;
+
+typedef struct PfsReaders PfsReaders;
+
+typedef struct {
+    PfsCacheOptions options; /* its strings outlive the cache */
+    int spill_folder;        /* the one in use, or -1 */
+    GError *store_failure;   /* why options.index cannot be used, or NULL */
+    uint64_t quick_spill;    /* how much of a stream the disk takes without slowing its scan */
+    
+
+    PfsChunks *chunks;
+    PfsSpill *spill;
+    PfsStore *store;
+    PfsCursors *cursors;
+    PfsScans *scans;
+    PfsReaders *readers;
+    PfsPool *read_ahead; /* short jobs */
+    PfsPool *scan_ahead; /* jobs of any length */
+    _Atomic uint64_t decoded_bytes;
+    _Atomic uint64_t scrap_bytes;
+
+    pthread_mutex_t lock; /* guards the state of every PfsDecoded */
+    pthread_cond_t settled;
+} PfsCache;
+
+/* Opens the folders, and so comes before mounting. A store or spill file that cannot be made is done
+ * without. It starts no thread. */
+PfsCache *pfs_cache_new(const PfsCacheOptions *options, GError **error);
+
+/* Starts the workers. Call it after any fork. */
+void pfs_cache_start(PfsCache *self);
+
+/* Ends scans and speculation. Whatever is still running fails with ECANCELED. */
+void pfs_cache_stop(PfsCache *self);
+
+/* Writes the indexes that are still queued. Every PfsDecoded must be gone. */
+void pfs_cache_free(PfsCache *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsCache, pfs_cache_free)

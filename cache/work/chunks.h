@@ -1,0 +1,25 @@
+/* The memory cache: chunks of up to PFS_CHUNK bytes, least recently used first out. Safe from any thread. */
+#pragma once
+#include "cache/work/key.h"
+#include "decode/scan/index.h"
+
+typedef struct PfsChunks PfsChunks;
+
+PfsChunks *pfs_chunks_new(uint64_t budget, GError **error);
+void pfs_chunks_free(PfsChunks *self);
+
+/* A number that no other owner of chunks has had or will have. */
+uint64_t pfs_chunks_new_owner(PfsChunks *self);
+
+/* Stores whole chunks: `offset` is a multiple of PFS_CHUNK. */
+void pfs_chunks_put(PfsChunks *self, uint64_t owner, const uint8_t *data, size_t size, uint64_t offset);
+
+/* Copies from `offset` on until a chunk is missing, and returns the number of bytes. */
+size_t pfs_chunks_get(PfsChunks *self, uint64_t owner, uint8_t *buffer, size_t length, uint64_t offset);
+
+bool pfs_chunks_has(PfsChunks *self, uint64_t owner, uint64_t offset);
+
+/* Says that the chunks within the range are unlikely to be wanted again, so their memory is reused first. */
+void pfs_chunks_retire(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end);
+
+uint64_t pfs_chunks_used(PfsChunks *self);

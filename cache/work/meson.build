@@ -1,0 +1,5 @@
+work_sources = files(
+  'chunks.c',
+  'courtesy.c',
+  'pool.c',
+)

@@ -1,0 +1,276 @@
+#include "fs/archive/archive.h"
+
+#include "fs/tree/access.h"
+#include "fs/archive/member_node.h"
+#include "fs/tree/names.h"
+#include "fs/archive/watch.h"
+#include "fs/tree/plain.h"
+
+/* The cookies below this are for "." and "..". */
+#define FIRST_COOKIE 3
+#define MAX_SUCCESSOR_PATH 512
+#define CHECK_INTERVAL (100 * G_TIME_SPAN_MILLISECOND)
+
+typedef struct {
+    PfsListing listing;
+    PfsPacked *packed;
+    PfsRecord folder;
+} Listing;
+
+static const PfsCatalog *
+catalog_of(const PfsPacked *self)
+{
+    return &self->archive->catalog;
+}
+
+static void
+describe(PfsPacked *self, uint32_t member, const PfsRecord *record, PfsAttr *attr)
+{
+    PfsEntry entry = {&self->node, member};
+    mode_t type = record->type == PFS_MEMBER_FOLDER    ? S_IFDIR
+                  : record->type == PFS_MEMBER_SYMLINK ? S_IFLNK
+                                                       : S_IFREG;
+    if ((record->flags & PFS_RECORD_IMPLIED) != 0)
+        pfs_packed_attr(entry, type | pfs_access_mode(self->mode, true), self->mtime, attr);
+    else
+        pfs_packed_attr(entry, type | record->mode,
+                        (struct timespec){record->mtime, record->mtime_nanoseconds}, attr);
+    if (type != S_IFDIR)
+        pfs_attr_set_size(attr, record->size);
+    attr->stat.st_nlink = MAX(record->links, 1);
+}
+
+static bool
+archive_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (member == 0)
+        return pfs_packed_ops.stat(node, 0, attr, error);
+    PfsRecord record;
+    if (!pfs_catalog_record(catalog_of(self), member, &record, error))
+        return false;
+    describe(self, member, &record, attr);
+    return true;
+}
+
+static bool
+read_record(PfsPacked *self, uint32_t member, PfsMemberType type, int otherwise, PfsRecord *record,
+            GError **error)
+{
+    if (self->archive != NULL && !pfs_catalog_record(catalog_of(self), member, record, error))
+        return false;
+    return (self->archive != NULL && record->type == type) || pfs_fault(error, otherwise, "%s", self->name);
+}
+
+static bool
+archive_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (self->archive == NULL)
+        return pfs_packed_ops.read(node, 0, buffer, length, offset, count, error);
+    PfsRecord record;
+    return read_record(self, member, PFS_MEMBER_FILE, EISDIR, &record, error) &&
+           pfs_read_range(self->layers.bytes, record.offset, record.size, buffer, length, offset, count,
+                          error);
+}
+
+static char *
+archive_read_link(PfsNode *node, uint32_t member, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    PfsRecord record;
+    if (!read_record(self, member, PFS_MEMBER_SYMLINK, EINVAL, &record, error))
+        return NULL;
+    g_autoptr(GBytes) text = pfs_catalog_detail(catalog_of(self), &record, error);
+    return text != NULL ? g_strdup(g_bytes_get_data(text, NULL)) : NULL;
+}
+
+static bool
+archive_place(PfsNode *node, uint32_t member, uint32_t *folder, uint64_t *cookie)
+{
+    PfsRecord record;
+    if (!pfs_catalog_record(catalog_of((PfsPacked *)node), member, &record, NULL))
+        return false;
+    *folder = record.parent;
+    *cookie = (uint64_t)record.position + FIRST_COOKIE;
+    return true;
+}
+
+static bool
+is_stale(PfsPacked *self)
+{
+    const PfsArchive *archive = self->archive;
+    return archive != NULL &&
+           (archive->stale ||
+            (g_get_monotonic_time() - archive->checked > CHECK_INTERVAL && pfs_packed_check_stale(self)));
+}
+
+/* What has this folder's path by now. Once the source has changed, lookups and listings answer from there, for
+ * a process that stands inside. */
+static bool
+find_successor(PfsPacked *self, uint32_t member, PfsChild *successor, GError **error)
+{
+    /* The kernel checked the old version's permissions. And each folder above costs stack. */
+    g_autofree char *path = pfs_entry_source_path((PfsEntry){&self->node, member});
+    if (self->node.view->options->allow_other || strlen(path) > MAX_SUCCESSOR_PATH)
+        return pfs_fault(error, ESTALE, "%s has changed", path);
+    if (member == 0)
+        return pfs_entry_lookup(self->node.parent, self->shown, successor, error);
+    PfsRecord record;
+    char name[NAME_MAX + 1];
+    return pfs_catalog_record(catalog_of(self), member, &record, error) &&
+           pfs_catalog_name(catalog_of(self), record.name, name, error) &&
+           pfs_entry_lookup((PfsEntry){&self->node, record.parent}, name, successor, error);
+}
+
+static bool
+make_child(PfsPacked *self, uint32_t id, const PfsRecord *record, const char *name, bool as_stored,
+           PfsChild *child, GError **error)
+{
+    PfsEntry entry = {&self->node, record->original};
+    pfs_child_init(child, name, as_stored ? 0 : (uint64_t)record->position + FIRST_COOKIE,
+                   pfs_entry_inode(entry), 0);
+    child->as_stored = as_stored;
+    child->lasting = !as_stored && pfs_watch_add(self);
+    PfsRecord original = *record;
+    if (record->original != id && !pfs_catalog_record(catalog_of(self), record->original, &original, error))
+        return false;
+    if (pfs_member_needs_node(self, record))
+        return pfs_member_node_get(self, id, record, original.links, child, error);
+    describe(self, record->original, &original, &child->attr);
+    child->entry = pfs_entry_copy(entry);
+    child->ready = true;
+    return true;
+}
+
+/* Finds the decoded member that has this name in the archive. The catalog knows it by the name that it shows.
+ */
+static bool
+find_original(PfsPacked *self, uint32_t folder, const char *name, uint32_t *id, PfsRecord *record,
+              GError **error)
+{
+    const PfsViewOptions *options = &self->archive->options;
+    for (unsigned number = 0; pfs_name_is_decodable(options, name); number++) {
+        g_autofree char *shown = pfs_name_choice(options, name, number);
+        char source[NAME_MAX + 1];
+        if (!pfs_catalog_find(catalog_of(self), folder, shown, id, record, error) ||
+            !pfs_catalog_name(catalog_of(self), record->source_name, source, error))
+            return false;
+        if (record->type == PFS_MEMBER_FILE && strcmp(source, name) == 0)
+            return true;
+    }
+    return pfs_fault(error, ENOENT, "%s", name);
+}
+
+static bool
+archive_lookup(PfsNode *node, uint32_t member, const char *name, PfsChild *child, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (is_stale(self)) {
+        g_auto(PfsChild) successor = {0};
+        bool found = find_successor(self, member, &successor, error) &&
+                     pfs_entry_lookup(successor.entry, name, child, error);
+        child->lasting = false;
+        return found;
+    }
+    if (self->archive == NULL)
+        return pfs_fault(error, ENOTDIR, "%s", self->name);
+    uint32_t id;
+    PfsRecord record;
+    g_autoptr(GError) cause = NULL;
+    bool shown = pfs_catalog_find(catalog_of(self), member, name, &id, &record, &cause);
+    if (!shown && cause->code != ENOENT)
+        return pfs_pass_on(error, &cause);
+    return (shown || find_original(self, member, name, &id, &record, error)) &&
+           make_child(self, id, &record, name, !shown, child, error);
+}
+
+static bool
+listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **error)
+{
+    Listing *self = (Listing *)listing;
+    const PfsCatalog *catalog = catalog_of(self->packed);
+    uint32_t id;
+    PfsRecord record;
+    char name[NAME_MAX + 1];
+    return pfs_catalog_child(catalog, &self->folder, position, &id, error) &&
+           pfs_catalog_record(catalog, id, &record, error) &&
+           pfs_catalog_name(catalog, record.name, name, error) &&
+           make_child(self->packed, id, &record, name, false, child, error);
+}
+
+static uint32_t
+listing_position_after(PfsListing *listing, uint64_t cookie)
+{
+    return cookie < FIRST_COOKIE ? 0 : MIN(cookie - FIRST_COOKIE + 1, listing->count);
+}
+
+static void
+listing_destroy(PfsListing *listing)
+{
+    pfs_node_unref(&((Listing *)listing)->packed->node);
+    g_free(listing);
+}
+
+static PfsListing *
+archive_list(PfsNode *node, uint32_t member, PfsFreshness freshness, GError **error)
+{
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
+    PfsPacked *self = (PfsPacked *)node;
+    if (is_stale(self)) {
+        g_auto(PfsChild) successor = {0};
+        PfsListing *listing = find_successor(self, member, &successor, error)
+                                  ? pfs_entry_list(successor.entry, freshness, error)
+                                  : NULL;
+        if (listing != NULL)
+            listing->lasting = false;
+        return listing;
+    }
+    PfsRecord folder;
+    if (!read_record(self, member, PFS_MEMBER_FOLDER, ENOTDIR, &folder, error))
+        return NULL;
+    Listing *listing = g_new(Listing, 1);
+    *listing = (Listing){{&ops, folder.size, pfs_watch_add(self)}, (PfsPacked *)pfs_node_ref(node), folder};
+    return &listing->listing;
+}
+
+static const PfsNodeOps *
+decoded_ops(void)
+{
+    static PfsNodeOps ops;
+    static gsize filled;
+    if (g_once_init_enter(&filled)) {
+        ops = pfs_packed_ops;
+        ops.stat = archive_stat;
+        ops.read = archive_read;
+        ops.list = archive_list;
+        ops.lookup = archive_lookup;
+        ops.read_link = archive_read_link;
+        ops.place = archive_place;
+        g_once_init_leave(&filled, 1);
+    }
+    return &ops;
+}
+
+PfsNode *
+pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
+                    const PfsStamp *stamp)
+{
+    /* Another host sees other inode numbers, so only the node's key has them. */
+    PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
+    PfsKey key = pfs_key_add_numbers(pfs_key_of_file(view, stamp), stored_key.low, stored_key.high);
+    PfsNode *known = pfs_node_find(view, key);
+    if (known != NULL)
+        return known;
+
+    g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
+    PfsLayers layers = {.key = stored_key,
+                        .bytes = pfs_source_ref(&origin->source),
+                        .budget = pfs_options_size_limit(view->options, stamp->size)};
+    const char *slash = strrchr(path, '/');
+    PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers);
+    self->mode = stamp->mode & 07777;
+    self->mtime = stamp->mtime;
+    pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
+    return pfs_node_publish(&self->node);
+}

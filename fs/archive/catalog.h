@@ -1,0 +1,34 @@
+/* Reads a catalog. A shared index may come from anyone, so nothing in it is trusted to be in range. */
+#pragma once
+#include <limits.h>
+
+#include "cache/stream/decoded.h"
+#include "decode/scan/catalog_format.h"
+
+typedef struct {
+    PfsDecoded *decoded; /* borrowed */
+    uint64_t size;
+    PfsCatalogHeader header;
+} PfsCatalog;
+
+/* The decoded archive must be settled. */
+PFS_CHECKED bool pfs_catalog_open(PfsCatalog *self, PfsDecoded *decoded, GError **error);
+
+PFS_CHECKED bool pfs_catalog_record(const PfsCatalog *self, uint32_t id, PfsRecord *record, GError **error);
+
+/* Reads PfsRecord.name or .source_name. */
+PFS_CHECKED bool pfs_catalog_name(const PfsCatalog *self, uint32_t place, char name[NAME_MAX + 1],
+                                  GError **error);
+
+/* The bytes are followed by a NUL. */
+GBytes *pfs_catalog_detail(const PfsCatalog *self, const PfsRecord *record, GError **error);
+
+PFS_CHECKED bool pfs_catalog_child(const PfsCatalog *self, const PfsRecord *folder, uint32_t position,
+                                   uint32_t *id, GError **error);
+
+/* Fails with ENOENT if the folder shows no such name. */
+PFS_CHECKED bool pfs_catalog_find(const PfsCatalog *self, uint32_t folder, const char *name, uint32_t *id,
+                                  PfsRecord *record, GError **error);
+
+/* The member's path by source names. The caller frees it. */
+char *pfs_catalog_path(const PfsCatalog *self, uint32_t id);

@@ -1,0 +1,183 @@
+#include "fs/archive/layers.h"
+
+#include <inttypes.h>
+
+#include "fs/archive/catalog_builder.h"
+#include "fs/tree/names.h"
+#include "fs/tree/provisional.h"
+
+/* What index keys were first made of. A later version of the index, or a further format, must not change
+ * them, or users would lose their indexes. pfs_index_is_trusted() deals with both. */
+#define KEY_VERSION 1
+#define KEY_FORMATS 17
+
+static PfsCatalogBuilder *
+new_catalog(const void *data, unsigned levels, PfsKey key, int spill_folder)
+{
+    const PfsView *view = data;
+    PfsViewOptions options = pfs_options_below(view->options, levels);
+    return pfs_catalog_builder_new(&options, view->cache->options.decode.charset != NULL, key, spill_folder);
+}
+
+static PfsKey
+add_list(PfsKey key, char **texts)
+{
+    for (; texts != NULL && *texts != NULL; texts++)
+        key = pfs_key_add_text(key, *texts);
+    return pfs_key_add_text(key, NULL);
+}
+
+/* Adds the options that affect this layer's scan and no others, so that unlike mounts share what they can. */
+static PfsKey
+add_options(PfsKey key, const PfsView *view, const PfsRecipe *recipe)
+{
+    const PfsViewOptions *options = view->options;
+    const PfsDecodeOptions *decode = &view->cache->options.decode;
+    bool archive = recipe->new_catalog != NULL;
+    key = pfs_key_add_numbers(key, KEY_VERSION, KEY_FORMATS, archive, recipe->max_size, decode->max_window,
+                              decode->password != NULL && (archive || recipe->parameters != NULL));
+    key = pfs_key_add_text(key, recipe->format->name);
+    if (recipe->format == &pfs_format_charset)
+        key = pfs_key_add_text(key, decode->charset);
+    if (!archive)
+        return key;
+    key = pfs_key_add_numbers(key, options->keep_suffix, options->max_members, decode->charset != NULL);
+    /* Under the default options, the names in an archive are what they were in version 1. */
+    if (options->max_depth != PFS_DEFAULT_LEVELS || recipe->levels == options->max_depth ||
+        options->name_charset != NULL)
+        key = pfs_key_add_numbers(key, options->max_depth);
+    return add_list(add_list(pfs_key_add_text(key, options->name_charset), options->raw), options->also);
+}
+
+static bool
+next_suffix(const PfsLayers *self, const PfsView *view, const char *name, PfsSuffix *suffix)
+{
+    return self->levels < view->options->max_depth &&
+           pfs_name_suffix(view->options, name, self->stem, suffix);
+}
+
+static bool
+wants_charset(const PfsLayers *self, const PfsView *view)
+{
+    return view->cache->options.decode.charset != NULL && !self->converted;
+}
+
+static void
+add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *format, GBytes *parameters,
+          bool archive)
+{
+    PfsView *view = node->view;
+    PfsSuffix suffix;
+    bool has_readers = archive || next_suffix(self, view, name, &suffix) || wants_charset(self, view);
+    PfsRecipe recipe = {
+        .input = self->bytes,
+        .origin = node->origin,
+        .format = format,
+        .parameters = parameters,
+        .max_size = self->budget,
+        .depth = self->depth++,
+        .secret = self->secret,
+        .has_readers = has_readers,
+        .web_page = pfs_has_suffix(name, self->stem, "html") || pfs_has_suffix(name, self->stem, "htm"),
+        .divert = has_readers ? NULL : pfs_provisional_take,
+        .divert_data = node,
+        .new_catalog = archive ? new_catalog : NULL,
+        .catalog_data = view,
+        .levels = self->levels,
+    };
+    recipe.key = self->key = add_options(self->key, view, &recipe);
+    g_clear_pointer(&self->layer, pfs_decoded_unref);
+    self->layer = pfs_decoded_new(view->cache, &recipe);
+}
+
+bool
+pfs_layers_are_shown(const PfsLayers *self, const PfsViewOptions *options)
+{
+    return pfs_verdict_is_usable(self->verdict.kind) ||
+           (options->on_error == PFS_ON_ERROR_SALVAGE &&
+            pfs_verdict_class(self->verdict.kind) == PFS_CLASS_DAMAGED);
+}
+
+static unsigned
+gravity(PfsVerdictKind kind)
+{
+    /* A limit outranks damage, as salvaging would else decode on past it. */
+    return kind == PFS_UNREADABLE_LIMIT ? G_MAXUINT
+                                        : 2 * pfs_verdict_class(kind) + pfs_verdict_may_hide_rows(kind);
+}
+
+static void
+note_verdict(PfsLayers *self, PfsVerdict verdict)
+{
+    if (gravity(verdict.kind) <= gravity(self->verdict.kind))
+        return;
+    pfs_verdict_clear(&self->verdict);
+    self->verdict = pfs_verdict_copy(verdict);
+}
+
+/* `wrapped`: an archive was expected, and another compressed stream came out. */
+static void
+add_next(PfsLayers *self, PfsNode *node, const char *name, bool wrapped)
+{
+    const PfsView *view = node->view;
+    PfsSuffix suffix = {&pfs_format_tar, 0, true};
+    if (wrapped && self->levels == view->options->max_depth) {
+        note_verdict(self,
+                     (PfsVerdict){PFS_ODD_NOT_AN_ARCHIVE, "it is packed more times than max_depth allows"});
+        wrapped = false;
+    }
+    bool more = !self->is_archive && pfs_layers_are_shown(self, view->options);
+    if (more && (wrapped || next_suffix(self, view, name, &suffix))) {
+        self->levels++;
+        self->stem = suffix.archive ? 0 : self->stem - suffix.length;
+        add_layer(self, node, name, suffix.format, NULL, suffix.archive);
+    } else if (more && wants_charset(self, view)) {
+        self->converted = true;
+        add_layer(self, node, name, &pfs_format_charset, NULL, false);
+    } else {
+        self->done = true;
+    }
+}
+
+void
+pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *encoding,
+                 GBytes *parameters)
+{
+    if (encoding != NULL)
+        add_layer(self, node, name, encoding, parameters, false);
+    else
+        add_next(self, node, name, false);
+}
+
+void
+pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index)
+{
+    pfs_source_unref(self->bytes);
+    self->bytes = pfs_source_ref(pfs_decoded_content(self->layer));
+    self->key = pfs_key_add_numbers(self->key, index->header.digest, index->header.edges);
+    self->secret = pfs_decoded_is_secret(self->layer);
+    if (!pfs_index_is_direct(index))
+        self->budget -= MIN(self->budget, index->header.size);
+    note_verdict(self, index->verdict);
+    self->is_archive = index->header.content == PFS_CONTENT_ARCHIVE;
+    add_next(self, node, name, index->header.content == PFS_CONTENT_WRAPPED);
+}
+
+PfsLayers
+pfs_layers_copy(const PfsLayers *self)
+{
+    PfsLayers copy = *self;
+    pfs_source_ref(copy.bytes);
+    if (copy.layer != NULL)
+        pfs_source_ref(pfs_decoded_content(copy.layer));
+    copy.verdict = pfs_verdict_copy(copy.verdict);
+    return copy;
+}
+
+void
+pfs_layers_clear(PfsLayers *self)
+{
+    g_clear_pointer(&self->bytes, pfs_source_unref);
+    g_clear_pointer(&self->layer, pfs_decoded_unref);
+    pfs_verdict_clear(&self->verdict);
+}

@@ -1,0 +1,34 @@
+/* Peels an entry: stacks one decoder on another, as its encoding, suffixes and content ask, within the
+ * limits, until a file or an archive remains. */
+#pragma once
+#include "fs/tree/node.h"
+
+/* The state between two layers. */
+typedef struct {
+    PfsKey key;         /* stands for `bytes` in the index store */
+    PfsSource *bytes;   /* what the layers so far yield */
+    PfsDecoded *layer;  /* the next one, or the last once `done`; NULL if there never was one */
+    PfsVerdict verdict; /* the first of the worst class met */
+    uint64_t budget;    /* how many more bytes may be decoded */
+    uint16_t stem;      /* how much of the name still has suffixes to decode; 0 if none may be */
+    uint8_t levels;     /* of nesting, as max_depth counts them */
+    uint8_t depth;      /* decoders below */
+    bool secret;
+    bool converted; /* no charset layer is to be added any more */
+    bool is_archive;
+    bool done;
+} PfsLayers;
+
+/* Adds the first layer, or finds that there is none. `encoding` and `parameters` are as in PfsMember. */
+void pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *encoding,
+                      GBytes *parameters);
+
+/* Moves on, given the index of self->layer. */
+void pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index);
+
+PfsLayers pfs_layers_copy(const PfsLayers *self);
+void pfs_layers_clear(PfsLayers *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsLayers, pfs_layers_clear)
+
+/* Whether `bytes` are shown: all of a usable file, or under `salvage` what precedes the damage. */
+bool pfs_layers_are_shown(const PfsLayers *self, const PfsViewOptions *options);

@@ -1,0 +1,326 @@
+#include "fs/archive/packed.h"
+
+#include "fs/tree/access.h"
+
+#include "fs/tree/links.h"
+
+#include "fs/tree/provisional.h"
+
+/* A file whose reading is to fail needs a size, or nobody would read it. */
+#define UNREADABLE_SIZE 1
+
+/* Finds how many bytes precede and include the last newline. */
+static bool
+whole_lines(PfsSource *source, uint64_t *size, GError **error)
+{
+    g_autofree char *buffer = g_malloc(PFS_CHUNK);
+    for (*size = source->size; *size > 0;) {
+        uint64_t start = (*size - 1) / PFS_CHUNK * PFS_CHUNK;
+        if (!pfs_source_read(source, buffer, *size - start, start, error))
+            return false;
+        const char *newline = memrchr(buffer, '\n', *size - start);
+        *size = newline != NULL ? start + (newline - buffer) + 1 : start;
+        if (newline != NULL)
+            break;
+    }
+    return true;
+}
+
+static char *
+member_path(PfsNode *node, uint32_t member)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    g_autofree char *own =
+        self->id != 0 ? member_path(node->parent.node, self->id) : pfs_file_path(node->origin);
+    if (member == 0)
+        return g_steal_pointer(&own);
+    g_autofree char *inside = pfs_catalog_path(&self->archive->catalog, member);
+    return pfs_path_join(own, inside);
+}
+
+/* That a member's stored bytes are sound says nothing about what they decode to. */
+static void
+log_verdict(PfsPacked *self)
+{
+    PfsVerdictLog *log = self->node.view->verdict_log;
+    if (self->layers.verdict.kind == PFS_SOUND && (self->as_stored || pfs_verdict_log_is_empty(log)))
+        return;
+    g_autofree char *path = member_path(&self->node, 0);
+    pfs_verdict_log_note(log, path, self->layers.verdict);
+}
+
+static bool
+reading_fails(const PfsLayers *layers, const PfsViewOptions *options)
+{
+    PfsVerdictClass grade = pfs_verdict_class(layers->verdict.kind);
+    return grade == PFS_CLASS_UNREADABLE ||
+           (grade == PFS_CLASS_DAMAGED && options->on_error == PFS_ON_ERROR_EIO);
+}
+
+/* What is shown as it is stored did not come from its scan, whatever that gave before it failed. */
+static bool
+is_decoder_output(const PfsLayers *layers)
+{
+    return layers->layer != NULL && !pfs_index_is_direct(pfs_decoded_settle(layers->layer, PFS_EFFORT_PEEK, NULL));
+}
+
+/* Works out what the peeled layers show, and installs that unless another thread was first. */
+static bool
+conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
+{
+    PfsView *view = self->node.view;
+    bool usable = pfs_verdict_is_usable(layers->verdict.kind);
+    bool shown = pfs_layers_are_shown(layers, view->options);
+    uint64_t size = shown ? layers->bytes->size : reading_fails(layers, view->options) ? UNREADABLE_SIZE : 0;
+    g_autofree PfsArchive *archive = shown && layers->is_archive ? g_new0(PfsArchive, 1) : NULL;
+    if (archive != NULL) {
+        archive->options = pfs_options_below(view->options, layers->levels);
+        if (!pfs_catalog_open(&archive->catalog, layers->layer, error))
+            return false;
+    } else if (shown && !usable && !whole_lines(layers->bytes, &size, error)) {
+        return false;
+    }
+    if (!shown && layers->layer != NULL)
+        pfs_decoded_drop_output(layers->layer);
+    {
+        PFS_LOCKED(&view->lock);
+        if (self->settled)
+            return true;
+        if (archive == NULL)
+            pfs_provisional_finish(&self->node, usable && is_decoder_output(layers) ? size : 0);
+        self->size = size;
+        self->archive = g_steal_pointer(&archive);
+
+        self->settled = true;
+    }
+    log_verdict(self);
+    return true;
+}
+
+static PfsLayers
+current_layers(PfsPacked *self)
+{
+    PFS_LOCKED(&self->node.view->lock);
+    return pfs_layers_copy(&self->layers);
+}
+
+/* Swaps in the next step, unless another thread has moved on from `from` already. */
+static void
+install_layers(PfsPacked *self, const PfsDecoded *from, PfsLayers *next)
+{
+    PFS_LOCKED(&self->node.view->lock);
+    if (self->layers.done || self->layers.layer != from)
+        return;
+    PfsLayers previous = self->layers;
+    self->layers = *next;
+    *next = previous;
+}
+
+static bool
+packed_settle(PfsNode *node, PfsEffort effort, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    while (!self->settled) {
+        g_auto(PfsLayers) layers = current_layers(self);
+        if (layers.done)
+            return conclude(self, &layers, error);
+        const PfsDecoded *from = layers.layer;
+        const PfsIndex *index = pfs_decoded_settle(layers.layer, effort, error);
+        if (index == NULL)
+            return false;
+        pfs_layers_advance(&layers, node, self->name, index);
+        install_layers(self, from, &layers);
+    }
+    return true;
+}
+
+void
+pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr)
+{
+    const PfsStamp *stamp = &entry.node->origin->stamp;
+    pfs_attr_from_stamp(attr, entry, stamp);
+    if (S_ISLNK(mode))
+        mode = S_IFLNK | 0777;
+    else if (entry.node->view->options->allow_other)
+        mode = (mode & S_IFMT) | pfs_access_mode(stamp->mode, S_ISDIR(mode) || (mode & 0111) != 0);
+    attr->stat.st_mode = mode;
+    attr->stat.st_nlink = 1;
+    attr->stat.st_atim = attr->stat.st_mtim = mtime;
+    pfs_attr_set_size(attr, 0);
+    attr->lasting = true;
+}
+
+static const PfsExtent *
+extents_of(const PfsPacked *self, size_t *count)
+{
+    const PfsExtent *extents = g_bytes_get_data(self->extents, count);
+    *count /= sizeof *extents;
+    return extents;
+}
+
+static bool
+packed_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    
+    if (self->archive != NULL) {
+        pfs_packed_attr((PfsEntry){node, 0}, S_IFDIR | pfs_access_mode(self->mode, true), self->mtime, attr);
+        return true;
+    }
+    pfs_packed_attr((PfsEntry){node, 0}, S_IFREG | self->mode, self->mtime, attr);
+    attr->stat.st_nlink = self->links;
+    size_t count = 0;
+    const PfsExtent *extents = self->extents != NULL ? extents_of(self, &count) : NULL;
+    uint64_t stored = self->extents != NULL ? 0 : self->size;
+    for (size_t i = 0; i < count; i++)
+        stored += extents[i].length;
+    pfs_attr_set_size(attr, stored);
+    attr->stat.st_size = (off_t)self->size;
+    return true;
+}
+
+static bool
+is_unreadable(const PfsPacked *self)
+{
+    return reading_fails(&self->layers, self->node.view->options);
+}
+
+static bool
+packed_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
+            GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    
+    if (is_unreadable(self))
+        return pfs_fault(error, pfs_verdict_errno(self->layers.verdict.kind), "%s",
+                         self->layers.verdict.reason);
+    return pfs_read_range(self->layers.bytes, 0, self->size, buffer, length, offset, count, error);
+}
+
+static void
+packed_prefetch(PfsNode *node, uint32_t member, uint64_t length)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    PfsRecord range = {.size = self->size};
+    if (self->layers.layer == NULL || is_unreadable(self))
+        return;
+    if (self->archive == NULL || pfs_catalog_record(&self->archive->catalog, member, &range, NULL))
+        pfs_decoded_prefetch(self->layers.layer, range.offset, MIN(length, range.size));
+}
+
+static void
+packed_retire(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (self->layers.layer != NULL && self->archive == NULL)
+        pfs_decoded_retire(self->layers.layer);
+}
+
+static bool
+packed_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    size_t count = 1;
+    const PfsExtent whole = {0, self->size};
+    const PfsExtent *extents = self->extents != NULL ? extents_of(self, &count) : &whole;
+    for (const PfsExtent *extent = extents; extent < extents + count; extent++) {
+        if (extent->length == 0 || extent->offset + extent->length <= *offset)
+            continue;
+        if (whence == SEEK_DATA)
+            *offset = MAX(*offset, extent->offset);
+        if (whence == SEEK_DATA || extent->offset > *offset)
+            return true;
+        *offset = extent->offset + extent->length;
+    }
+    return whence == SEEK_HOLE || pfs_fault(error, ENXIO, "seeking");
+}
+
+static PfsVerdict
+packed_verdict(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    return self->settled ? self->layers.verdict : (PfsVerdict){0};
+}
+
+static bool
+packed_text_flags(PfsNode *node, uint8_t *flags)
+{
+    PfsPacked *self = (PfsPacked *)node;
+
+    if (self->layers.verdict.kind != PFS_SOUND || self->layers.layer == NULL)
+        return false;
+    *flags = pfs_decoded_settle(self->layers.layer, PFS_EFFORT_PEEK, NULL)->header.flags;
+    return true;
+}
+
+static bool
+packed_is_stale(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    return self->settled && ((self->archive != NULL && self->archive->stale) ||
+                             (self->layers.layer != NULL && pfs_decoded_is_stale(self->layers.layer)));
+}
+
+static void
+packed_clear(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    pfs_layers_clear(&self->layers);
+    g_clear_pointer(&self->extents, g_bytes_unref);
+    g_free(self->archive);
+
+    g_free(self->shown);
+}
+
+const PfsNodeOps pfs_packed_ops = {
+    .settle = packed_settle,
+    .stat = packed_stat,
+    .read = packed_read,
+    .prefetch = packed_prefetch,
+    .retire = packed_retire,
+    .seek = packed_seek,
+    .verdict = packed_verdict,
+    .text_flags = packed_text_flags,
+    .member_path = member_path,
+    .is_stale = packed_is_stale,
+    .clear = packed_clear,
+};
+
+PfsPacked *
+pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
+               PfsLayers layers)
+{
+    PfsPacked *self = pfs_node_new(sizeof *self, ops, parent.node->view, key, origin, parent);
+self->shown = g_strconcat(shown, "/", name, NULL);
+    self->shown[strlen(shown)] = '\0';
+    self->name = self->shown + strlen(shown) + 1;
+    self->input_size = layers.bytes->size;
+    self->links = 1;
+    self->layers = layers;
+    self->layers.stem = strlen(name);
+    return self;
+}
+
+bool
+pfs_packed_check_stale(PfsPacked *self)
+{
+    PfsArchive *archive = self->archive;
+    archive->checked = g_get_monotonic_time();
+    if (pfs_decoded_is_stale(self->layers.layer) || !pfs_file_is_current(self->node.origin))
+        archive->stale = true;
+    return archive->stale;
+}
+
+uint64_t
+pfs_child_provisional_id(PfsChild *self)
+{
+    PfsNode *node = self->entry.node;
+    if (self->ready || node == NULL || node->ops->settle != packed_settle || !S_ISREG(self->attr.stat.st_mode) ||
+        self->entry.member != 0 || node->view->client.push == NULL)
+        return 0;
+    const PfsPacked *packed = (PfsPacked *)node;
+    uint64_t id = packed->input_size <= node->view->cache->quick_spill ? pfs_provisional_open(node) : 0;
+    if (id != 0)
+        pfs_packed_attr(self->entry, S_IFREG | packed->mode, packed->mtime, &self->attr);
+    return id;
+}

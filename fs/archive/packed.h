@@ -1,0 +1,51 @@
+/* An entry that takes work to show: one version of a source file to decode, or a member that is encoded,
+ * nested, sparse or rejected. Once settled it is a file, or the root of an archive. */
+#pragma once
+#include "fs/archive/catalog.h"
+#include "fs/archive/layers.h"
+
+typedef struct {
+    PfsCatalog catalog;
+    PfsViewOptions options; /* for its members' names */
+    _Atomic bool stale;     /* the source has changed */
+    _Atomic gint64 checked; /* when that was last looked into */
+    _Atomic bool watched;
+} PfsArchive;
+
+typedef struct {
+    PfsNode node;
+    char *shown;      /* its name in its parent */
+    const char *name; /* its source name, in the same allocation */
+    uint32_t id;      /* in its parent's catalog, or 0 for a source file */
+    uint64_t input_size;
+    uint32_t links;
+    uint16_t mode;
+    bool as_stored; /* see PfsChild.as_stored */
+    struct timespec mtime;
+    GBytes *extents; /* of a sparse member that is not decoded further, or NULL */
+
+    /* Guarded by the view's lock until `settled`, and constant from then on. */
+    _Atomic bool settled;
+    PfsLayers layers;
+    uint64_t size;
+
+    PfsArchive *archive; /* or NULL */
+} PfsPacked;
+
+/* The operations of the node itself. Those of an archive's members are added to them in archive.c. */
+extern const PfsNodeOps pfs_packed_ops;
+
+/* Makes a node whose layers have their `bytes`, `key` and limits. The caller sets the member's fields,
+ * starts the layers and publishes it. */
+PfsPacked *pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
+                          PfsLayers layers);
+
+/* The attributes that everything decoded from one source shares, with this type, mode and time. */
+void pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr);
+
+/* Looks at an archive's source, and marks the archive stale if that has changed. */
+bool pfs_packed_check_stale(PfsPacked *self);
+
+/* For a child that is not ready: an id under which PfsViewClient.push may store its bytes, or 0. It sets
+ * attributes, with size 0. The client must use neither until a lookup of the name has returned that id. */
+uint64_t pfs_child_provisional_id(PfsChild *self);

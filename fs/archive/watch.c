@@ -1,0 +1,98 @@
+#include "fs/archive/watch.h"
+
+
+
+/* Polling this many takes well under a percent of a CPU. */
+#define MAX_WATCHED 256
+/* Smaller archives are cheaper to look up again than to poll. */
+#define MIN_MEMBERS 32
+
+typedef struct {
+    uint64_t id;
+    bool told; /* once; it is repeated, for answers that were on their way */
+} Watched;
+
+struct PfsWatch {
+    pthread_mutex_t lock; /* guards count and the ids; only the polling thread removes or changes items */
+    unsigned count;
+    Watched items[MAX_WATCHED];
+};
+
+PfsWatch *
+pfs_watch_new(void)
+{
+    PfsWatch *self = g_new0(PfsWatch, 1);
+    pthread_mutex_init(&self->lock, NULL);
+    return self;
+}
+
+void
+pfs_watch_free(PfsWatch *self)
+{
+    g_free(self);
+}
+
+bool
+pfs_watch_add(PfsPacked *archive)
+{
+    PfsArchive *state = archive->archive;
+    if (state->watched || state->catalog.header.record_count < MIN_MEMBERS)
+        return state->watched;
+    PfsWatch *self = archive->node.view->watch;
+    PFS_LOCKED(&self->lock);
+    if (!state->watched && self->count < MAX_WATCHED) {
+        self->items[self->count++] = (Watched){pfs_entry_id((PfsEntry){&archive->node, 0}), false};
+        state->watched = true;
+    }
+    return state->watched;
+}
+
+static void
+forget_members(PfsPacked *archive)
+{
+    const PfsViewClient *client = &archive->node.view->client;
+    const PfsCatalog *catalog = &archive->archive->catalog;
+    PfsRecord record;
+    char name[NAME_MAX + 1];
+    for (uint32_t id = 0; id < catalog->header.record_count && pfs_catalog_record(catalog, id, &record, NULL);
+         id++) {
+        if (record.type == PFS_MEMBER_FOLDER)
+            client->forget_listing(client->data, pfs_entry_id((PfsEntry){&archive->node, id}));
+        if (id != 0 && pfs_catalog_name(catalog, record.name, name, NULL))
+            client->forget_name(client->data, pfs_entry_id((PfsEntry){&archive->node, record.parent}), name);
+    }
+}
+
+/* Returns whether the item is still to be watched. */
+static bool
+poll_item(PfsView *view, Watched *item)
+{
+    g_auto(PfsEntry) root = pfs_view_find(view, item->id);
+    if (root.node == NULL)
+        return false;
+    if (!pfs_packed_check_stale((PfsPacked *)root.node))
+        return true;
+    if (view->client.forget_name != NULL)
+        forget_members((PfsPacked *)root.node);
+    item->told = !item->told;
+    return item->told;
+}
+
+static unsigned
+watched_count(PfsWatch *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->count;
+}
+
+void
+pfs_watch_poll(PfsView *view)
+{
+    PfsWatch *self = view->watch;
+    for (unsigned i = watched_count(self); i-- > 0;) {
+        if (!poll_item(view, &self->items[i])) {
+            PFS_LOCKED(&self->lock);
+            self->items[i] = self->items[--self->count];
+        }
+    }
+}

@@ -1,0 +1,4 @@
+predict_sources = files(
+  'backward.c',
+  'walk.c',
+)

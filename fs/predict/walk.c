@@ -1,0 +1,366 @@
+#include "fs/predict/walk.h"
+
+#include "fs/archive/packed.h"
+
+#define MAX_WALKS 32
+/* A step may skip this many children: subfolders, links, empty files, or names sorted another way. */
+#define NEAR 8
+/* A walk that has taken this many steps is evident. Its window then doubles with each step. */
+#define EVIDENT 2
+#define MAX_STREAK 8
+#define MAX_WINDOW 64
+/* About a page of a listing, and well under PFS_RECENT_NODES. */
+#define CHEAP_BATCH 192
+/* How far ahead to work, judging the coming files by the recent ones. */
+#define WINDOW_BYTES ((uint64_t)4 << 20)
+/* A walk that enters a folder this soon after its last step is the same walk. */
+#define MOMENTUM_LIFE (200 * G_TIME_SPAN_MILLISECOND)
+/* Pushes silence the reads that would show that a walk goes on. So they stop this long or this many bytes
+ * after the last read. */
+#define TRUST_LIFE (MOMENTUM_LIFE / 2)
+#define TRUST_BYTES (4 * WINDOW_BYTES)
+/* Less than this is pushed sooner than a worker could join in. */
+#define SHARED_BYTES ((uint64_t)1 << 20)
+/* grep and find take a large folder by inode number. After this many reads of small files in no order, each
+ * further one pushes some of the folder. */
+#define STRAYS 64
+#define SWEEP_STEP 32
+#define SMALL_FILE ((uint64_t)32 << 10)
+#define PUSH_LIMIT ((size_t)1 << 20)
+/* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
+#define WHOLE_FILE_READ ((size_t)64 << 10)
+
+typedef struct {
+    uint64_t folder;
+    int64_t position; /* of the last step */
+    int64_t frontier; /* the first position not yet given out */
+    int direction;
+    unsigned streak;
+    unsigned strays; /* reads in no order */
+    uint32_t swept;  /* how many children were pushed on account of those */
+    gint64 time;
+} Walk;
+
+typedef struct {
+    Walk walks[MAX_WALKS];
+    unsigned momentum; /* the streak of the last step in any folder */
+    gint64 time;
+    uint64_t typical_size;
+    uint64_t window_bytes;
+} Tracker;
+
+struct PfsWalks {
+    pthread_mutex_t lock; /* guards the rest */
+    Tracker lookups, reads;
+    size_t push_limit;
+    gint64 last_read;
+    uint64_t on_trust; /* bytes given out since then, as estimated */
+};
+
+/* The children at `first`, `first + direction` and so on. */
+typedef struct {
+    PfsEntry folder;
+    int64_t first;
+    uint32_t count;
+    int direction;
+    uint32_t marker; /* every child at a multiple of this is not pushed, so that its read reports progress */
+    uint64_t typical_size;
+    size_t push_limit;
+} Stretch;
+
+PfsWalks *
+pfs_walks_new(uint64_t memory)
+{
+    PfsWalks *self = g_new0(PfsWalks, 1);
+    pthread_mutex_init(&self->lock, NULL);
+    self->push_limit = PUSH_LIMIT;
+    /* What a walk passes over must stay cached until it is read, or a solid archive is decoded anew. */
+    self->lookups.window_bytes = self->reads.window_bytes = MIN(WINDOW_BYTES, memory / 8);
+    return self;
+}
+
+void
+pfs_walks_free(PfsWalks *self)
+{
+    g_free(self);
+}
+
+static Walk *
+find_walk(Tracker *tracker, uint64_t folder)
+{
+    Walk *oldest = tracker->walks;
+    for (Walk *walk = tracker->walks; walk < tracker->walks + MAX_WALKS; walk++) {
+        if (walk->folder == folder)
+            return walk;
+        if (walk->time < oldest->time)
+            oldest = walk;
+    }
+    return oldest;
+}
+
+static void
+enter_folder(const Tracker *tracker, Walk *walk, uint64_t folder, int64_t position, uint32_t count,
+             gint64 now)
+{
+    int64_t from_end = count - 1 - position;
+    bool at_an_end = MIN(position, from_end) < NEAR;
+    unsigned momentum = now - tracker->time < MOMENTUM_LIFE ? tracker->momentum : 0;
+    *walk = (Walk){.folder = folder};
+    walk->direction = position <= from_end ? 1 : -1;
+    walk->streak = at_an_end ? MIN(momentum + 1, MAX_STREAK) : momentum / 2;
+    walk->frontier = position;
+}
+
+static void
+take_step(Walk *walk, int64_t position)
+{
+    int64_t step = (position - walk->position) * walk->direction;
+    int64_t past_frontier = (position - walk->frontier) * walk->direction;
+    if (step > 0 && past_frontier < NEAR) {
+        walk->streak = MIN(walk->streak + 1, MAX_STREAK);
+    } else if (step <= -NEAR || past_frontier >= NEAR) {
+        walk->streak /= 4;
+        walk->frontier = position;
+    } else if (step < 0 && walk->streak <= EVIDENT) {
+        walk->direction = -walk->direction;
+        walk->frontier = position;
+    }
+}
+
+/* Notes a step, and gives out the children that are newly within the walk's window. */
+static void
+advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsigned least, Stretch *stretch)
+{
+    gint64 now = g_get_monotonic_time();
+    uint64_t folder = pfs_entry_id(stretch->folder);
+    Walk *walk = find_walk(tracker, folder);
+    if (walk->folder != folder)
+        enter_folder(tracker, walk, folder, position, count, now);
+    else
+        take_step(walk, position);
+    walk->position = position;
+    tracker->time = walk->time = now;
+    tracker->momentum = walk->streak;
+    tracker->typical_size = tracker->typical_size == 0 ? size : (7 * tracker->typical_size + size) / 8;
+
+    int direction = walk->direction;
+    if ((walk->frontier - position) * direction <= 0)
+        walk->frontier = position + direction;
+    if (walk->streak < EVIDENT)
+        return;
+    uint64_t window = CLAMP(tracker->window_bytes / (tracker->typical_size + 1), least, MAX_WINDOW);
+    window = MIN(window, 1U << (walk->streak - 1));
+    int64_t end = CLAMP(position + direction * (int64_t)(window + 1), -1, (int64_t)count);
+    stretch->first = walk->frontier;
+    stretch->count = MAX((end - walk->frontier) * direction, 0);
+    stretch->direction = direction;
+    stretch->typical_size = tracker->typical_size;
+    stretch->marker = MAX(window / 2, 1);
+    walk->frontier += direction * (int64_t)stretch->count;
+}
+
+static PfsListing *
+locate(PfsEntry file, PfsEntry *folder, int64_t *position)
+{
+    uint64_t cookie;
+    PfsListing *listing = pfs_entry_place(file, folder, &cookie) && cookie != 0
+                              ? pfs_entry_list(*folder, PFS_LIST_KNOWN, NULL)
+                              : NULL;
+    if (listing != NULL)
+        *position = pfs_listing_position_after(listing, cookie - 1);
+    return listing;
+}
+
+static bool
+child_in(PfsListing *listing, const Stretch *stretch, uint32_t index, PfsChild *child)
+{
+    int64_t position = stretch->first + (int64_t)index * stretch->direction;
+    return position < listing->count && pfs_listing_get(listing, position, child, NULL);
+}
+
+static void
+scan_stretch(void *data)
+{
+    const Stretch *stretch = data;
+    g_autoptr(PfsListing) listing = pfs_entry_list(stretch->folder, PFS_LIST_KNOWN, NULL);
+    for (uint32_t i = 0; listing != NULL && i < stretch->count; i++) {
+        g_auto(PfsChild) child = {0};
+        if (!child_in(listing, stretch, i, &child) || pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
+            continue;
+        child.entry.node->foreseen = true;
+        pfs_node_keep(child.entry.node);
+        pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL)); /* its reader meets the fault */
+    }
+}
+
+static bool
+is_overtaken(const Stretch *stretch, int64_t position)
+{
+    PfsWalks *walks = stretch->folder.node->view->walks;
+    uint64_t folder = pfs_entry_id(stretch->folder);
+    PFS_LOCKED(&walks->lock);
+    const Walk *walk = find_walk(&walks->reads, folder);
+    return walk->folder == folder && walk->position == position;
+}
+
+typedef struct {
+    PfsListing *listing;
+    const Stretch *stretch;
+} Share;
+
+static void
+push_child(void *data, unsigned index)
+{
+    const Stretch *stretch = ((Share *)data)->stretch;
+    PfsListing *listing = ((Share *)data)->listing;
+    const PfsViewClient *client = &stretch->folder.node->view->client;
+    /* A plain file could change between our read and the push, and then stay stale. */
+    g_auto(PfsChild) child = {0};
+    int64_t position = stretch->first + (int64_t)index * stretch->direction;
+    if (!child_in(listing, stretch, index, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL) ||
+        !S_ISREG(child.attr.stat.st_mode) || !child.attr.lasting || is_overtaken(stretch, position))
+        return;
+    PfsNode *node = child.entry.node;
+    if (node->foreseen) /* its scan has just put it in a cache */
+        return;
+    bool wanted = client->push != NULL && pfs_node_is_held(node);
+    if (!wanted)
+        pfs_node_keep(node);
+    bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
+                  position + stretch->marker < listing->count;
+    size_t size = MIN(stretch->push_limit, (size_t)child.attr.stat.st_size);
+    if (!wanted || marker) {
+        pfs_entry_prefetch(child.entry, size);
+        return;
+    }
+    g_autofree void *buffer = g_malloc(size);
+    if (size > 0 && pfs_entry_read(child.entry, buffer, size, 0, &size, NULL))
+        client->push(client->data, pfs_entry_id(child.entry), buffer, size, 0);
+}
+
+static void
+push_from(PfsListing *listing, const Stretch *stretch)
+{
+    bool worth_helpers = stretch->count * stretch->typical_size >= SHARED_BYTES;
+    PfsPool *helpers = worth_helpers ? stretch->folder.node->view->cache->read_ahead : NULL;
+    pfs_pool_share(helpers, stretch->count, push_child, &(Share){listing, stretch});
+}
+
+static void
+stretch_free(void *stretch)
+{
+    pfs_entry_clear(&((Stretch *)stretch)->folder);
+    g_free(stretch);
+}
+
+/* Gives the stretch to the workers in pieces. */
+static void
+offer(PfsPool *pool, void (*run)(void *), Stretch stretch, uint32_t piece)
+{
+    while (stretch.count > 0) {
+        Stretch *job = g_memdup2(&stretch, sizeof stretch);
+        job->folder = pfs_entry_copy(stretch.folder);
+        job->count = MIN(piece, stretch.count);
+        stretch.first += (int64_t)job->count * stretch.direction;
+        stretch.count -= job->count;
+        pfs_pool_offer(pool, run, stretch_free, job);
+    }
+}
+
+static void
+settle_if_cheap(void *data, unsigned index)
+{
+    const Share *share = data;
+    g_auto(PfsChild) child = {0};
+    if (child_in(share->listing, share->stretch, index, &child) && child.cheap && !child.ready) {
+        pfs_node_keep(child.entry.node);
+        pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL)); /* its reader meets the fault */
+    }
+}
+
+uint32_t
+pfs_walk_settle_cheap(PfsEntry folder, PfsListing *listing, uint32_t first)
+{
+    Stretch stretch = {.first = first, .count = MIN(listing->count - first, CHEAP_BATCH), .direction = 1};
+    if (stretch.count >= NEAR)
+        pfs_pool_share(folder.node->view->cache->read_ahead, stretch.count, settle_if_cheap,
+                       &(Share){listing, &stretch});
+    return first + stretch.count;
+}
+
+void
+pfs_walk_note_lookup(PfsEntry file)
+{
+    PfsView *view = file.node->view;
+    Stretch stretch = {0};
+    int64_t position;
+    g_autoptr(PfsListing) listing = locate(file, &stretch.folder, &position);
+    if (listing == NULL)
+        return;
+    {
+        PFS_LOCKED(&view->walks->lock);
+        advance(&view->walks->lookups, position, listing->count, ((PfsPacked *)file.node)->input_size * 4,
+                view->cache->options.decode.threads, &stretch);
+    }
+    offer(view->cache->scan_ahead, scan_stretch, stretch, 1);
+}
+
+static void
+sweep(Tracker *tracker, uint32_t count, Stretch *stretch)
+{
+    Walk *walk = find_walk(tracker, pfs_entry_id(stretch->folder));
+    if (walk->streak >= EVIDENT || ++walk->strays < STRAYS || tracker->typical_size > SMALL_FILE)
+        return;
+    stretch->first = walk->swept;
+    stretch->count = MIN(SWEEP_STEP, count - MIN(count, walk->swept));
+    stretch->direction = 1;
+    stretch->marker = UINT32_MAX;
+    stretch->push_limit = MIN(stretch->push_limit, 4 * SMALL_FILE);
+    walk->swept += stretch->count;
+}
+
+void
+pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
+{
+    PfsView *view = file.node->view;
+    PfsWalks *walks = view->walks;
+    Stretch stretch = {0};
+    int64_t position;
+    g_autoptr(PfsListing) listing =
+        file.node->ops->shows_origin ? NULL : locate(file, &stretch.folder, &position);
+    if (listing == NULL)
+        return;
+    {
+        PFS_LOCKED(&walks->lock);
+        if (length >= WHOLE_FILE_READ)
+            walks->push_limit = PUSH_LIMIT;
+        else if (count == length)
+            walks->push_limit = length;
+        stretch.push_limit = walks->push_limit;
+        walks->last_read = g_get_monotonic_time();
+        walks->on_trust = 0;
+        advance(&walks->reads, position, listing->count, count, 2, &stretch);
+        sweep(&walks->reads, listing->count, &stretch);
+    }
+    if (stretch.count > 0)
+        push_from(listing, &stretch);
+}
+
+void
+pfs_walk_note_listed(PfsEntry folder, PfsListing *listing)
+{
+    PfsWalks *walks = folder.node->view->walks;
+    Tracker *reads = &walks->reads;
+    Stretch stretch = {.folder = folder};
+    {
+        PFS_LOCKED(&walks->lock);
+        if (reads->momentum <= EVIDENT || g_get_monotonic_time() - walks->last_read > TRUST_LIFE ||
+            walks->on_trust > TRUST_BYTES)
+            return;
+        find_walk(reads, pfs_entry_id(folder))->folder = 0;
+        stretch.push_limit = walks->push_limit;
+        advance(reads, -1, listing->count, reads->typical_size, 2, &stretch);
+        walks->on_trust += stretch.count * reads->typical_size;
+    }
+    push_from(listing, &stretch);
+}

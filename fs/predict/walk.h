@@ -1,0 +1,25 @@
+/* Read-ahead across a folder. When files are taken in their folder's order, or its reverse, the next ones
+ * are scanned, decoded and offered to the client before anyone asks. */
+#pragma once
+#include "fs/tree/tree.h"
+
+typedef struct PfsWalks PfsWalks;
+
+PfsWalks *pfs_walks_new(uint64_t memory);
+void pfs_walks_free(PfsWalks *self);
+
+/* Settles the cheap children from `first` on, on as many threads as are free, for a listing that is about to
+ * show them. Returns the position after the last. */
+uint32_t pfs_walk_settle_cheap(PfsEntry folder, PfsListing *listing, uint32_t first);
+
+/* Notes a lookup that needs a scan, or needed none only because of an earlier note. */
+void pfs_walk_note_lookup(PfsEntry file);
+
+/* Notes a read from the start of a file, which got `count` of `length` bytes. Call it after answering: it
+ * does some of the work on the calling thread, and PfsViewClient.push may wait for reads that are unanswered.
+ */
+void pfs_walk_note_read(PfsEntry file, size_t length, size_t count);
+
+/* Notes that a listing was read to its end, by one who may be reading every file of a tree. Call it after
+ * answering, too. */
+void pfs_walk_note_listed(PfsEntry folder, PfsListing *listing);

@@ -1,0 +1,22 @@
+/* One version of a file that `merge` may join, with what joining needs to know about its text. */
+#pragma once
+#include "fs/reshape/joining.h"
+#include "fs/reshape/snapshot.h"
+
+typedef struct {
+    PfsSource source; /* the bytes as they were examined; it fails with ESTALE if they have changed */
+    char *name;
+    PfsEntry entry;
+    PfsAttr attr;
+    uint64_t version; /* PfsCounted.version */
+
+    PfsText text;
+    bool joinable;       /* false if its verdict keeps it apart */
+    uint32_t *checksums; /* of each chunk, if the file can change */
+} PfsPart;
+
+/* Waits for the file's scan, or reads it through. */
+PfsPart *pfs_part_new(const PfsCounted *file, GError **error);
+PfsPart *pfs_part_ref(PfsPart *self);
+void pfs_part_unref(PfsPart *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsPart, pfs_part_unref)

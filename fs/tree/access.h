@@ -1,0 +1,18 @@
+/* Who may read what is decoded from a source file, when other users are let in: those who may read that. */
+#pragma once
+#include "fs/tree/tree.h"
+
+#define PFS_ACL_XATTR "system.posix_acl_access"
+
+/* The source's permission bits, with `x` wherever they have `r` if `executable`, and nowhere else. */
+mode_t pfs_access_mode(mode_t source, bool executable);
+
+/* The ACL of what is at the file's path. Fails with ENODATA if there is none and, if `same_file`, with
+ * ESTALE if another file is there by now. */
+GBytes *pfs_access_read_acl(PfsFile *file, bool same_file, GError **error);
+
+/* The ACL for an entry of this mode that is decoded from a file with that ACL. */
+GBytes *pfs_access_derive_acl(GBytes *acl, mode_t mode);
+
+/* Whether all who may read or enter `other` may surely read `entry`. Both must have been ready. */
+bool pfs_access_covers(PfsEntry entry, PfsEntry other);

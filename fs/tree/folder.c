@@ -1,0 +1,293 @@
+#include "fs/tree/folder.h"
+
+
+#include "fs/tree/plain.h"
+#include "fs/tree/source_names.h"
+
+/* How long names that depend on other folders are trusted. */
+#define VOLATILE_LIFE (200 * G_TIME_SPAN_MILLISECOND)
+
+/* Names that took longer than this to read count as recent for some multiple of that time. */
+#define COSTLY_READ (10 * G_TIME_SPAN_MILLISECOND)
+#define GRACE_PER_COST 3
+
+typedef struct {
+    PfsNode node;
+    char *path;
+    pthread_mutex_t lock; /* guards the rest; held while the folder is read, so that it is read once */
+    PfsNameTable *names;
+    PfsStamp names_stamp;
+    gint64 names_expiry; /* even if the stamp stays the same */
+    gint64 names_grace;  /* until then they count as recent, even if it changes */
+} Folder;
+
+typedef struct {
+    PfsListing listing;
+    Folder *folder;
+    int fd;
+    PfsNameTable *names;
+} Listing;
+
+/* A folder stands for its path, whatever comes to be there. Under allow_other it stands for one folder,
+ * because that is whose permissions the kernel has checked. */
+static int
+open_folder(Folder *self, PfsStamp *stamp, GError **error)
+{
+    PfsView *view = self->node.view;
+    g_autoptr(GError) cause = NULL;
+    g_auto(PfsFd) fd = pfs_files_open_place(view->files, self->path, false, &cause);
+    if (fd >= 0 && pfs_stamp_at(fd, "", stamp, &cause) && S_ISDIR(stamp->mode) &&
+        (!view->options->allow_other || pfs_stamp_same_file(stamp, &self->node.origin->stamp)))
+        return g_steal_fd(&fd);
+    if (cause == NULL || pfs_fault_means_gone(cause))
+        pfs_set_fault(error, ESTALE, "%s was removed or replaced", self->path);
+    else
+        pfs_pass_on(error, &cause);
+    return -1;
+}
+
+static bool
+names_serve(const Folder *self, const PfsStamp *stamp, PfsFreshness freshness)
+{
+    if (self->names == NULL || freshness == PFS_LIST_KNOWN)
+        return self->names != NULL;
+    gint64 now = g_get_monotonic_time();
+    if (freshness == PFS_LIST_RECENT && now < self->names_grace &&
+        pfs_stamp_same_file(stamp, &self->names_stamp))
+        return true;
+    return now < self->names_expiry && pfs_stamp_same_version(stamp, &self->names_stamp);
+}
+
+/* NULL if they would have to be read first. */
+static PfsNameTable *
+known_names(Folder *self, const PfsStamp *stamp)
+{
+    if (pthread_mutex_trylock(&self->lock) != 0)
+        return NULL;
+    PfsNameTable *names = names_serve(self, stamp, PFS_LIST_RECENT) ? pfs_name_table_ref(self->names) : NULL;
+    pthread_mutex_unlock(&self->lock);
+    return names;
+}
+
+static PfsNameTable *
+current_names(Folder *self, int fd, const PfsStamp *stamp, PfsFreshness freshness, GError **error)
+{
+    PFS_LOCKED(&self->lock);
+    if (names_serve(self, stamp, freshness))
+        return pfs_name_table_ref(self->names);
+    gint64 start = g_get_monotonic_time();
+    bool unsettled = pfs_stamp_unsettled_for(stamp) > 0;
+    bool volatile_names;
+    PfsNameTable *names = pfs_source_names_read(self->node.view, fd, self->path, &volatile_names, error);
+    if (names == NULL)
+        return NULL;
+    pfs_name_table_seal(names, self->names);
+    g_clear_pointer(&self->names, pfs_name_table_unref);
+    self->names = names;
+    self->names_stamp = *stamp;
+    gint64 now = g_get_monotonic_time();
+    self->names_expiry = unsettled ? 0 : volatile_names ? now + VOLATILE_LIFE : G_MAXINT64;
+    self->names_grace = now - start > COSTLY_READ ? now + GRACE_PER_COST * (now - start) : 0;
+    return pfs_name_table_ref(names);
+}
+
+static Listing *open_listing(Folder *self, PfsFreshness freshness, GError **error);
+
+/* The name that the view gives to what is at a source path, or NULL if it cannot tell. */
+static char *
+shown_name(PfsView *view, const char *path)
+{
+    g_autofree char *folder_path = NULL;
+    const char *source = pfs_path_split(path, &folder_path);
+    if (!pfs_name_is_decodable(view->options, source))
+        return NULL;
+    g_auto(PfsEntry) folder = pfs_entry_copy(view->top_folder);
+    for (char *rest = *folder_path != '\0' ? folder_path : NULL, *name;
+         (name = strsep(&rest, "/")) != NULL;) {
+        g_auto(PfsChild) child = {0};
+        if (!folder.node->ops->lookup(folder.node, 0, name, &child, NULL) ||
+            child.entry.node->ops != folder.node->ops)
+            return NULL;
+        pfs_entry_clear(&folder);
+        folder = pfs_entry_copy(child.entry);
+    }
+    pfs_node_keep(folder.node); /* links to one folder come in crowds */
+    g_autoptr(PfsListing) listing = (PfsListing *)open_listing((Folder *)folder.node, PFS_LIST_RECENT, NULL);
+    const PfsNameTable *names = listing != NULL ? ((Listing *)listing)->names : NULL;
+    const PfsSourceName *name = names != NULL ? pfs_source_names_find(view, names, source) : NULL;
+    return name != NULL ? g_strdup(name->item.name) : NULL;
+}
+
+static PfsNode *
+link_node(Folder *self, int fd, const PfsSourceName *name, const char *path, const PfsStamp *stamp,
+          GError **error)
+{
+    PfsView *view = self->node.view;
+    g_auto(PfsLink) link = {0};
+    if (!pfs_source_link_resolve(view, fd, self->path, name->source, &link, error))
+        return NULL;
+    g_autofree char *last =
+        link.named != NULL && link.decoded && !name->as_stored ? shown_name(view, link.named) : NULL;
+    g_autofree char *text = pfs_link_text(&link, last);
+    return pfs_link_get(view, (PfsEntry){&self->node, 0}, path, stamp, text);
+}
+
+static bool
+is_decoded(const PfsView *view, const char *name)
+{
+    return view->cache->options.decode.charset != NULL || pfs_name_is_decodable(view->options, name);
+}
+
+static bool
+make_child(Folder *self, int fd, const PfsSourceName *name, PfsChild *child, GError **error)
+{
+    PfsView *view = self->node.view;
+    PfsEntry folder = {&self->node, 0};
+    pfs_child_init(child, name->item.name, name->item.cookie, name->inode, name->type);
+    child->as_stored = name->as_stored;
+    g_autofree char *path = pfs_path_join(self->path, name->source);
+    PfsStamp stamp;
+    if (!(name->follow ? pfs_files_stamp(view->files, path, true, &stamp, error)
+                       : pfs_stamp_at(fd, name->source, &stamp, error)))
+        return false;
+
+    PfsNode *node;
+    if (S_ISDIR(stamp.mode) && !name->follow)
+        node = pfs_folder_get(view, folder, path, &stamp);
+    else if (S_ISLNK(stamp.mode))
+        node = link_node(self, fd, name, path, &stamp, error);
+    else if (S_ISREG(stamp.mode) && !name->as_stored && is_decoded(view, name->source))
+        node = view->get_decoded(view, folder, child->name, path, name->follow, &stamp);
+    else
+        node = pfs_plain_get(view, folder, path, name->follow, &stamp, &child->attr);
+    if (node == NULL)
+        return false;
+    pfs_child_set_node(child, node, folder);
+    child->ready = pfs_is_plain(node);
+    return true;
+}
+
+static bool
+listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **error)
+{
+    Listing *self = (Listing *)listing;
+    return make_child(self->folder, self->fd, pfs_name_table_at(self->names, position), child, error);
+}
+
+static uint32_t
+listing_position_after(PfsListing *listing, uint64_t cookie)
+{
+    return pfs_name_table_position_after(((Listing *)listing)->names, cookie);
+}
+
+static void
+listing_destroy(PfsListing *listing)
+{
+    Listing *self = (Listing *)listing;
+    close(self->fd);
+    pfs_name_table_unref(self->names);
+    pfs_node_unref(&self->folder->node);
+    g_free(self);
+}
+
+static bool
+listing_is_torn(PfsListing *listing, PfsNameTest matters)
+{
+    const PfsNameTable *then = ((Listing *)listing)->names;
+    g_autoptr(PfsListing) later =
+        (PfsListing *)open_listing(((Listing *)listing)->folder, PFS_LIST_EXACT, NULL);
+    const PfsNameTable *now = later != NULL ? ((Listing *)later)->names : NULL;
+    for (uint32_t i = 0; now != NULL && now != then && i < listing->count; i++) {
+        const PfsSourceName *name = pfs_name_table_at(then, i);
+        const PfsSourceName *same = pfs_name_table_find(now, name->item.name);
+        if ((same == NULL || same->inode != name->inode) && !S_ISDIR(name->type) &&
+            matters(((Listing *)listing)->folder->node.view->options, name->source))
+            return true;
+    }
+    return now == NULL;
+}
+
+static Listing *
+open_listing(Folder *self, PfsFreshness freshness, GError **error)
+{
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
+    PfsStamp stamp;
+    g_auto(PfsFd) fd = open_folder(self, &stamp, error);
+    PfsNameTable *names = fd >= 0 ? current_names(self, fd, &stamp, freshness, error) : NULL;
+    if (names == NULL)
+        return NULL;
+    Listing *listing = g_new(Listing, 1);
+    *listing = (Listing){
+        {&ops, names->items->len, false}, (Folder *)pfs_node_ref(&self->node), g_steal_fd(&fd), names};
+    return listing;
+}
+
+static PfsListing *
+folder_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
+{
+    return (PfsListing *)open_listing((Folder *)node, freshness, error);
+}
+
+static bool
+folder_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+{
+    Folder *self = (Folder *)node;
+    PfsStamp stamp;
+    g_auto(PfsFd) fd = open_folder(self, &stamp, error);
+    if (fd < 0)
+        return false;
+    /* A name that is kept needs no listing, which may be huge or forbidden. */
+    g_autoptr(PfsNameTable) names = known_names(self, &stamp);
+    if (names == NULL && pfs_source_name_is_kept(node->view, self->path, name) &&
+        make_child(self, fd, &(PfsSourceName){.item.name = name, .source = name}, child, NULL))
+        return true;
+    if (names == NULL && (names = current_names(self, fd, &stamp, PFS_LIST_RECENT, error)) == NULL)
+        return false;
+    const PfsSourceName *found = pfs_name_table_find(names, name);
+    if (found != NULL)
+        return make_child(self, fd, found, child, error);
+    found = pfs_source_names_find(node->view, names, name);
+    if (found == NULL)
+        return pfs_fault(error, ENOENT, "%s", name);
+    PfsSourceName original = {.item.name = name, .source = name, .follow = found->follow, .as_stored = true};
+    return make_child(self, fd, &original, child, error);
+}
+
+static bool
+folder_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, GError **error)
+{
+    PfsStamp stamp;
+    g_auto(PfsFd) fd = open_folder((Folder *)node, &stamp, error);
+    if (fd < 0)
+        return false;
+    pfs_attr_from_stamp(attr, (PfsEntry){node, 0}, &stamp);
+    return true;
+}
+
+static void
+folder_clear(PfsNode *node)
+{
+    Folder *self = (Folder *)node;
+    g_clear_pointer(&self->names, pfs_name_table_unref);
+    g_free(self->path);
+}
+
+PfsNode *
+pfs_folder_get(PfsView *view, PfsEntry parent, const char *path, const PfsStamp *stamp)
+{
+    static const PfsNodeOps ops = {.stat = folder_stat,
+                                   .list = folder_list,
+                                   .lookup = folder_lookup,
+                                   .clear = folder_clear,
+                                   .shows_origin = true};
+    PfsKey key =
+        pfs_key_add_text(view->options->allow_other ? pfs_key_of_file(view, stamp) : (PfsKey){0}, path);
+    PfsNode *known = pfs_node_find(view, key);
+    if (known != NULL)
+        return known;
+    g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, false, stamp);
+    Folder *self = pfs_node_new(sizeof *self, &ops, view, key, origin, parent);
+    self->path = g_strdup(path);
+    pthread_mutex_init(&self->lock, NULL);
+    return pfs_node_publish(&self->node);
+}

@@ -1,0 +1,40 @@
+/* A folder's names, each with a cookie that it keeps while others come and go, so that a reader without a
+ * handle can resume a listing at any time. The first names of a folder are in byte order, and later arrivals
+ * follow them. Immutable once sealed. */
+#pragma once
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Embed as the first member of each item. */
+typedef struct {
+    const char *name;
+    uint64_t cookie;
+} PfsNameTableItem;
+
+typedef struct {
+    GArray *items;
+    GStringChunk *strings;
+    uint32_t *by_name;    /* the positions in the order of their names, or NULL if that is their order */
+    uint64_t last_cookie; /* of this table and all earlier ones */
+    _Atomic unsigned refs;
+} PfsNameTable;
+
+/* `clear` may be NULL. */
+PfsNameTable *pfs_name_table_new(size_t item_size, GDestroyNotify clear);
+PfsNameTable *pfs_name_table_ref(PfsNameTable *self);
+void pfs_name_table_unref(PfsNameTable *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsNameTable, pfs_name_table_unref)
+
+/* Returns a zeroed item with a copy of the name. It moves when another is added. */
+void *pfs_name_table_add(PfsNameTable *self, const char *name);
+
+/* Sorts the items, and gives them the cookies that they had in `earlier`, which may be NULL. */
+void pfs_name_table_seal(PfsNameTable *self, const PfsNameTable *earlier);
+
+void *pfs_name_table_at(const PfsNameTable *self, uint32_t position);
+
+/* NULL if there is none. */
+void *pfs_name_table_find(const PfsNameTable *self, const char *name);
+
+uint32_t pfs_name_table_position_after(const PfsNameTable *self, uint64_t cookie);

@@ -1,0 +1,210 @@
+#include "fs/tree/names.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#define SIDECAR_SUFFIX ".crc"
+/* Room for ".json.tar.gz" and the like. */
+#define KEPT_SUFFIXES 32
+
+/* The length of the listed suffix that ends the name, with its dot, or 0. */
+static size_t
+listed_suffix(char **suffixes, const char *name, size_t length, const char **found)
+{
+    for (; suffixes != NULL && *suffixes != NULL; suffixes++) {
+        if (pfs_has_suffix(name, length, *suffixes)) {
+            *found = *suffixes;
+            return strlen(*suffixes) + 1;
+        }
+    }
+    return 0;
+}
+
+bool
+pfs_name_suffix(const PfsViewOptions *options, const char *name, size_t length, PfsSuffix *suffix)
+{
+    const char *listed;
+    /* "._x.gz" is a Mac's note on x.gz, and no gzip. */
+    if (options->max_depth == 0 || g_str_has_prefix(name, "._") ||
+        listed_suffix(options->raw, name, length, &listed) > 0)
+        return false;
+    size_t also = listed_suffix(options->also, name, length, &listed);
+    if (!pfs_format_by_suffix(name, length, suffix) || also > suffix->length) {
+        if (also == 0)
+            return false;
+        *suffix = (PfsSuffix){pfs_format_for_also(listed), also, true};
+    }
+    size_t stem = length - suffix->length;
+    return stem > 2 || strspn(name, ".") < stem;
+}
+
+size_t
+pfs_name_stem(const PfsViewOptions *options, const char *name, bool *archive)
+{
+    size_t length = strlen(name);
+    *archive = false;
+    PfsSuffix suffix;
+    for (uint64_t level = 0;
+         level < options->max_depth && !*archive && pfs_name_suffix(options, name, length, &suffix);
+         level++) {
+        length -= suffix.length;
+        *archive = suffix.archive;
+    }
+    return length;
+}
+
+bool
+pfs_name_is_skipped(const char *name)
+{
+    return name[0] == '.' || name[0] == '_';
+}
+
+char *
+pfs_sidecar_name(const char *name)
+{
+    return g_strconcat(".", name, SIDECAR_SUFFIX, NULL);
+}
+
+bool
+pfs_name_is_sidecar(const char *name)
+{
+    return name[0] == '.' && strlen(name) > 1 + strlen(SIDECAR_SUFFIX) &&
+           g_str_has_suffix(name, SIDECAR_SUFFIX);
+}
+
+const char *
+pfs_name_extension(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return dot != NULL && dot != name ? dot : name + strlen(name);
+}
+
+char *
+pfs_name_shortened(const char *name)
+{
+    size_t length = strlen(name);
+    if (length <= NAME_MAX)
+        return g_strdup(name);
+    const char *suffixes = strchrnul(name + length - KEPT_SUFFIXES, '.');
+    g_autofree char *tail =
+        g_strdup_printf("~%016" G_GINT64_MODIFIER "x%s", (guint64)XXH3_64bits(name, length), suffixes);
+    size_t kept = NAME_MAX - strlen(tail);
+    for (int i = 0; i < 3 && ((unsigned char)name[kept] & 0xc0) == 0x80; i++) /* cut no UTF-8 character */
+        kept--;
+    return g_strdup_printf("%.*s%s", (int)kept, name, tail);
+}
+
+char *
+pfs_name_tagged(const char *name, const char *tag, unsigned number, bool folder)
+{
+    const char *extension = folder ? name + strlen(name) : pfs_name_extension(name);
+    g_autoptr(GString) tagged = g_string_new_len(name, extension - name);
+    g_string_append_printf(tagged, "~%s", tag);
+    if (number > 1)
+        g_string_append_printf(tagged, "-%u", number);
+    return pfs_name_shortened(g_string_append(tagged, extension)->str);
+}
+
+char *
+pfs_name_printable(const char *name)
+{
+    GString *text = g_string_new(NULL);
+    while (*name != '\0') {
+        gunichar character = g_utf8_get_char_validated(name, -1);
+        if (g_unichar_validate(character) && g_unichar_isprint(character) && character != '\\') {
+            g_string_append_unichar(text, character);
+            name = g_utf8_next_char(name);
+        } else {
+            g_string_append_printf(text, "\\x%02x", (unsigned char)*name++);
+        }
+    }
+    return g_string_free(text, false);
+}
+
+static void
+hide_sidecars(PfsNameClaim *claims, size_t count, bool converted)
+{
+    g_autoptr(GHashTable) by_subject = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (PfsNameClaim *claim = claims; claim < claims + count; claim++) {
+        if (claim->folder || !pfs_name_is_sidecar(claim->source))
+            continue;
+        size_t length = strlen(claim->source) - 1 - strlen(SIDECAR_SUFFIX);
+        g_hash_table_insert(by_subject, g_strndup(claim->source + 1, length), claim);
+    }
+    for (PfsNameClaim *claim = claims; claim < claims + count && g_hash_table_size(by_subject) > 0; claim++) {
+        PfsNameClaim *sidecar = g_hash_table_lookup(by_subject, claim->source);
+        if (sidecar != NULL && (claim->decoded || converted))
+            sidecar->hidden = true;
+    }
+}
+
+static const char *
+wanted_name(const PfsNameClaim *claim)
+{
+    return claim->shown != NULL ? claim->shown : claim->source;
+}
+
+static int
+compare_claims(const PfsNameClaim *a, const PfsNameClaim *b)
+{
+    if (a->folder != b->folder)
+        return a->folder ? -1 : 1;
+    if (a->decoded != b->decoded)
+        return a->decoded ? 1 : -1;
+    return strcmp(a->source, b->source);
+}
+
+static int
+compare_claim_pointers(const void *a, const void *b)
+{
+    return compare_claims(*(PfsNameClaim *const *)a, *(PfsNameClaim *const *)b);
+}
+
+char *
+pfs_name_choice(const PfsViewOptions *options, const char *source, unsigned number)
+{
+    bool archive;
+    size_t length = pfs_name_stem(options, source, &archive);
+    g_autofree char *stem = g_strndup(source, length);
+    if (number == 0)
+        return g_steal_pointer(&stem);
+    g_autofree char *tag = g_strdelimit(g_strdup(source + length + 1), ".", '-');
+    return pfs_name_tagged(stem, tag, number, archive);
+}
+
+static void
+give_tag(const PfsViewOptions *options, PfsNameClaim *claim, GHashTable *taken)
+{
+    bool renamed = claim->shown != NULL;
+    g_clear_pointer(&claim->shown, g_free);
+    for (unsigned number = 1; claim->shown == NULL || g_hash_table_contains(taken, claim->shown); number++) {
+        g_free(claim->shown);
+        claim->shown = renamed ? pfs_name_choice(options, claim->source, number)
+                               : pfs_name_tagged(claim->source, "file", number, false);
+    }
+    g_hash_table_insert(taken, claim->shown, claim);
+}
+
+void
+pfs_names_assign(const PfsViewOptions *options, PfsNameClaim *claims, size_t count, bool converted)
+{
+    hide_sidecars(claims, count, converted);
+    g_autoptr(GHashTable) taken = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) losers = g_ptr_array_new();
+    for (PfsNameClaim *claim = claims; claim < claims + count; claim++) {
+        bool archive;
+        if (claim->hidden)
+            continue;
+        if (claim->decoded && !options->keep_suffix)
+            claim->shown = g_strndup(claim->source, pfs_name_stem(options, claim->source, &archive));
+        PfsNameClaim *rival = g_hash_table_lookup(taken, wanted_name(claim));
+        bool wins = rival == NULL || compare_claims(claim, rival) < 0;
+        if (wins)
+            g_hash_table_replace(taken, (char *)wanted_name(claim), claim);
+        if (rival != NULL)
+            g_ptr_array_add(losers, wins ? rival : claim);
+    }
+    g_ptr_array_sort(losers, compare_claim_pointers);
+    for (unsigned i = 0; i < losers->len; i++)
+        give_tag(options, losers->pdata[i], taken);
+}

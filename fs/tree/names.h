@@ -1,0 +1,61 @@
+/* The names that entries show: which suffixes are decoded, and who wins a clash. */
+#pragma once
+#include <limits.h>
+
+#include "decode/base/format.h"
+#include "fs/tree/options.h"
+
+/* Finds the suffix to decode at the end of the first `length` bytes of a name. */
+bool pfs_name_suffix(const PfsViewOptions *options, const char *name, size_t length, PfsSuffix *suffix);
+
+/* The length of a name without the suffixes to decode, of which there are max_depth at most: its whole length
+ * if it has none. */
+size_t pfs_name_stem(const PfsViewOptions *options, const char *name, bool *archive);
+
+static inline bool
+pfs_name_is_decodable(const PfsViewOptions *options, const char *name)
+{
+    PfsSuffix suffix;
+    return pfs_name_suffix(options, name, strlen(name), &suffix);
+}
+
+/* `compact` works in folders whose names begin so. They hold second copies of rows, and are never shown. */
+#define PFS_WORK_PREFIX ".plainfs-compact-"
+
+/* Whether Spark would skip a file or folder of this name. */
+bool pfs_name_is_skipped(const char *name);
+
+/* Whether the name has the form of Hadoop's ".NAME.crc". */
+bool pfs_name_is_sidecar(const char *name);
+
+/* That name for a file. The caller frees it. */
+char *pfs_sidecar_name(const char *name);
+
+/* The last extension with its dot, or the empty string at the end. */
+const char *pfs_name_extension(const char *name);
+
+/* The name with "~TAG" before its extension, or at its end for a folder, and "-NUMBER" after the tag from
+ * number 2 on. The caller frees it. */
+char *pfs_name_tagged(const char *name, const char *tag, unsigned number, bool folder);
+
+/* A decodable name shows as the first of its choices that is free: "x.log.gz" has "x.log" as number 0, then
+ * "x~gz.log", "x~gz-2.log" and so on. The caller frees it. */
+char *pfs_name_choice(const PfsViewOptions *options, const char *source, unsigned number);
+
+/* The name, or if it exceeds NAME_MAX, its start, a hash of it and its suffixes. The caller frees it. */
+char *pfs_name_shortened(const char *name);
+
+/* The name with control characters, backslashes and invalid UTF-8 escaped, for logs and terminals. */
+char *pfs_name_printable(const char *name);
+
+typedef struct {
+    const char *source; /* its name in the source or archive */
+    char *shown;        /* out, for the caller to free: NULL if it is the same */
+    bool folder;        /* a real one */
+    bool decoded;
+    bool hidden; /* out */
+} PfsNameClaim;
+
+/* Names the entries of one folder. Only a file and a folder may have the same source name.
+ * With `converted`, all files differ from their source, so no sidecar describes them. */
+void pfs_names_assign(const PfsViewOptions *options, PfsNameClaim *claims, size_t count, bool converted);

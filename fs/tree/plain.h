@@ -1,0 +1,15 @@
+/* Source entries that are shown as they are: files that need no decoding, and links. */
+#pragma once
+#include "fs/tree/node.h"
+
+/* Stands for a file through all its names and versions, and stays the same across reboots. */
+PfsKey pfs_key_of_file(const PfsView *view, const PfsStamp *stamp);
+
+/* The node keeps its identity as the file grows or is renamed. Also sets its attributes, from the stamp. */
+PfsNode *pfs_plain_get(PfsView *view, PfsEntry parent, const char *path, bool follow, const PfsStamp *stamp,
+                       PfsAttr *attr);
+bool pfs_is_plain(const PfsNode *node);
+
+/* `text` is what the link shows. */
+PfsNode *pfs_link_get(PfsView *view, PfsEntry parent, const char *path, const PfsStamp *stamp,
+                      const char *text);

@@ -1,0 +1,189 @@
+#include "fs/tree/source_names.h"
+
+#include <dirent.h>
+
+/* The mount point must not even be examined: that would be a call to ourselves. */
+static bool
+is_hidden(const PfsView *view, const char *folder, const char *name)
+{
+    size_t length = strlen(folder);
+    for (size_t i = 0; i < G_N_ELEMENTS(view->hidden); i++) {
+        const char *hidden = view->hidden[i];
+        if (hidden != NULL && strncmp(hidden, folder, length) == 0 &&
+            (length == 0 || hidden[length] == '/') && strcmp(hidden + length + (length > 0), name) == 0)
+            return true;
+    }
+    return g_str_has_prefix(name, PFS_WORK_PREFIX);
+}
+
+bool
+pfs_source_name_is_kept(PfsView *view, const char *folder, const char *name)
+{
+    return view->only == NULL && !is_hidden(view, folder, name) && !pfs_name_is_sidecar(name) &&
+           !pfs_name_is_decodable(view->options, name);
+}
+
+static char *
+read_link_at(int folder, const char *name, GError **error)
+{
+    char text[PATH_MAX];
+    ssize_t length = readlinkat(folder, name, text, sizeof text);
+    if (length >= 0)
+        return g_strndup(text, length);
+    pfs_set_fault(error, errno, "reading the link %s", name);
+    return NULL;
+}
+
+static PfsLinkEnd
+inspect(void *data, const char *path, char **target)
+{
+    PfsView *view = data;
+    g_auto(PfsFd) fd = is_hidden(view, "", path) ? -1 : pfs_files_open_place(view->files, path, false, NULL);
+    PfsStamp stamp;
+    if (fd < 0 || !pfs_stamp_at(fd, "", &stamp, NULL))
+        return PFS_LINK_NOWHERE;
+    if (S_ISLNK(stamp.mode) && (*target = read_link_at(fd, "", NULL)) != NULL)
+        return PFS_LINK_TO_LINK;
+    return S_ISDIR(stamp.mode)   ? PFS_LINK_TO_FOLDER
+           : S_ISREG(stamp.mode) ? PFS_LINK_TO_FILE
+                                 : PFS_LINK_NOWHERE;
+}
+
+/* Turns a path below "/" into one that gets past the mount: relative to the top if it lies within. */
+static char *
+route(const PfsView *view, const char *path)
+{
+    g_autofree char *absolute = g_strconcat("/", path, NULL);
+    const char *inside = pfs_path_within(view->top, absolute);
+    if (inside != NULL)
+        return g_strdup(inside);
+    bool in_mount = view->mount_point != NULL && pfs_path_within(view->mount_point, absolute) != NULL;
+    return in_mount ? NULL : g_steal_pointer(&absolute);
+}
+
+static PfsLinkEnd
+inspect_anywhere(void *data, const char *path, char **target)
+{
+    PfsView *view = data;
+    if (pfs_path_within(path, view->top + 1) != NULL)
+        return PFS_LINK_TO_FOLDER;
+    g_autofree char *way = route(view, path);
+    return way != NULL ? inspect(view, way, target) : PFS_LINK_NOWHERE;
+}
+
+char *
+pfs_source_follow(void *data, const char *path)
+{
+    PfsView *view = data;
+    if (view->options->allow_other)
+        return NULL;
+    g_auto(PfsLink) link = {0};
+    PfsLinkTree everything = {
+        .options = view->options, .top = "/", .inspect = inspect_anywhere, .data = view};
+    pfs_link_resolve(&everything, view->top + 1, path, &link);
+    return link.end == PFS_LINK_TO_FILE ? route(view, link.reached) : NULL;
+}
+
+bool
+pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name, PfsLink *link,
+                        GError **error)
+{
+    g_autofree char *text = read_link_at(folder, name, error);
+    /* Under allow_other, following a link could show a user what its target's folders hide from them. */
+    PfsLinkTree tree = {view->options, view->top, !view->options->allow_other, inspect, view};
+    if (text != NULL)
+        pfs_link_resolve(&tree, path, text, link);
+    return text != NULL;
+}
+
+/* Whether a link with a decodable name is shown decoded: as a renamed link, or else by following it. */
+static bool
+link_is_decoded(PfsView *view, int folder, const char *path, PfsSourceName *name)
+{
+    g_auto(PfsLink) link = {0};
+    if (!pfs_source_link_resolve(view, folder, path, name->source, &link, NULL))
+        return false;
+    bool to_file = link.end == PFS_LINK_TO_FILE;
+    if (link.end == PFS_LINK_OUTSIDE) {
+        g_autofree char *own_path = pfs_path_join(path, name->source);
+        PfsStamp stamp;
+        to_file = pfs_files_stamp(view->files, own_path, true, &stamp, NULL) && S_ISREG(stamp.mode);
+    }
+    name->follow = to_file && !link.decoded && !view->options->allow_other;
+    return to_file && (link.decoded || name->follow);
+}
+
+static bool
+read_entries(PfsView *view, int folder, const char *path, PfsNameTable *table, GError **error)
+{
+    g_autoptr(GPtrArray) entries = pfs_files_list(view->files, folder, "", error);
+    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+        const PfsDiskEntry *entry = entries->pdata[i];
+        if (strlen(entry->name) > NAME_MAX || is_hidden(view, path, entry->name))
+            continue;
+        PfsSourceName *name = pfs_name_table_add(table, entry->name);
+        name->type = entry->type;
+        name->inode = entry->inode;
+    }
+    return entries != NULL;
+}
+
+static PfsNameClaim
+make_claim(PfsView *view, int folder, const char *path, PfsSourceName *name, bool *volatile_names)
+{
+    bool archive;
+    name->source = name->item.name;
+    bool decoded = name->source[pfs_name_stem(view->options, name->source, &archive)] != '\0';
+    if (decoded && S_ISLNK(name->type)) {
+        *volatile_names = true;
+        decoded = link_is_decoded(view, folder, path, name);
+    } else {
+        decoded = decoded && S_ISREG(name->type);
+    }
+    if (decoded && (S_ISREG(name->type) || name->follow))
+        name->type = archive ? 0 : S_IFREG;
+    return (PfsNameClaim){.source = name->source, .folder = S_ISDIR(name->type), .decoded = decoded};
+}
+
+PfsNameTable *
+pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatile_names, GError **error)
+{
+    g_autoptr(PfsNameTable) table = pfs_name_table_new(sizeof(PfsSourceName), NULL);
+    if (view->only != NULL) {
+        PfsSourceName *only = pfs_name_table_add(table, view->only);
+        only->type = S_IFREG;
+        only->follow = true;
+    } else if (!read_entries(view, folder, path, table, error)) {
+        return NULL;
+    }
+
+    uint32_t count = table->items->len;
+    g_autofree PfsNameClaim *claims = g_new(PfsNameClaim, count);
+    *volatile_names = false;
+    for (uint32_t i = 0; i < count; i++)
+        claims[i] = make_claim(view, folder, path, pfs_name_table_at(table, i), volatile_names);
+    pfs_names_assign(view->options, claims, count, view->cache->options.decode.charset != NULL);
+
+    for (uint32_t i = count; i-- > 0;) {
+        g_autofree char *shown = claims[i].shown;
+        if (shown != NULL)
+            ((PfsNameTableItem *)pfs_name_table_at(table, i))->name = g_string_chunk_insert(table->strings, shown);
+        if (claims[i].hidden)
+            g_array_remove_index_fast(table->items, i);
+    }
+    return g_steal_pointer(&table);
+}
+
+const PfsSourceName *
+pfs_source_names_find(PfsView *view, const PfsNameTable *names, const char *source)
+{
+    if (!pfs_name_is_decodable(view->options, source))
+        return NULL;
+    const PfsSourceName *found = pfs_name_table_find(names, source);
+    for (unsigned number = 0; found == NULL || strcmp(found->source, source) != 0; number++) {
+        g_autofree char *shown = pfs_name_choice(view->options, source, number);
+        if ((found = pfs_name_table_find(names, shown)) == NULL)
+            break;
+    }
+    return found;
+}

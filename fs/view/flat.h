@@ -1,5 +1,0 @@
-/* A folder as `flat` shows it. */
-#pragma once
-#include "fs/view/node.h"
-
-PfsNode *pfs_flat_root(PfsEntry inner);

@@ -1,5 +1,0 @@
-/* A folder of the source tree. */
-#pragma once
-#include "fs/view/node.h"
-
-PfsNode *pfs_folder_get(PfsView *view, PfsEntry parent, const char *path, const PfsStamp *stamp);

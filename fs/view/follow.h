@@ -1,8 +1,0 @@
-/* Follows a link through the view as it is without `flat`, `merge` and `hide_empty`. */
-#pragma once
-#include "fs/view/node.h"
-
-/* Sets the target, which need not be ready. *plain_path says that the way there has no archive in it, and no
- * colon. False if the link leads nowhere, or out of the view, or out of its archive. Under allow_other also
- * if the way passes a source folder, which its reader might not be let into. */
-bool pfs_link_follow(PfsEntry link, PfsChild *target, bool *plain_path);

@@ -1,0 +1,5 @@
+view_sources = files(
+  'single.c',
+  'survey.c',
+  'view.c',
+)

@@ -1,6 +1,0 @@
-/* A folder as `merge` and `hide_empty` show it, with the links mended that they or `flat` would break. */
-#pragma once
-#include "fs/view/node.h"
-
-/* `parent` is empty for the root. */
-PfsNode *pfs_sifted_get(PfsEntry parent, PfsEntry inner);
