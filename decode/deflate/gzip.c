@@ -25,8 +25,18 @@ enum {
     FLAG_RESERVED = 224,
 };
 
+/* BGZF is gzip whose members have the subfield "BC". It ends with an empty member, because a file that was
+ * cut between two members would otherwise look whole. */
+typedef enum {
+    DIALECT_UNKNOWN, /* the decoder has not seen the first header */
+    DIALECT_PLAIN,
+    DIALECT_BGZF,
+} Dialect;
+
 typedef struct {
     PfsInflating base;
+    Dialect dialect;
+    bool is_piece; /* its input ends before the file does */
     bool after_piece;
     uint64_t member_output; /* where the member's data starts */
 } Gzip;
@@ -42,6 +52,7 @@ typedef struct {
     PfsInput *input;
     bool checked;
     uint32_t crc;
+    bool is_bgzf;
 } Header;
 
 static bool
@@ -59,6 +70,17 @@ header_skip(Header *header, size_t size)
 }
 
 static bool
+has_bgzf_subfield(const uint8_t *extra, size_t size)
+{
+    static const uint8_t subfield[] = {'B', 'C', 2, 0};
+    for (size_t at = 0; at + sizeof subfield <= size; at += 4 + pfs_little_endian(extra + at + 2, 2)) {
+        if (memcmp(extra + at, subfield, sizeof subfield) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool
 skip_extra(Header *header, GError **error)
 {
     if (!header_need(header, 2, error))
@@ -67,6 +89,7 @@ skip_extra(Header *header, GError **error)
     header_skip(header, 2);
     if (!header_need(header, size, error))
         return false;
+    header->is_bgzf = has_bgzf_subfield(header->input->next, size);
     header_skip(header, size);
     return true;
 }
@@ -97,8 +120,9 @@ check_header_crc(Header *header, GError **error)
 }
 
 static bool
-read_header(PfsInput *input, GError **error)
+read_header(PfsInput *input, Dialect *dialect, GError **error)
 {
+    bool is_first = input->offset == 0;
     Header header = {.input = input};
     if (!pfs_input_expect(input, magic, sizeof magic, "gzip header", error) ||
         !header_need(&header, HEADER_SIZE, error))
@@ -108,8 +132,11 @@ read_header(PfsInput *input, GError **error)
         return pfs_judge(error, PFS_DAMAGE_FORMAT, "invalid gzip header at byte %" PRIu64, input->offset);
     header.checked = (flags & FLAG_HEADER_CRC) != 0;
     header_skip(&header, HEADER_SIZE);
-    return ((flags & FLAG_EXTRA) == 0 || skip_extra(&header, error)) &&
-           ((flags & FLAG_NAME) == 0 || skip_string(&header, error)) &&
+    if ((flags & FLAG_EXTRA) != 0 && !skip_extra(&header, error))
+        return false;
+    if (is_first)
+        *dialect = header.is_bgzf ? DIALECT_BGZF : DIALECT_PLAIN;
+    return ((flags & FLAG_NAME) == 0 || skip_string(&header, error)) &&
            ((flags & FLAG_COMMENT) == 0 || skip_string(&header, error)) &&
            (!header.checked || check_header_crc(&header, error));
 }
@@ -117,7 +144,6 @@ read_header(PfsInput *input, GError **error)
 static uint64_t
 find_member(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_t context)
 {
-
     for (const uint8_t *at = data + from;
          (at = memmem(at, data + size - 1 - at, member_start, sizeof member_start)) != NULL; at++) {
         if ((at[FLAGS_AT] & FLAG_RESERVED) == 0)
@@ -128,34 +154,92 @@ find_member(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_
 
 static PfsDecoder *open_gzip(const PfsDecoderSetup *setup, GError **error);
 
-static const PfsSplitter splitter = {
-    .min_input = 256 << 10,
-    .max_input = 2 << 20,
-    .max_output = 8 << 20,
-    .find_next = find_member,
-    .open = open_gzip,
-};
+static PfsDecoder *
+open_piece(const PfsDecoderSetup *setup, GError **error)
+{
+    Gzip *self = (Gzip *)open_gzip(setup, error);
+    if (self != NULL)
+        self->is_piece = true;
+    return (PfsDecoder *)self;
+}
+
+static PfsDecoder *
+open_bgzf_piece(const PfsDecoderSetup *setup, GError **error)
+{
+    Gzip *self = (Gzip *)open_piece(setup, error);
+    if (self != NULL)
+        self->dialect = DIALECT_BGZF;
+    return (PfsDecoder *)self;
+}
+
+static bool
+take_decoded_members(Gzip *self)
+{
+    PfsDecoder *decoder = &self->base.decoder;
+    PfsSplitter splitter = {
+        .min_input = 256 << 10,
+        .max_input = 2 << 20,
+        .max_output = 8 << 20,
+        .find_next = find_member,
+        .open = self->dialect == DIALECT_BGZF ? open_bgzf_piece : open_piece,
+    };
+    return decoder->output > 0 && pfs_parallel_take(decoder, &splitter, decoder->input.offset * 8, 0);
+}
 
 static bool
 begin_member(Gzip *self, GError **error)
 {
     PfsDecoder *decoder = &self->base.decoder;
     pfs_decoder_offer_point(decoder, 0);
-    if (decoder->output > 0 && pfs_parallel_take(decoder, &splitter, decoder->input.offset * 8, 0)) {
+    if (take_decoded_members(self)) {
         self->after_piece = true;
         return true;
     }
     self->base.in_stream = true;
     pfs_sum_start(&decoder->sum, pfs_crc32, 0);
     self->member_output = decoder->output;
-    return read_header(&decoder->input, error) && pfs_inflater_start(self->base.inflater, error);
+    return read_header(&decoder->input, &self->dialect, error) &&
+           pfs_inflater_start(self->base.inflater, error);
+}
+
+/* The last member ends at byte `end`. */
+static bool
+check_end_marker(Gzip *self, uint64_t end, GError **error)
+{
+    PfsInput *input = &self->base.decoder.input;
+    if (self->dialect == DIALECT_UNKNOWN) {
+        pfs_input_seek(input, 0);
+        if (!read_header(input, &self->dialect, error))
+            return false;
+        pfs_input_seek(input, input->source->size);
+    }
+    if (self->dialect != DIALECT_BGZF)
+        return true;
+    uint8_t trailer[TRAILER_SIZE];
+    if (!pfs_source_read(input->source, trailer, sizeof trailer, end - sizeof trailer, error))
+        return false;
+    return pfs_all_zeros(trailer, sizeof trailer) ||
+           pfs_judge(error, PFS_ODD_NO_END_MARKER,
+                     "BGZF data ends at byte %" PRIu64 " without its end marker", end);
 }
 
 static bool
 next_member(Gzip *self, GError **error)
 {
+    PfsDecoder *decoder = &self->base.decoder;
+    uint64_t end = decoder->input.offset;
     self->base.in_stream = self->after_piece = false;
-    return pfs_decoder_next_stream(&self->base.decoder, "gzip", member_start, sizeof member_start, error);
+    if (!pfs_decoder_next_stream(decoder, "gzip", member_start, sizeof member_start, error))
+        return false;
+    if (!decoder->ended)
+        return true;
+    if (!self->is_piece) {
+        decoder->ended = check_end_marker(self, end, error);
+        return decoder->ended;
+    }
+    /* The owner of a piece would take these zeros for the trailer of an empty member. */
+    return self->dialect != DIALECT_BGZF || decoder->input.offset == end ||
+           pfs_judge(error, PFS_ODD_TRAILER, "zeros follow byte %" PRIu64, end);
 }
 
 static bool

@@ -45,6 +45,11 @@ def test_what_real_packers_write(plainfs, packer):
     check(plainfs, {"x": (shell(f"{packer} -c", plainfs.home, input=TEXT), TEXT)})
 
 
+def test_bgzf_without_its_end_marker_is_odd(plainfs):
+    packed = shell("bgzip -c", plainfs.home, input=TEXT)
+    check(plainfs, {"x": (packed[:-28], Odd("no-end-marker", TEXT))})
+
+
 @pytest.mark.threads
 def test_corrupt_files_are_empty_and_leave_their_neighbours_alone(plainfs):
     check(plainfs, {

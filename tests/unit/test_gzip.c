@@ -208,6 +208,38 @@ TEST(the_trailer_is_verified)
     assert_damage("x.gz", flipped(packed, end - 8), PFS_DAMAGE_CHECKSUM);
 }
 
+/* What a decoder reports that starts at the last seek point. */
+static PfsVerdictKind
+verdict_of_last_span(const Scanned *scanned)
+{
+    PfsSpan span;
+    assert_true(pfs_index_find_span(scanned->index, scanned->output->len - 1, &span, NULL));
+    assert_true(span.number > 0);
+    g_autoptr(PfsDecoder) decoder = pfs_index_open_span(scanned->index, &span, scanned->setup, NULL);
+    g_autofree void *buffer = g_malloc(span.end - span.start + 1);
+    g_autoptr(GError) error = NULL;
+    size_t count;
+    bool sound = pfs_decoder_read(decoder, buffer, span.end - span.start + 1, &count, &error);
+    assert_int_equal(count, span.end - span.start);
+    return sound ? PFS_SOUND : (PfsVerdictKind)error->code;
+}
+
+TEST(bgzf_needs_its_end_marker)
+{
+    GBytes *plain = rows(5 * MIB);
+    GBytes *whole = shell("bgzip -l 1", plain);
+    GBytes *cut = without_last(whole, 28);
+    GBytes *const files[] = {whole, JOIN(whole, zeros(99)), cut, JOIN(cut, zeros(99))};
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(files); i++) {
+        PfsVerdictKind expected = i / 2 < 2 ? PFS_SOUND : PFS_ODD_NO_END_MARKER;
+        scan_options.threads = i % 2 + 1;
+        g_autoptr(Scanned) scanned = scan_bytes("x.gz", files[i / 2]);
+        assert_int_equal(scanned->index->header.verdict, expected);
+        assert_int_equal(scanned->index->header.size, 5 * MIB);
+        assert_int_equal(verdict_of_last_span(scanned), expected);
+    }
+}
+
 TEST(members_may_end_at_the_edge_of_a_buffer)
 {
     GBytes *tail = rows(10);
@@ -230,6 +262,7 @@ main(void)
         cmocka_unit_test(members_of_any_size_are_joined),
         cmocka_unit_test(a_cut_keeps_all_that_precedes_it),
         cmocka_unit_test(the_trailer_is_verified),
+        cmocka_unit_test(bgzf_needs_its_end_marker),
         cmocka_unit_test(members_may_end_at_the_edge_of_a_buffer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
