@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 #include "decode/base/lock.h"
-#include "decode/base/parallel.h"
 #include "decode/base/trailer.h"
 
 #define HUGE_PAGE ((size_t)2 << 20)
@@ -148,7 +147,10 @@ pfs_decoder_free(PfsDecoder *self)
     if (self->ops->clear != NULL)
         self->ops->clear(self);
     g_clear_pointer(&self->inner, pfs_decoder_free);
-    g_clear_pointer(&self->parallel, pfs_parallel_free);
+    if (self->parallel != NULL)
+        self->free_parallel(self->parallel);
+    if (self->owns_crew)
+        pfs_crew_free(self->crew);
     repay(self);
     release_window(self);
     pfs_sum_clear(&self->sum);
@@ -170,29 +172,63 @@ take_pending(PfsPending *pending, size_t count)
     return data;
 }
 
-const uint8_t *
-pfs_decoder_read_in_place(PfsDecoder *self, size_t length)
+/* If `in_place` is not NULL, it may be pointed at the decoder's own memory. */
+static bool
+read_output(PfsDecoder *self, uint8_t *buffer, size_t length, const uint8_t **in_place, size_t *count,
+            GError **error)
 {
-    if (self->parallel == NULL || self->pending.size < length)
-        return NULL;
-    self->output += length;
-    return take_pending(&self->pending, length);
+    bool sound = true;
+    for (*count = 0; sound && *count < length && !self->ended;) {
+        size_t step = MIN(length - *count, self->pending.size);
+        if (self->inner != NULL && self->inner->crew == NULL)
+            self->inner->crew = self->crew;
+        if (step == length && in_place != NULL)
+            *in_place = take_pending(&self->pending, step);
+        else if (step > 0)
+            memcpy(buffer + *count, take_pending(&self->pending, step), step);
+        else
+            sound = self->ops->decode(self, buffer + *count, length - *count, &step, error);
+        *count += step;
+        self->output += step;
+    }
+    return sound;
 }
 
 bool
 pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count, GError **error)
 {
-    bool sound = true;
-    for (*count = 0; sound && *count < length && !self->ended;) {
-        size_t step = MIN(length - *count, self->pending.size);
-        if (step > 0)
-            memcpy((uint8_t *)buffer + *count, take_pending(&self->pending, step), step);
-        else
-            sound = self->ops->decode(self, (uint8_t *)buffer + *count, length - *count, &step, error);
-        *count += step;
-        self->output += step;
-    }
-    return sound;
+    return read_output(self, buffer, length, NULL, count, error);
+}
+
+bool
+pfs_decoder_read_in_place(PfsDecoder *self, void *buffer, size_t length, const uint8_t **data, size_t *count,
+                          GError **error)
+{
+    *data = buffer;
+    return read_output(self, buffer, length, data, count, error);
+}
+
+void
+pfs_decoder_form_crew(PfsDecoder *self)
+{
+    const PfsDecodeOptions *options = self->options;
+    self->owns_crew = options->threads > 1 && options->helpers != NULL;
+    if (self->owns_crew)
+        self->crew = pfs_crew_new(options->helpers, options->threads - 1);
+}
+
+bool
+pfs_decoder_is_split(const PfsDecoder *self)
+{
+    return self->input.offset < self->parts_end || self->has_pieces_ahead ||
+           (self->inner != NULL && pfs_decoder_is_split(self->inner));
+}
+
+void
+pfs_decoder_count_piece(const PfsDecoder *self)
+{
+    if (self->options->pieces_used != NULL)
+        ++*self->options->pieces_used;
 }
 
 static bool

@@ -1,6 +1,6 @@
 /* A forward decoder: what a format implements to turn its input into a stream of bytes. */
 #pragma once
-#include "decode/base/helpers.h"
+#include "decode/base/crew.h"
 #include "decode/base/input.h"
 #include "decode/base/member.h"
 #include "decode/base/points.h"
@@ -26,6 +26,8 @@ typedef struct {
     const char *password; /* or NULL */
     const char *charset;  /* of file contents, or NULL */
     PfsWindowGate *gate;  /* or NULL */
+    /* Counts the pieces that were decoded ahead of a scan and then used. May be NULL. */
+    _Atomic uint64_t *pieces_used;
 } PfsDecodeOptions;
 
 typedef struct {
@@ -65,13 +67,19 @@ struct PfsDecoder {
     const PfsDecodeOptions *options;
     PfsPoints *points;
     PfsInput input;
-    PfsSum sum;                   /* of what it wrote to the buffers of its caller */
-    uint64_t output;              /* decoded bytes before the current call */
-    uint64_t declared_size;       /* of the whole output, if the format tells it first; else 0 */
-    uint64_t window;              /* the most bytes that it has reserved */
-    PfsDecoder *inner;            /* one that it owns and reads from, or NULL */
-    uint64_t borrowed;            /* bytes for decoding ahead */
-    struct PfsParallel *parallel; /* or NULL */
+    PfsSum sum;             /* of what it wrote to the buffers of its caller */
+    uint64_t output;        /* decoded bytes before the current call */
+    uint64_t declared_size; /* of the whole output, if the format tells it first; else 0 */
+    uint64_t window;        /* the most bytes that it has reserved */
+    PfsDecoder *inner;      /* one that it owns and reads from, or NULL */
+    uint64_t borrowed;      /* bytes for decoding ahead */
+    PfsCrew *crew;          /* of the scan that reads it, or NULL */
+    bool owns_crew;
+    /* These belong to parallel.c, which sets both at once. */
+    struct PfsParallel *parallel;
+    void (*free_parallel)(struct PfsParallel *parallel);
+    uint64_t parts_end;    /* helpers have parts of its input to decode, up to this byte */
+    bool has_pieces_ahead; /* they have pieces of its deflate stream */
     /* A format that decodes whole blocks sets this instead of filling the buffer. `decode` is not called
      * again until all of it has been read, so the end and any damage must wait for that next call. */
     PfsPending pending;
@@ -91,9 +99,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDecoder, pfs_decoder_free)
 PFS_CHECKED bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count,
                                   GError **error);
 
-/* Takes the next `length` bytes without copying them, if another thread has decoded them already. They are
- * valid until the next pfs_decoder_read(). Otherwise it returns NULL. */
-const uint8_t *pfs_decoder_read_in_place(PfsDecoder *self, size_t length);
+/* Like pfs_decoder_read(), but it leaves the buffer alone if the decoder holds all `length` bytes in its own
+ * memory. It points *data at the bytes, which are valid until the next read. */
+PFS_CHECKED bool pfs_decoder_read_in_place(PfsDecoder *self, void *buffer, size_t length,
+                                           const uint8_t **data, size_t *count, GError **error);
+
+/* Lets the decoder and those inside it use helpers, if the options allow any. Call it once, during a scan. */
+void pfs_decoder_form_crew(PfsDecoder *self);
+
+/* Whether helpers have work ahead of this decoder or of one inside it. */
+bool pfs_decoder_is_split(const PfsDecoder *self);
+
+/* Adds one to options->pieces_used. */
+void pfs_decoder_count_piece(const PfsDecoder *self);
 
 /* Call before allocating a window. One over the limit is `limit` damage; a large one waits for its turn. */
 PFS_CHECKED bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);

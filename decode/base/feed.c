@@ -4,7 +4,7 @@
 
 #define RING 12
 #define WAKING_BLOCKS 3
-#define BLOCKS_BEFORE_THREAD 4
+#define BLOCKS_BEFORE_HELP 4
 /* A source is read in small blocks, as most of a plain tar is skipped. */
 #define SOURCE_BLOCK ((size_t)32 << 10)
 
@@ -16,6 +16,12 @@ typedef struct {
     GError *error;
 } Block;
 
+typedef enum {
+    NOBODY,
+    READER,
+    HELPER,
+} Runner;
+
 struct PfsFeed {
     PfsSource *source;
     PfsDecoder *decoder;
@@ -25,12 +31,15 @@ struct PfsFeed {
     Block *current; /* starts at `start` */
     uint64_t start;
 
-    bool threaded;
-    pthread_t thread;
-    pthread_mutex_t lock; /* guards the next four; blocks from `released` up to `filled` are the reader's */
+    bool shared; /* the crew has the chore */
+    PfsChore decoding;
+
+    pthread_mutex_t lock; /* guards the next six; blocks from `released` up to `filled` are the reader's */
     uint64_t filled;
     uint64_t released;
-    uint64_t awaited; /* wake the decoder once no more than this many are the reader's */
+    Runner runner;     /* who is using the decoder */
+    bool helper_waits; /* to take over from the reader */
+    bool reader_only;  /* no helper may run the decoder for now */
     bool stopping;
     pthread_cond_t changed;
     Block ring[RING];
@@ -52,6 +61,7 @@ pfs_feed_from_decoder(PfsDecoder *decoder, PfsFeedTap tap, void *data)
 {
     PfsFeed *self = feed_new(PFS_FEED_BLOCK);
     self->decoder = decoder;
+    pfs_decoder_form_crew(decoder);
     self->tap = tap;
     self->tap_data = data;
     return self;
@@ -66,23 +76,22 @@ pfs_feed_from_source(PfsSource *source)
 }
 
 static void
-stop_thread(PfsFeed *self)
+stop_sharing(PfsFeed *self)
 {
-    if (!self->threaded)
+    if (!self->shared)
         return;
     {
         PFS_LOCKED(&self->lock);
         self->stopping = true;
-        pthread_cond_signal(&self->changed);
     }
-    pthread_join(self->thread, NULL);
-    self->threaded = false;
+    pfs_crew_withdraw(self->decoder->crew, &self->decoding);
+    self->shared = false;
 }
 
 void
 pfs_feed_free(PfsFeed *self)
 {
-    stop_thread(self);
+    stop_sharing(self);
     for (size_t i = 0; i < RING; i++) {
         g_free(self->ring[i].buffer);
         g_clear_error(&self->ring[i].error);
@@ -93,18 +102,28 @@ pfs_feed_free(PfsFeed *self)
 }
 
 static void
-decode_block(PfsFeed *self, Block *block)
+decode_block(PfsFeed *self, Block *block, Runner runner)
 {
+    PfsDecoder *decoder = self->decoder;
     if (block->buffer == NULL)
         block->buffer = g_malloc(PFS_FEED_BLOCK);
     block->data = block->buffer;
-    block->last =
-        !pfs_decoder_read(self->decoder, block->buffer, PFS_FEED_BLOCK, &block->size, &block->error) ||
-        self->decoder->ended;
+    bool sound = runner == READER
+                     ? pfs_decoder_read_in_place(decoder, block->buffer, PFS_FEED_BLOCK, &block->data,
+                                                 &block->size, &block->error)
+                     : pfs_decoder_read(decoder, block->buffer, PFS_FEED_BLOCK, &block->size, &block->error);
+    block->last = !sound || decoder->ended;
 }
 
-/* Each thread wakes the other only when that has several blocks to do, and whichever is ahead packs the seek
- * points and works out the format's checksum. */
+/* Counts a block as filled. Call it with the lock, before giving up the decoder. */
+static void
+publish(PfsFeed *self, const Block *block)
+{
+    self->filled++;
+    self->reader_only = block->last || block->data != block->buffer || pfs_decoder_is_split(self->decoder);
+}
+
+/* Whichever thread is ahead packs the seek points and works out the format's checksum. */
 static bool
 is_reader_behind(PfsFeed *self)
 {
@@ -119,69 +138,115 @@ pack_points(PfsFeed *self)
         pfs_points_pack(self->decoder->points);
 }
 
-/* False if the feed is stopping. */
+/* Call it with the lock. */
 static bool
-wait_for_reader(PfsFeed *self, uint64_t most_unreleased)
+helper_may_fill(const PfsFeed *self, unsigned blocks)
 {
-    PFS_LOCKED(&self->lock);
-    while (!self->stopping && self->filled - self->released > most_unreleased) {
-        self->awaited = MIN(most_unreleased, RING - WAKING_BLOCKS);
-        pthread_cond_signal(&self->changed);
-        pthread_cond_wait(&self->changed, &self->lock);
-    }
-    return !self->stopping;
+    return !self->stopping && !self->reader_only && self->filled - self->released + blocks <= RING;
 }
 
-static void *
+/* Returns the block to fill first, or NULL. */
+static Block *
+take_over_decoder(PfsFeed *self)
+{
+    PFS_LOCKED(&self->lock);
+    if (self->runner == HELPER || self->helper_waits || !helper_may_fill(self, WAKING_BLOCKS))
+        return NULL;
+    self->helper_waits = true;
+    while (self->runner == READER)
+        pthread_cond_wait(&self->changed, &self->lock);
+    self->helper_waits = false;
+    self->runner = helper_may_fill(self, 1) ? HELPER : NOBODY;
+    if (self->runner == HELPER)
+        return &self->ring[self->filled % RING];
+    pthread_cond_broadcast(&self->changed);
+    return NULL;
+}
+
+/* Each thread wakes the other only when that has several blocks to do. */
+static bool
 decode_ahead(void *data)
 {
     PfsFeed *self = data;
-    for (bool more = true, lent = false; more && wait_for_reader(self, RING - 1);) {
-        Block *block = &self->ring[self->filled % RING];
-        const uint8_t *in_place = pfs_decoder_read_in_place(self->decoder, PFS_FEED_BLOCK);
-        if (in_place != NULL)
-            *block = (Block){.buffer = block->buffer, .data = in_place, .size = PFS_FEED_BLOCK};
-        else if (!lent || wait_for_reader(self, 0))
-            decode_block(self, block);
-        else
-            break;
-        lent = in_place != NULL;
-        more = !block->last;
+    Block *block = take_over_decoder(self);
+    if (block == NULL)
+        return false;
+    while (block != NULL) {
+        decode_block(self, block, HELPER);
         if (is_reader_behind(self)) {
             pfs_sum_catch_up(&self->decoder->sum);
             pack_points(self);
         }
+        bool called_away = pfs_crew_is_called_away(self->decoder->crew);
 
         PFS_LOCKED(&self->lock);
-        if (++self->filled - self->released >= WAKING_BLOCKS || !more)
-            pthread_cond_signal(&self->changed);
+        publish(self, block);
+        block = !called_away && helper_may_fill(self, 1) ? &self->ring[self->filled % RING] : NULL;
+        if (block == NULL)
+            self->runner = NOBODY;
+        if (block == NULL || self->filled - self->released >= WAKING_BLOCKS)
+            pthread_cond_broadcast(&self->changed);
     }
-    return NULL;
+    return true;
+}
+
+static void
+start_sharing(PfsFeed *self)
+{
+    self->shared = true;
+    self->decoder->sum.may_lag = true;
+    self->decoding = (PfsChore){.work = decode_ahead, .data = self};
+    pfs_crew_add(self->decoder->crew, &self->decoding);
+}
+
+/* Moves on to the next block. Returns false if the reader must decode it itself. */
+static bool
+receive_block(PfsFeed *self)
+{
+    PFS_LOCKED(&self->lock);
+    self->released += self->released < self->filled;
+    while (self->filled == self->released && (self->runner == HELPER || self->helper_waits))
+        pthread_cond_wait(&self->changed, &self->lock);
+    bool received = self->filled > self->released;
+    if (!received) {
+        self->runner = READER;
+        /* The same buffer serves each time, and stays in the CPU's cache. */
+        self->filled = self->released = 0;
+    }
+    self->current = &self->ring[self->released % RING];
+    return received;
+}
+
+static void
+decode_own_block(PfsFeed *self)
+{
+    decode_block(self, self->current, READER);
+    PFS_LOCKED(&self->lock);
+    publish(self, self->current);
+    self->runner = NOBODY;
+    if (self->helper_waits)
+        pthread_cond_broadcast(&self->changed);
+}
+
+static bool
+has_work_for_helper(PfsFeed *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->runner == NOBODY && helper_may_fill(self, WAKING_BLOCKS);
 }
 
 static void
 next_block(PfsFeed *self)
 {
     self->start += self->current->size;
-    if (self->threaded) {
-        PFS_LOCKED(&self->lock);
-        if (self->filled - ++self->released <= self->awaited)
-            pthread_cond_signal(&self->changed);
-    } else if (self->start == BLOCKS_BEFORE_THREAD * PFS_FEED_BLOCK && self->decoder->options->threads > 1) {
-        self->decoder->sum.may_lag = true;
-        self->threaded = pthread_create(&self->thread, NULL, decode_ahead, self) == 0;
-    }
+    if (self->start == BLOCKS_BEFORE_HELP * PFS_FEED_BLOCK && self->decoder->crew != NULL)
+        start_sharing(self);
     if (!is_reader_behind(self))
         pack_points(self);
-
-    if (self->threaded) {
-        PFS_LOCKED(&self->lock);
-        while (self->filled == self->released)
-            pthread_cond_wait(&self->changed, &self->lock);
-        self->current = &self->ring[self->released % RING];
-    } else {
-        decode_block(self, self->current);
-    }
+    if (!receive_block(self))
+        decode_own_block(self);
+    if (self->shared && has_work_for_helper(self))
+        pfs_crew_call(self->decoder->crew, 1);
 
     pfs_sum_catch_up(&self->decoder->sum);
     Block *block = self->current;
@@ -191,7 +256,7 @@ next_block(PfsFeed *self)
         *block = (Block){block->buffer, block->data, 0, true, g_steal_pointer(&refusal)};
     }
     if (block->last)
-        stop_thread(self);
+        stop_sharing(self);
 }
 
 static void

@@ -1,5 +1,5 @@
-/* The stream that a scan reads, in blocks. Once it proves long, a second thread decodes ahead, so that
- * checksums, parsing and storing run beside the decoder. */
+/* The stream that a scan reads, in blocks. Once it proves long, a helper runs the decoder, so that checksums,
+ * parsing and storing run beside it. While the decoder has pieces for the helpers, the reader runs it. */
 #pragma once
 #include "decode/base/decoder.h"
 

@@ -1,4 +1,5 @@
 decode_sources += files(
+  'crew.c',
   'decoder.c',
   'error.c',
   'feed.c',

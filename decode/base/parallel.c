@@ -33,17 +33,16 @@ struct PfsParallel {
     uint64_t cursor;          /* the bit where the next piece starts */
     bool lost;                /* none is known to start there: wait for the owner to get that far */
     unsigned failures;
+    uint64_t cut; /* how many pieces have been, and how many of those the owner is past */
     uint64_t taken;
 
     unsigned slots;
-    unsigned thread_count;
-    pthread_t threads[MAX_SLOTS];
+    PfsChore chore;
     atomic_bool stopping;
 
     pthread_mutex_t lock; /* guards the next two and Piece.done */
-    uint64_t queued;
+    uint64_t offered;
     uint64_t started;
-    pthread_cond_t work_waits;
     pthread_cond_t work_done;
     Piece ring[MAX_SLOTS];
 };
@@ -82,63 +81,59 @@ static Piece *
 claim_piece(PfsParallel *self)
 {
     PFS_LOCKED(&self->lock);
-    while (!self->stopping && self->started == self->queued)
-        pthread_cond_wait(&self->work_waits, &self->lock);
-    return self->stopping ? NULL : &self->ring[self->started++ % self->slots];
+    return self->stopping || self->started >= self->offered ? NULL
+                                                            : &self->ring[self->started++ % self->slots];
 }
 
-static void *
+static bool
 work(void *data)
 {
     PfsParallel *self = data;
-    for (Piece *piece; (piece = claim_piece(self)) != NULL;) {
-        decode_piece(self, piece);
-        PFS_LOCKED(&self->lock);
-        piece->done = true;
-        pthread_cond_signal(&self->work_done);
-    }
-    return NULL;
+    Piece *piece = claim_piece(self);
+    if (piece == NULL)
+        return false;
+    decode_piece(self, piece);
+    PFS_LOCKED(&self->lock);
+    piece->done = true;
+    pthread_cond_signal(&self->work_done);
+    return true;
 }
 
-static PfsParallel *
-parallel_new(PfsDecoder *owner, const PfsSplitter *splitter)
+static void
+parallel_free(PfsParallel *self)
 {
-    /* Two slots more than threads keep them busy while the owner delivers one piece. */
-    uint64_t cost = (uint64_t)splitter->max_input + splitter->max_output + splitter->max_window;
-    unsigned slots = pfs_decoder_borrow(owner, cost, 2, MIN(owner->options->threads + 2, MAX_SLOTS));
-    if (slots == 0)
-        return NULL;
-    PfsParallel *self = g_new0(PfsParallel, 1);
-    self->owner = owner;
-    self->splitter = *splitter;
-    self->options.threads = 1;
-    self->options.max_window = MIN(splitter->max_window, owner->options->max_window);
-    self->slots = slots;
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->work_waits, NULL);
-    pthread_cond_init(&self->work_done, NULL);
-    return self;
-}
-
-void
-pfs_parallel_free(PfsParallel *self)
-{
-    {
-        PFS_LOCKED(&self->lock);
-        self->stopping = true;
-        pthread_cond_broadcast(&self->work_waits);
-    }
-    for (unsigned i = 0; i < self->thread_count; i++)
-        pthread_join(self->threads[i], NULL);
+    self->stopping = true;
+    pfs_crew_withdraw(self->owner->crew, &self->chore);
     for (unsigned i = 0; i < self->slots; i++) {
         free(self->ring[i].input);
         free(self->ring[i].output);
         g_clear_pointer(&self->ring[i].points, pfs_points_free);
     }
     pthread_cond_destroy(&self->work_done);
-    pthread_cond_destroy(&self->work_waits);
     pthread_mutex_destroy(&self->lock);
     g_free(self);
+}
+
+static void
+set_up(PfsDecoder *owner, const PfsSplitter *splitter)
+{
+    /* Two slots more than threads keep them busy while the owner delivers one piece. */
+    uint64_t cost = (uint64_t)splitter->max_input + splitter->max_output + splitter->max_window;
+    unsigned slots = pfs_decoder_borrow(owner, cost, 2, MIN(owner->options->threads + 2, MAX_SLOTS));
+    if (slots == 0)
+        return;
+    PfsParallel *self = g_new0(PfsParallel, 1);
+    self->owner = owner;
+    self->splitter = *splitter;
+    self->options.threads = 1;
+    self->options.max_window = MIN(splitter->max_window, owner->options->max_window);
+    self->slots = slots;
+    self->chore = (PfsChore){.work = work, .data = self};
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->work_done, NULL);
+    owner->parallel = self;
+    owner->free_parallel = parallel_free;
+    pfs_crew_add(owner->crew, &self->chore);
 }
 
 /* A fault is not reported: the owner meets it again when it reads the same bytes. */
@@ -174,7 +169,7 @@ cut_piece(PfsParallel *self, Piece *piece)
 static void
 queue_piece(PfsParallel *self, uint64_t context)
 {
-    Piece *piece = &self->ring[self->queued % self->slots];
+    Piece *piece = &self->ring[self->cut % self->slots];
     g_clear_pointer(&piece->points, pfs_points_free);
     *piece = (Piece){
         .bit = self->cursor,
@@ -190,12 +185,16 @@ queue_piece(PfsParallel *self, uint64_t context)
     if (self->lost)
         return;
     piece->points = pfs_points_new_part(self->owner->points, piece->bit / 8);
-    PFS_LOCKED(&self->lock);
-    self->queued++;
-    pthread_cond_signal(&self->work_waits);
+    self->cut++;
 }
 
-/* Threads start only once there is work for two. Until then, queued pieces are thrown away. */
+static bool
+may_queue(const PfsParallel *self)
+{
+    return !self->lost && self->failures < MAX_FAILURES && self->cut - self->taken < self->slots;
+}
+
+/* Nothing is cut while no helper is there to decode it. */
 static void
 refill(PfsParallel *self, uint64_t bit, uint64_t context)
 {
@@ -203,46 +202,68 @@ refill(PfsParallel *self, uint64_t bit, uint64_t context)
         self->cursor = bit;
         self->lost = false;
     }
-    while (!self->lost && self->failures < MAX_FAILURES && self->queued - self->taken < self->slots)
-        queue_piece(self, context);
-
-    uint64_t waiting = self->queued - self->taken;
-    unsigned wanted = waiting < 2 ? 0 : MIN(waiting, self->owner->options->threads);
-    while (self->thread_count < wanted &&
-           pthread_create(&self->threads[self->thread_count], NULL, work, self) == 0)
-        self->thread_count++;
-    if (self->thread_count == 0)
-        self->queued = self->taken;
+    if (may_queue(self) && pfs_crew_call(self->owner->crew, 1)) {
+        while (may_queue(self))
+            queue_piece(self, context);
+    }
 }
 
-/* The oldest piece, once it is done, if it starts before `bit`. It is valid until the next refill. */
-static Piece *
-take_before(PfsParallel *self, uint64_t bit)
+/* Offers the pieces that were cut to the helpers, but for the oldest. Returns whether one has that already.
+ */
+static bool
+offer_all_but_oldest(PfsParallel *self)
 {
-    Piece *piece = &self->ring[self->taken % self->slots];
-    if (self->taken == self->queued || piece->bit >= bit)
-        return NULL;
-    self->taken++;
     PFS_LOCKED(&self->lock);
-    while (!piece->done)
+    bool claimed = self->started > self->taken;
+    self->started += !claimed;
+    self->offered = self->cut;
+    return claimed;
+}
+
+static bool
+is_done(PfsParallel *self, const Piece *piece, bool wait)
+{
+    PFS_LOCKED(&self->lock);
+    while (wait && !piece->done)
         pthread_cond_wait(&self->work_done, &self->lock);
-    return piece;
+    return piece->done;
+}
+
+static bool
+oldest_starts_before(const PfsParallel *self, uint64_t bit)
+{
+    return self->taken < self->cut && self->ring[self->taken % self->slots].bit < bit;
+}
+
+/* The oldest piece, valid until the next refill, or NULL if nobody had started on it: the owner is then
+ * faster without it. While a helper finishes it, the owner decodes later ones. */
+static Piece *
+take_oldest(PfsParallel *self)
+{
+    bool claimed = offer_all_but_oldest(self);
+    Piece *piece = &self->ring[self->taken++ % self->slots];
+    pfs_crew_call(self->owner->crew, self->cut - self->taken);
+    for (bool idle = false; claimed && !is_done(self, piece, idle);)
+        idle = !work(self);
+    return claimed ? piece : NULL;
 }
 
 bool
 pfs_parallel_take(PfsDecoder *owner, const PfsSplitter *splitter, uint64_t bit, uint64_t context)
 {
-    if (owner->parallel == NULL && owner->points != NULL && owner->options->threads > 1 &&
-        pfs_input_remaining(&owner->input) > SMALL_INPUT + 4 * splitter->min_input)
-        owner->parallel = parallel_new(owner, splitter);
+    if (owner->parallel == NULL && owner->points != NULL && owner->crew != NULL &&
+        pfs_input_remaining(&owner->input) > SMALL_INPUT + 4 * splitter->min_input &&
+        pfs_crew_call(owner->crew, 1))
+        set_up(owner, splitter);
     PfsParallel *self = owner->parallel;
     if (self == NULL)
         return false;
 
-    while (take_before(self, bit) != NULL)
-        self->failures++;
+    while (oldest_starts_before(self, bit))
+        self->failures += take_oldest(self) != NULL;
     refill(self, bit, context);
-    Piece *piece = take_before(self, bit + 1);
+    Piece *piece = oldest_starts_before(self, bit + 1) ? take_oldest(self) : NULL;
+    owner->parts_end = self->taken < self->cut ? self->cursor / 8 : 0;
     if (piece == NULL)
         return false;
     if (piece->end == 0 || piece->context != context) {
@@ -250,6 +271,7 @@ pfs_parallel_take(PfsDecoder *owner, const PfsSplitter *splitter, uint64_t bit, 
         return false;
     }
     self->failures = 0;
+    pfs_decoder_count_piece(owner);
     pfs_points_adopt(owner->points, piece->points, owner->output);
     pfs_input_seek(&owner->input, piece->end);
     owner->pending = (PfsPending){piece->output, piece->output_size};

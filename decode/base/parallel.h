@@ -1,4 +1,4 @@
-/* Decodes ahead of a scan on several threads, where a format has parts that stand alone.
+/* Has helpers decode ahead of a scan, where a format has parts that stand alone.
  *
  * The input is cut into pieces at places that look like the start of a part. A piece counts only if it
  * starts where its owner has arrived and decodes without complaint. The owner decodes all else itself, so
@@ -32,5 +32,3 @@ typedef struct PfsParallel PfsParallel;
  *
  * The first call that is worth it sets up owner->parallel, with a copy of the splitter. */
 bool pfs_parallel_take(PfsDecoder *owner, const PfsSplitter *splitter, uint64_t bit, uint64_t context);
-
-void pfs_parallel_free(PfsParallel *self);

@@ -1,6 +1,44 @@
 /* A scan on several threads must find exactly what a scan on one does. */
 #include "tests/unit/harness.h"
 
+#include <stdatomic.h>
+
+/* Stands in for a scheduler: it refuses some requests, and calls helpers away now and then. */
+static struct {
+    PfsHelpers helpers;
+    atomic_uint refusals;   /* that are still to come */
+    unsigned turns_to_stay; /* or 0 to stay for good */
+    atomic_uint questions;
+    atomic_uint recruited;
+} fickle;
+
+static bool
+recruit_reluctantly(G_GNUC_UNUSED PfsHelpers *self, void (*run)(void *data), void *data)
+{
+    if (fickle.refusals > 0) {
+        fickle.refusals--;
+        return false;
+    }
+    fickle.recruited++;
+    return pfs_unshared_helpers.recruit(&pfs_unshared_helpers, run, data);
+}
+
+static bool
+call_away_at_times(G_GNUC_UNUSED PfsHelpers *self)
+{
+    return fickle.turns_to_stay > 0 && ++fickle.questions % fickle.turns_to_stay == 0;
+}
+
+static void
+use_fickle_helpers(unsigned refusals, unsigned turns_to_stay)
+{
+    fickle.helpers = (PfsHelpers){recruit_reluctantly, call_away_at_times};
+    fickle.refusals = refusals;
+    fickle.turns_to_stay = turns_to_stay;
+    fickle.recruited = 0;
+    scan_options.helpers = &fickle.helpers;
+}
+
 static Scanned *
 scan_on(unsigned threads, const char *name, GBytes *packed)
 {
@@ -23,22 +61,16 @@ assert_threads_agree(const char *name, GBytes *packed)
         assert_string_equal(one->index->verdict.reason, many->index->verdict.reason);
 }
 
+/* A helper may come too late for a short scan on a busy machine, so it has several chances. */
 static bool
 decodes_ahead(const char *name, GBytes *packed)
 {
-    g_autoptr(PfsSource) input = pfs_source_from_bytes(g_bytes_ref(packed));
-    g_autoptr(PfsPoints) points = pfs_points_new(input->size);
-    PfsSuffix suffix;
-    assert_true(pfs_format_by_suffix(name, strlen(name), &suffix));
-    scan_options.threads = 3;
-    PfsDecoderSetup setup = {.input = input, .options = &scan_options, .points = points};
-    g_autoptr(PfsDecoder) decoder = suffix.format->open(&setup, NULL);
-    /* Only a piece from another thread leaves output pending in these formats. */
-    for (uint8_t buffer[1000]; !decoder->ended && decoder->pending.size == 0;) {
-        size_t count;
-        assert_true(pfs_decoder_read(decoder, buffer, sizeof buffer, &count, NULL));
-    }
-    return decoder->pending.size > 0;
+    _Atomic uint64_t pieces = 0;
+    scan_options.pieces_used = &pieces;
+    for (int trial = 0; trial < 10 && pieces == 0; trial++)
+        scanned_free(scan_on(3, name, packed));
+    scan_options.pieces_used = NULL;
+    return pieces > 0;
 }
 
 TEST(verdicts_do_not_depend_on_threads)
@@ -97,6 +129,56 @@ TEST(long_streams_are_held_to_their_checksums)
     assert_member_damage(damaged, "-", PFS_DAMAGE_CHECKSUM);
 }
 
+TEST(helpers_may_be_refused_or_called_away)
+{
+    static const char *const writers[] = {"bgzip -l 1", "pigz -0", "pigz -1"};
+    GBytes *plain = rows(12 * MIB);
+    scan_options.threads = 3;
+    for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
+        GBytes *packed = shell(writers[i], plain);
+        use_fickle_helpers(UINT_MAX, 0);
+        assert_decodes("x.gz", packed, plain);
+        assert_false(i == 0 && decodes_ahead("x.gz", packed));
+
+        use_fickle_helpers(1, 0);
+        assert_decodes("x.gz", packed, plain);
+        assert_true(fickle.recruited > 0);
+
+        use_fickle_helpers(0, 2);
+        assert_decodes("x.gz", packed, plain);
+    }
+    scan_options.helpers = &pfs_unshared_helpers;
+}
+
+static bool
+count_and_do_nothing(void *turns)
+{
+    ++*(atomic_uint *)turns;
+    return false;
+}
+
+TEST(a_crew_keeps_to_its_size_and_replaces_those_who_leave)
+{
+    atomic_uint turns = 0;
+    PfsChore chore = {.work = count_and_do_nothing, .data = &turns};
+    use_fickle_helpers(0, 0);
+    PfsCrew *crew = pfs_crew_new(&fickle.helpers, 2);
+    assert_true(pfs_crew_call(crew, 9));
+    assert_int_equal(fickle.recruited, 2);
+    pfs_crew_free(crew);
+
+    use_fickle_helpers(0, 1);
+    crew = pfs_crew_new(&fickle.helpers, 1);
+    pfs_crew_add(crew, &chore);
+    for (int call = 0; call < 100000 && fickle.recruited < 3; call++, g_usleep(100))
+        pfs_crew_call(crew, 1);
+    pfs_crew_withdraw(crew, &chore);
+    pfs_crew_free(crew);
+    assert_int_equal(fickle.recruited, 3);
+    assert_int_equal(turns, 0);
+    scan_options.helpers = &pfs_unshared_helpers;
+}
+
 TEST(members_stored_inside_members_are_not_taken_for_real)
 {
     GBytes *inner = shell("bgzip -l 1", rows(6 * MIB));
@@ -152,6 +234,8 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verdicts_do_not_depend_on_threads),
         cmocka_unit_test(long_streams_are_held_to_their_checksums),
+        cmocka_unit_test(helpers_may_be_refused_or_called_away),
+        cmocka_unit_test(a_crew_keeps_to_its_size_and_replaces_those_who_leave),
         cmocka_unit_test(members_stored_inside_members_are_not_taken_for_real),
         cmocka_unit_test(a_bzip2_mark_by_chance_does_no_harm),
         cmocka_unit_test(parts_too_large_for_a_piece_are_decoded_in_place),
