@@ -1,14 +1,16 @@
 decode_sources += files(
+  'blocks.c',
+  'checksum.c',
+  'codes.c',
   'deflate.c',
   'gzip.c',
   'inflate.c',
+  'symbols.c',
 )
 
+decode_deps += dependency('zlib')
 isal = dependency('libisal', required: get_option('isal'))
 if isal.found()
-  decode_sources += files('inflate_isal.c')
   decode_deps += isal
-else
-  decode_sources += files('inflate_zlib.c')
-  decode_deps += dependency('zlib')
+  decode_args += '-DPFS_HAVE_ISAL'
 endif
