@@ -1,4 +1,5 @@
 decode_sources += files(
+  'chunks.c',
   'crew.c',
   'decoder.c',
   'error.c',
@@ -14,3 +15,7 @@ decode_sources += files(
   'trailer.c',
   'verdict.c',
 )
+
+if cc.has_function('XXH3_64bits_dispatch', prefix: '#include <xxh_x86dispatch.h>', dependencies: decode_deps)
+  decode_args += '-DPFS_HAVE_XXH_DISPATCH'
+endif

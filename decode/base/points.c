@@ -2,8 +2,8 @@
 
 #include <zstd.h>
 
+#include "decode/base/chunks.h"
 #include "decode/base/lock.h"
-#include "decode/scan/index.h"
 
 /* Closer points would save less time than loading them takes. */
 #define MIN_SPAN ((uint64_t)32 << 10)
@@ -21,22 +21,22 @@
 
 typedef struct {
     PfsPointRecord record;
-    GBytes *state;
+    GBytes *state; /* once it is packed, that takes its place, or NULL if packing failed */
+    bool packed;
 } Offer;
 
 struct PfsPoints {
     double share;
     uint64_t last_output; /* the offering thread's */
 
-    pthread_mutex_t lock; /* guards the next three */
+    pthread_mutex_t lock; /* guards the rest, but for an offer that a thread is packing */
     GQueue offers;
+    GList *unclaimed; /* the first offer that nobody has begun to pack */
     uint64_t spent;
     uint64_t last_cost;
-
-    pthread_mutex_t packing; /* guards the rest */
     GByteArray *records;
     GByteArray *states;
-    ZSTD_CCtx *packer;
+    GQueue idle_packers;
 };
 
 PfsPoints *
@@ -46,7 +46,6 @@ pfs_points_new(uint64_t input_size)
     self->share = CLAMP(BUDGET_THIN_FROM / (double)(input_size + 1), BUDGET_THIN_SHARE, BUDGET_SHARE);
     self->share = MIN(self->share, BUDGET_MAX / (double)(input_size + 1));
     pthread_mutex_init(&self->lock, NULL);
-    pthread_mutex_init(&self->packing, NULL);
     self->last_cost = 8 << 10;
     self->records = g_byte_array_new();
     self->states = g_byte_array_new();
@@ -75,9 +74,9 @@ pfs_points_free(PfsPoints *self)
     g_queue_clear_full(&self->offers, offer_free);
     g_clear_pointer(&self->records, g_byte_array_unref);
     g_clear_pointer(&self->states, g_byte_array_unref);
-    ZSTD_freeCCtx(self->packer);
+    while (self->idle_packers.length > 0)
+        ZSTD_freeCCtx(g_queue_pop_head(&self->idle_packers));
     pthread_mutex_destroy(&self->lock);
-    pthread_mutex_destroy(&self->packing);
     g_free(self);
 }
 
@@ -104,12 +103,14 @@ pfs_points_offer(PfsPoints *self, const PfsSeekPoint *point)
 {
     if (!pfs_points_wanted(self, point->output, point->input_bit / 8, point->state_size > 0))
         return;
-    Offer *offer = g_new(Offer, 1);
+    Offer *offer = g_new0(Offer, 1);
     offer->record = (PfsPointRecord){point->output, point->input_bit, point->context, 0};
     offer->state = g_bytes_new(point->state, point->state_size);
     self->last_output = point->output;
     PFS_LOCKED(&self->lock);
     g_queue_push_tail(&self->offers, offer);
+    if (self->unclaimed == NULL)
+        self->unclaimed = self->offers.tail;
 }
 
 void
@@ -131,55 +132,70 @@ pfs_points_exist(PfsPoints *self)
     return self->spent > 0 || self->offers.length > 0;
 }
 
-/* Appends the packed state to self->states. */
-static bool
-pack_state(PfsPoints *self, GBytes *state)
+/* Makes a packer if there is none. Returns NULL if that or packing fails. */
+static GBytes *
+pack_state(ZSTD_CCtx **packer, GBytes *state)
 {
-    if (self->packer == NULL && (self->packer = ZSTD_createCCtx()) == NULL)
-        return false;
     size_t size = g_bytes_get_size(state);
-    size_t start = self->states->len;
+    if (size == 0)
+        return g_bytes_ref(state);
+    if (*packer == NULL && (*packer = ZSTD_createCCtx()) == NULL)
+        return NULL;
     size_t room = ZSTD_compressBound(size);
-    g_byte_array_set_size(self->states, start + room);
-    size_t packed = ZSTD_compressCCtx(self->packer, self->states->data + start, room,
-                                      g_bytes_get_data(state, NULL), size, 1);
-    g_byte_array_set_size(self->states, start + (ZSTD_isError(packed) ? 0 : packed));
-    return !ZSTD_isError(packed);
+    g_autofree void *packed = g_malloc(room);
+    size = ZSTD_compressCCtx(*packer, packed, room, g_bytes_get_data(state, NULL), size, 1);
+    return ZSTD_isError(size) ? NULL : g_bytes_new_take(g_steal_pointer(&packed), size);
 }
 
-static Offer *
-first_offer(PfsPoints *self)
+/* Call it with the lock, for each packed offer in order. */
+static void
+record_if_affordable(PfsPoints *self, Offer *offer)
 {
-    PFS_LOCKED(&self->lock);
-    return g_queue_peek_head(&self->offers);
+    size_t size;
+    const guint8 *packed = g_bytes_get_data(offer->state, &size);
+    uint64_t cost = size + sizeof offer->record;
+    if (size > 0)
+        self->last_cost = cost;
+
+    /* The offer was judged by the cost of an earlier one, so allow it some slack. */
+    uint64_t total = (uint64_t)self->records->len + self->states->len + cost;
+    if (!affordable(self, total - total / 16, offer->record.output, offer->record.input_bit / 8))
+        return;
+    g_byte_array_append(self->states, packed, size);
+    offer->record.state_end = self->states->len;
+    g_byte_array_append(self->records, (const guint8 *)&offer->record, sizeof offer->record);
+    self->spent = total;
 }
 
 void
 pfs_points_pack(PfsPoints *self)
 {
-    PFS_LOCKED(&self->packing);
-    for (Offer *offer; (offer = first_offer(self)) != NULL;) {
-        size_t start = self->states->len;
-        bool has_state = g_bytes_get_size(offer->state) > 0;
-        bool packed = !has_state || pack_state(self, offer->state);
-        uint64_t cost = self->states->len - start + sizeof offer->record;
+    PFS_LOCKED(&self->lock);
+    while (self->unclaimed != NULL) {
+        Offer *offer = self->unclaimed->data;
+        self->unclaimed = self->unclaimed->next;
+        ZSTD_CCtx *packer = g_queue_pop_head(&self->idle_packers);
+        pthread_mutex_unlock(&self->lock);
+        g_autoptr(GBytes) state = offer->state;
+        offer->state = pack_state(&packer, state);
+        pthread_mutex_lock(&self->lock);
+        offer->packed = true;
+        if (packer != NULL)
+            g_queue_push_head(&self->idle_packers, packer);
 
-        /* The offer was judged by the cost of an earlier one, so allow it some slack. */
-        uint64_t total = self->records->len + start + cost;
-        if (packed &&
-            affordable(self, total - total / 16, offer->record.output, offer->record.input_bit / 8)) {
-            offer->record.state_end = self->states->len;
-            g_byte_array_append(self->records, (const guint8 *)&offer->record, sizeof offer->record);
-        } else {
-            g_byte_array_set_size(self->states, start);
+        while ((offer = g_queue_peek_head(&self->offers)) != NULL && offer->packed) {
+            if (offer->state != NULL)
+                record_if_affordable(self, offer);
+            offer_free(g_queue_pop_head(&self->offers));
         }
-
-        PFS_LOCKED(&self->lock);
-        self->spent = (uint64_t)self->records->len + self->states->len;
-        if (has_state)
-            self->last_cost = cost;
-        offer_free(g_queue_pop_head(&self->offers));
     }
+}
+
+unsigned
+pfs_points_backlog(PfsPoints *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->offers.length;
 }
 
 void

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t state_end;
 } PfsPointRecord;
 
-/* One thread offers points while another may pack them. */
+/* One thread offers points while any number may pack them. */
 typedef struct PfsPoints PfsPoints;
 
 PfsPoints *pfs_points_new(uint64_t input_size);
@@ -43,6 +43,8 @@ bool pfs_points_exist(PfsPoints *self);
 
 /* Compresses the states offered so far: work for whichever thread has time. */
 void pfs_points_pack(PfsPoints *self);
+/* How many offers wait to be packed. */
+unsigned pfs_points_backlog(PfsPoints *self);
 
 /* Hands over the PfsPointRecord array and the packed states. Call it once, last. */
 void pfs_points_finish(PfsPoints *self, GBytes **records, GBytes **states);

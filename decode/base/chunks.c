@@ -1,0 +1,18 @@
+#include "decode/base/chunks.h"
+
+#include <glib.h>
+#include <xxhash.h>
+
+/* This makes XXH3 choose the CPU's widest instructions. The values stay the same. */
+#ifdef PFS_HAVE_XXH_DISPATCH
+#include <xxh_x86dispatch.h>
+#endif
+
+void
+pfs_chunk_sums_compute(PfsChunkSums *self, const uint8_t *data, size_t size)
+{
+    g_assert(size <= PFS_BLOCK_CHUNKS * PFS_CHUNK);
+    self->count = 0;
+    for (size_t done = 0; done < size; done += PFS_CHUNK)
+        self->values[self->count++] = (uint32_t)XXH3_64bits(data + done, MIN(PFS_CHUNK, size - done));
+}

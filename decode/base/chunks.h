@@ -1,0 +1,17 @@
+/* The checksums that an index keeps of decoded data: one for each chunk. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+#define PFS_CHUNK ((size_t)32 << 10)
+
+/* A scan takes its stream in blocks of this many chunks. */
+#define PFS_BLOCK_CHUNKS 8
+
+typedef struct {
+    uint32_t values[PFS_BLOCK_CHUNKS];
+    size_t count;
+} PfsChunkSums;
+
+/* The data is a block at most. Its last chunk may be short. */
+void pfs_chunk_sums_compute(PfsChunkSums *self, const uint8_t *data, size_t size);
