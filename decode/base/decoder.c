@@ -164,14 +164,6 @@ pfs_decoder_offer_point(PfsDecoder *self, uint64_t context)
     pfs_points_offer(self->points, &(PfsSeekPoint){self->output, self->input.offset * 8, context, NULL, 0});
 }
 
-static const uint8_t *
-take_pending(PfsPending *pending, size_t count)
-{
-    const uint8_t *data = pending->data;
-    *pending = (PfsPending){data + count, pending->size - count};
-    return data;
-}
-
 /* If `in_place` is not NULL, it may be pointed at the decoder's own memory. */
 static bool
 read_output(PfsDecoder *self, uint8_t *buffer, size_t length, const uint8_t **in_place, size_t *count,
@@ -183,9 +175,9 @@ read_output(PfsDecoder *self, uint8_t *buffer, size_t length, const uint8_t **in
         if (self->inner != NULL && self->inner->crew == NULL)
             self->inner->crew = self->crew;
         if (step == length && in_place != NULL)
-            *in_place = take_pending(&self->pending, step);
+            *in_place = pfs_pending_take(&self->pending, step);
         else if (step > 0)
-            memcpy(buffer + *count, take_pending(&self->pending, step), step);
+            memcpy(buffer + *count, pfs_pending_take(&self->pending, step), step);
         else
             sound = self->ops->decode(self, buffer + *count, length - *count, &step, error);
         *count += step;

@@ -1,5 +1,6 @@
 /* A forward decoder: what a format implements to turn its input into a stream of bytes. */
 #pragma once
+#include "decode/base/chunks.h"
 #include "decode/base/crew.h"
 #include "decode/base/input.h"
 #include "decode/base/member.h"
@@ -61,6 +62,14 @@ typedef struct {
     size_t size;
 } PfsPending;
 
+static inline const uint8_t *
+pfs_pending_take(PfsPending *self, size_t count)
+{
+    const uint8_t *data = self->data;
+    *self = (PfsPending){data + count, self->size - count};
+    return data;
+}
+
 /* Embed as the first member of each decoder. One thread at a time may use it. */
 struct PfsDecoder {
     const PfsDecoderOps *ops;
@@ -83,6 +92,7 @@ struct PfsDecoder {
     /* A format that decodes whole blocks sets this instead of filling the buffer. `decode` is not called
      * again until all of it has been read, so the end and any damage must wait for that next call. */
     PfsPending pending;
+    const PfsChunkSums *pending_sums; /* or NULL; they count if `pending` is one whole block */
     unsigned depth;
     bool ended;
     bool padded; /* it has passed over zeros after a stream */

@@ -5,6 +5,7 @@
 #define RING 12
 #define WAKING_BLOCKS 3
 #define BLOCKS_BEFORE_HELP 4
+#define POINTS_LEFT_TO_HELPERS 32
 /* A source is read in small blocks, as most of a plain tar is skipped. */
 #define SOURCE_BLOCK ((size_t)32 << 10)
 
@@ -14,6 +15,7 @@ typedef struct {
     size_t size;
     bool last;
     GError *error;
+    PfsChunkSums sums; /* empty until they are known */
 } Block;
 
 typedef enum {
@@ -113,6 +115,8 @@ decode_block(PfsFeed *self, Block *block, Runner runner)
                                                  &block->size, &block->error)
                      : pfs_decoder_read(decoder, block->buffer, PFS_FEED_BLOCK, &block->size, &block->error);
     block->last = !sound || decoder->ended;
+    bool has_sums = block->data != block->buffer && decoder->pending_sums != NULL;
+    block->sums = has_sums ? *decoder->pending_sums : (PfsChunkSums){0};
 }
 
 /* Counts a block as filled. Call it with the lock, before giving up the decoder. */
@@ -235,13 +239,25 @@ has_work_for_helper(PfsFeed *self)
     return self->runner == NOBODY && helper_may_fill(self, WAKING_BLOCKS);
 }
 
+/* Helpers that decode pieces also pack, and the reader only steps in if they fall behind. */
+static bool
+is_reader_to_pack(PfsFeed *self)
+{
+    PfsPoints *points = self->decoder->points;
+    if (points == NULL || is_reader_behind(self))
+        return false;
+    unsigned backlog = pfs_points_backlog(points);
+    PFS_LOCKED(&self->lock);
+    return backlog > (self->reader_only ? POINTS_LEFT_TO_HELPERS : 0);
+}
+
 static void
 next_block(PfsFeed *self)
 {
     self->start += self->current->size;
     if (self->start == BLOCKS_BEFORE_HELP * PFS_FEED_BLOCK && self->decoder->crew != NULL)
         start_sharing(self);
-    if (!is_reader_behind(self))
+    if (is_reader_to_pack(self))
         pack_points(self);
     if (!receive_block(self))
         decode_own_block(self);
@@ -253,7 +269,8 @@ next_block(PfsFeed *self)
     g_autoptr(GError) refusal = NULL;
     if (block->size > 0 && !self->tap(self->tap_data, block->data, block->size, self->start, &refusal)) {
         g_clear_error(&block->error);
-        *block = (Block){block->buffer, block->data, 0, true, g_steal_pointer(&refusal)};
+        *block = (Block){
+            .buffer = block->buffer, .data = block->data, .last = true, .error = g_steal_pointer(&refusal)};
     }
     if (block->last)
         stop_sharing(self);
@@ -285,6 +302,15 @@ pfs_feed_peek(PfsFeed *self, uint64_t offset, const uint8_t **data)
     bool held = offset >= self->start && offset < pfs_feed_reach(self);
     *data = self->current->data + (held ? offset - self->start : 0);
     return held ? pfs_feed_reach(self) - offset : 0;
+}
+
+const PfsChunkSums *
+pfs_feed_chunk_sums(PfsFeed *self)
+{
+    Block *block = self->current;
+    if (block->sums.count == 0)
+        pfs_chunk_sums_compute(&block->sums, block->data, block->size);
+    return &block->sums;
 }
 
 uint64_t

@@ -43,6 +43,13 @@ pfs_sum_catch_up(PfsSum *self)
         self->value = self->update(self->value, g_bytes_get_data(stretch, NULL), g_bytes_get_size(stretch));
 }
 
+void
+pfs_sum_append(PfsSum *self, uint32_t (*join)(uint32_t first, uint32_t second, size_t second_size),
+               uint32_t value, size_t size)
+{
+    self->value = join(pfs_sum_finish(self), value, size);
+}
+
 uint32_t
 pfs_sum_finish(PfsSum *self)
 {

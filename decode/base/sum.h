@@ -24,6 +24,9 @@ void pfs_sum_clear(PfsSum *self);
 /* Call it first, and again after each pfs_sum_finish(). */
 void pfs_sum_start(PfsSum *self, PfsSumUpdate update, uint32_t value);
 void pfs_sum_add(PfsSum *self, const void *data, size_t size);
+/* Adds a stretch whose own checksum is known. `join` gives that of two stretches from the one of each. */
+void pfs_sum_append(PfsSum *self, uint32_t (*join)(uint32_t first, uint32_t second, size_t second_size),
+                    uint32_t value, size_t size);
 uint32_t pfs_sum_finish(PfsSum *self);
 
 /* Safe from any thread. */

@@ -41,25 +41,33 @@ typedef struct {
 static bool
 sort_symbols(Sorted *self, const uint8_t *lengths, unsigned count, const uint32_t *meanings)
 {
-    uint16_t counts[PFS_LONGEST_CODE + 1] = {0};
-    for (unsigned symbol = 0; symbol < count; symbol++)
-        counts[lengths[symbol]]++;
-    uint16_t place[PFS_LONGEST_CODE + 1];
+    /* Symbols without a code are left out first, as counting them would make each step wait for the one
+     * before. */
+    uint16_t symbols[PFS_LITERAL_SYMBOLS];
+    unsigned coded = 0;
+    for (unsigned symbol = 0; symbol < count; symbol++) {
+        symbols[coded] = symbol;
+        coded += lengths[symbol] > 0;
+    }
+    unsigned counts[PFS_LONGEST_CODE + 1] = {0};
+    for (unsigned i = 0; i < coded; i++)
+        counts[lengths[symbols[i]]]++;
+    unsigned place[PFS_LONGEST_CODE + 1];
     unsigned used = 0;
     self->longest = self->start[1] = 0;
     for (unsigned length = 1; length <= PFS_LONGEST_CODE; length++) {
         place[length] = self->start[length];
         self->start[length + 1] = self->start[length] + counts[length];
         self->longest = counts[length] > 0 ? length : self->longest;
-        used += (unsigned)counts[length] << (PFS_LONGEST_CODE - length);
+        used += counts[length] << (PFS_LONGEST_CODE - length);
     }
-    unsigned coded = self->start[PFS_LONGEST_CODE + 1];
     if (used != 1 << PFS_LONGEST_CODE && (self->longest > 1 || coded > 1))
         return false;
 
-    place[0] = coded;
-    for (unsigned symbol = 0; symbol < count; symbol++)
-        self->entries[place[lengths[symbol]]++] = meanings[symbol] + lengths[symbol] * 0x101u;
+    for (unsigned i = 0; i < coded; i++) {
+        unsigned length = lengths[symbols[i]];
+        self->entries[place[length]++] = meanings[symbols[i]] + length * 0x101;
+    }
     for (unsigned length = 1, i = 0, code = 0; length <= self->longest; length++) {
         for (; i < self->start[length + 1]; i++, code += 0x10000 >> length)
             self->codes[i] = reversed_bytes[code >> 8] | reversed_bytes[code & 0xff] << 8;

@@ -71,7 +71,10 @@ static PfsDecoder *
 open_deflate(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, pfs_inflating_clear};
-    return pfs_inflating_new(sizeof(PfsInflating), &ops, setup, error);
+    PfsInflating *self = (PfsInflating *)pfs_inflating_new(sizeof(PfsInflating), &ops, setup, error);
+    if (self != NULL)
+        pfs_inflater_lend_output(self->inflater, &pfs_checksum_adler32);
+    return (PfsDecoder *)self;
 }
 
 const PfsFormat pfs_format_deflate = {

@@ -275,7 +275,10 @@ static PfsDecoder *
 open_gzip(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, pfs_inflating_clear};
-    return pfs_inflating_new(sizeof(Gzip), &ops, setup, error);
+    PfsInflating *self = (PfsInflating *)pfs_inflating_new(sizeof(Gzip), &ops, setup, error);
+    if (self != NULL)
+        pfs_inflater_lend_output(self->inflater, &pfs_checksum_crc32);
+    return (PfsDecoder *)self;
 }
 
 const PfsFormat pfs_format_gzip = {

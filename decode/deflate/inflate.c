@@ -1,11 +1,23 @@
 #include "decode/deflate/inflate.h"
 
-#include "decode/deflate/blocks.h"
+#include "decode/deflate/ahead.h"
+
+/* Helpers get pieces only of a stream that has proved this long, and only if this much input remains. */
+#define OUTPUT_BEFORE_PIECES ((uint64_t)1 << 20)
+#define INPUT_WORTH_PIECES ((uint64_t)512 << 10)
 
 struct PfsInflater {
     PfsDecoder *owner;
     PfsDeflateKind kind;
-    uint64_t block_output; /* where the current block's output starts */
+    uint64_t stream_output; /* where the output of the stream starts, and that of the current block */
+    uint64_t block_output;
+
+    PfsAhead *ahead;             /* or NULL */
+    const PfsChecksum *checksum; /* NULL unless it may lend output */
+    const PfsPiece *piece;       /* that it is delivering, or NULL */
+    unsigned next_mark;
+    PfsPending slice; /* what remains to be copied */
+
     PfsBlocks blocks;
     /* The last output. It has room for two windows, so that short reads seldom move it. */
     size_t history_size;
@@ -18,6 +30,10 @@ inflater_new(PfsDecoder *owner, PfsDeflateKind kind)
     PfsInflater *self = g_malloc(sizeof *self + 2 * pfs_deflate_window(kind) + PFS_HISTORY_SLACK);
     self->owner = owner;
     self->kind = kind;
+    self->ahead = NULL;
+    self->checksum = NULL;
+    self->piece = NULL;
+    self->slice = (PfsPending){0};
     return self;
 }
 
@@ -30,7 +46,14 @@ pfs_inflater_new(PfsDecoder *owner)
 void
 pfs_inflater_free(PfsInflater *self)
 {
+    g_clear_pointer(&self->ahead, pfs_ahead_free);
     g_free(self);
+}
+
+void
+pfs_inflater_lend_output(PfsInflater *self, const PfsChecksum *checksum)
+{
+    self->checksum = checksum;
 }
 
 static void
@@ -51,7 +74,7 @@ static void
 start_at(PfsInflater *self, uint64_t bit)
 {
     self->history_size = 0;
-    self->block_output = self->owner->output;
+    self->stream_output = self->block_output = self->owner->output;
     pfs_blocks_start(&self->blocks, &self->owner->input, self->kind, bit);
 }
 
@@ -81,11 +104,87 @@ offer_point(PfsInflater *self, uint64_t output, uint64_t bit, uint64_t header_bi
         pfs_points_offer(self->owner->points, &(PfsSeekPoint){output, bit, header_bit + 1, window, size});
 }
 
+/* A piece may refer to any byte of a window, so it is no use where a stream has less history than that. */
+static bool
+is_at_piece(PfsInflater *self, uint64_t output)
+{
+    return self->ahead != NULL && !self->blocks.in_block &&
+           output - self->stream_output >= PFS_PIECE_WINDOW &&
+           pfs_ahead_has_piece_at(self->ahead, pfs_blocks_position(&self->blocks));
+}
+
+static void
+keep_helpers_ahead(PfsInflater *self)
+{
+    PfsDecoder *owner = self->owner;
+    bool suits = owner->output - self->stream_output >= OUTPUT_BEFORE_PIECES &&
+                 owner->input.offset >= owner->parts_end;
+    if (self->ahead == NULL && suits && self->kind == PFS_DEFLATE && owner->crew != NULL &&
+        owner->points != NULL && pfs_input_remaining(&owner->input) >= INPUT_WORTH_PIECES)
+        self->ahead = pfs_ahead_new(owner, self->checksum);
+    if (self->ahead != NULL)
+        pfs_ahead_advance(self->ahead, pfs_blocks_position(&self->blocks), owner->output, suits);
+}
+
+static void
+take_piece(PfsInflater *self)
+{
+    PfsDecoder *owner = self->owner;
+    self->piece =
+        pfs_ahead_take(self->ahead, self->history + self->history_size - PFS_PIECE_WINDOW, owner->output);
+    if (self->piece == NULL)
+        return;
+    self->next_mark = 0;
+    self->block_output = owner->output + self->piece->size;
+    pfs_blocks_start(&self->blocks, &owner->input, self->kind, self->piece->end_bit);
+    pfs_ahead_advance(self->ahead, self->piece->end_bit, self->block_output, true);
+}
+
+/* Adds the slice to the history, and offers the points in it on the way. */
+static void
+pass_through(PfsInflater *self, const PfsSlice *slice)
+{
+    size_t done = 0;
+    for (; self->next_mark < self->piece->mark_count; self->next_mark++) {
+        const PfsMark *mark = &self->piece->marks[self->next_mark];
+        size_t at = mark->output - slice->offset;
+        if (at >= slice->size)
+            break;
+        if (pfs_points_wanted(self->owner->points, self->owner->output + at, mark->bit / 8, true)) {
+            remember(self, slice->data + done, at - done);
+            offer_point(self, self->owner->output + at, mark->bit, mark->header_bit);
+            done = at;
+        }
+    }
+    remember(self, slice->data + done, slice->size - done);
+}
+
+static void
+take_slice(PfsInflater *self)
+{
+    PfsDecoder *owner = self->owner;
+    const PfsSlice *slice = pfs_ahead_next_slice(self->ahead);
+    owner->pending_sums = NULL;
+    if (slice == NULL) {
+        self->piece = NULL;
+        return;
+    }
+    pass_through(self, slice);
+    if (self->checksum == NULL) {
+        self->slice = (PfsPending){slice->data, slice->size};
+        return;
+    }
+    owner->pending = (PfsPending){slice->data, slice->size};
+    owner->pending_sums = &slice->chunk_sums;
+    pfs_sum_append(&owner->sum, self->checksum->join, slice->sum, slice->size);
+}
+
 /* Whether to go on into the block that starts here, without ending the step. */
 static bool
 may_run_on(PfsInflater *self, uint64_t output)
 {
-    return !pfs_points_wanted(self->owner->points, output, self->owner->input.offset, true);
+    return !pfs_points_wanted(self->owner->points, output, self->owner->input.offset, true) &&
+           !is_at_piece(self, output);
 }
 
 static bool
@@ -118,8 +217,22 @@ pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *cou
 {
     PfsDecoder *owner = self->owner;
     PfsBlocks *blocks = &self->blocks;
+    if (self->slice.size > 0) {
+        *count = MIN(length, self->slice.size);
+        memcpy(buffer, pfs_pending_take(&self->slice, *count), *count);
+        return true;
+    }
+    if (self->piece != NULL) {
+        take_slice(self);
+        return true;
+    }
     if (pfs_blocks_allow_point(blocks, owner->output - self->block_output))
         offer_point(self, owner->output, pfs_blocks_position(blocks), blocks->header_bit);
+    if (is_at_piece(self, owner->output)) {
+        take_piece(self);
+        return true;
+    }
+    keep_helpers_ahead(self);
     return decode_blocks(self, buffer, length, count, finished, error);
 }
 

@@ -14,6 +14,10 @@ typedef struct PfsInflater PfsInflater;
 PfsInflater *pfs_inflater_new(PfsDecoder *owner);
 void pfs_inflater_free(PfsInflater *self);
 
+/* Lets it hand over what helpers have decoded through owner->pending, which saves a copy. It then adds those
+ * bytes to owner->sum itself, which must be of this kind. Call it before the first step. */
+void pfs_inflater_lend_output(PfsInflater *self, const PfsChecksum *checksum);
+
 /* Begins a stream where the input stands. */
 PFS_CHECKED bool pfs_inflater_start(PfsInflater *self, GError **error);
 PFS_CHECKED bool pfs_inflater_resume(PfsInflater *self, const PfsSeekPoint *point, GError **error);

@@ -1,10 +1,13 @@
 decode_sources += files(
+  'ahead.c',
   'blocks.c',
   'checksum.c',
   'codes.c',
   'deflate.c',
   'gzip.c',
   'inflate.c',
+  'piece.c',
+  'starts.c',
   'symbols.c',
 )
 

@@ -1,0 +1,353 @@
+#include "decode/deflate/ahead.h"
+
+#include "decode/base/feed.h"
+#include "decode/base/lock.h"
+
+#define MAX_JOBS 34
+#define MAX_SLICES (PFS_PIECE_BUFFER / PFS_FEED_BLOCK + 1)
+#define PIECE_OUTPUT ((uint64_t)2560 << 10)
+/* A piece starts this many pieces' lengths ahead of the owner at least, so that it is done in time. */
+#define LEAD 2
+/* Data that packs worse is in stored blocks. Data that packs better has blocks too long for a piece. */
+#define LEAST_RATIO 1.05
+#define GREATEST_RATIO 64
+#define RATIO_SAMPLE ((uint64_t)1 << 20)
+#define SEARCH_BITS ((uint64_t)8 << 18)
+#define LONGEST_PAUSE 64 /* in pieces' lengths */
+
+typedef enum {
+    SEARCHING,
+    DECODING,
+    DECODED,
+    PLACED, /* its window is known, and the owner is sure to arrive */
+    USELESS,
+} Stage;
+
+typedef struct {
+    PfsPiece *piece;
+    Stage stage;
+    bool busy;          /* a helper is searching or decoding */
+    uint64_t start_bit; /* while it is searching, where that began */
+    uint64_t until_bit;
+
+    /* These are set once it is placed. */
+    uint64_t end_output;
+    unsigned slice_count;
+    unsigned slices_claimed;
+    PfsSlice slices[MAX_SLICES]; /* each has data once it is resolved */
+} Job;
+
+struct PfsAhead {
+    PfsDecoder *owner;
+    const PfsChecksum *checksum;
+    PfsChore chore;
+
+    /* These are the owner's. */
+    uint64_t sample_bit;
+    uint64_t sample_output;
+    bool delivering; /* the first job */
+    unsigned slices_given;
+    _Atomic uint64_t first_bit; /* no piece starts before it */
+
+    pthread_mutex_t
+        lock; /* guards the rest and the jobs, but for the piece of a busy job and a claimed slice */
+    pthread_cond_t progress;
+    unsigned job_count; /* 0 until memory has been borrowed */
+    Job jobs[MAX_JOBS];
+    GQueue queue; /* of the jobs that the owner has yet to pass, in order */
+    uint64_t owner_bit;
+    uint64_t piece_bits; /* how much input a piece should take, or 0 if none is wanted */
+    unsigned pause;      /* after the next failure, in pieces' lengths */
+    uint64_t resume_bit; /* no piece is planned until the owner is there */
+};
+
+/* The functions from here to work() are called with the lock. */
+
+static void
+note_failure(PfsAhead *self)
+{
+    self->resume_bit = self->owner_bit + self->pause * self->piece_bits;
+    self->pause = CLAMP(4 * self->pause, 1, LONGEST_PAUSE);
+}
+
+static void
+note_first_bit(PfsAhead *self)
+{
+    const Job *first = g_queue_peek_head(&self->queue);
+    self->first_bit = first != NULL ? first->start_bit : UINT64_MAX;
+}
+
+static void
+drop_first(PfsAhead *self)
+{
+    Job *job = g_queue_pop_head(&self->queue);
+    job->piece->hurried = true;
+    note_first_bit(self);
+}
+
+static void
+place(Job *job, const uint8_t *window, uint64_t output)
+{
+    pfs_piece_set_window(job->piece, window);
+    job->stage = PLACED;
+    job->end_output = output + job->piece->size;
+    job->slice_count = job->slices_claimed = 0;
+    for (size_t offset = 0, size; offset < job->piece->size; offset += size) {
+        size = MIN(job->piece->size - offset, PFS_FEED_BLOCK - (output + offset) % PFS_FEED_BLOCK);
+        job->slices[job->slice_count++] = (PfsSlice){.size = size, .offset = offset};
+    }
+}
+
+/* A piece that starts where a placed one ends need not wait for the owner. */
+static void
+place_followers(PfsAhead *self)
+{
+    for (const GList *link = self->queue.head; link != NULL && link->next != NULL; link = link->next) {
+        const Job *job = link->data;
+        Job *next = link->next->data;
+        if (job->stage == PLACED && next->stage == DECODED && next->start_bit == job->piece->end_bit)
+            place(next, job->piece->last_window, job->end_output);
+    }
+}
+
+/* Releases the lock while it works. */
+static bool
+resolve_a_slice(PfsAhead *self, Job *job)
+{
+    if (job->stage != PLACED || job->slices_claimed == job->slice_count)
+        return false;
+    PfsSlice *slice = &job->slices[job->slices_claimed++];
+    pthread_mutex_unlock(&self->lock);
+    const uint8_t *data = pfs_piece_resolve(job->piece, slice->offset, slice->size);
+    if (self->checksum != NULL)
+        slice->sum = self->checksum->update(self->checksum->start, data, slice->size);
+    if (self->checksum != NULL && slice->size == PFS_FEED_BLOCK)
+        pfs_chunk_sums_compute(&slice->chunk_sums, data, slice->size);
+    pthread_mutex_lock(&self->lock);
+    slice->data = data;
+    pthread_cond_signal(&self->progress);
+    return true;
+}
+
+static Job *
+find_free_job(PfsAhead *self)
+{
+    for (Job *job = self->jobs; job < self->jobs + self->job_count; job++) {
+        if (job->busy || g_queue_find(&self->queue, job) != NULL)
+            continue;
+        uint8_t *buffer = job->piece == NULL ? pfs_decoder_allocate(self->owner, PFS_PIECE_BUFFER) : NULL;
+        if (buffer != NULL)
+            job->piece = pfs_piece_new(self->owner->input.source, buffer);
+        return job->piece != NULL ? job : NULL;
+    }
+    return NULL;
+}
+
+static bool
+wants_pieces(const PfsAhead *self)
+{
+    return self->piece_bits > 0 && self->owner_bit >= self->resume_bit;
+}
+
+static Job *
+plan_job(PfsAhead *self)
+{
+    if (!wants_pieces(self))
+        return NULL;
+    const Job *last = g_queue_peek_tail(&self->queue);
+    bool end_is_known = last != NULL && (last->stage == DECODED || last->stage == PLACED);
+    uint64_t last_end = end_is_known ? last->piece->end_bit : last != NULL ? last->until_bit : 0;
+    uint64_t earliest = self->owner_bit + LEAD * self->piece_bits;
+    /* Leaving the owner a short stretch would not pay for a search. */
+    bool adjoins = last != NULL && last_end + self->piece_bits / 4 >= earliest;
+    uint64_t from = adjoins ? last_end : earliest;
+    Job *job =
+        (from + self->piece_bits / 2) / 8 < self->owner->input.source->size ? find_free_job(self) : NULL;
+    if (job == NULL)
+        return NULL;
+    job->stage = adjoins && end_is_known ? DECODING : SEARCHING;
+    job->busy = true;
+    job->start_bit = from;
+    job->until_bit = from + self->piece_bits;
+    job->piece->hurried = false;
+    g_queue_push_tail(&self->queue, job);
+    note_first_bit(self);
+    return job;
+}
+
+/* Releases the lock while it works. */
+static void
+run_job(PfsAhead *self, Job *job)
+{
+    uint64_t start = job->start_bit;
+    bool useful = true;
+    if (job->stage == SEARCHING) {
+        pthread_mutex_unlock(&self->lock);
+        useful = pfs_piece_find_start(job->piece, start, MIN(job->until_bit, start + SEARCH_BITS), &start);
+        pthread_mutex_lock(&self->lock);
+    }
+    if (useful) {
+        job->start_bit = start;
+        job->stage = DECODING;
+        pthread_mutex_unlock(&self->lock);
+        useful = pfs_piece_decode(job->piece, start, job->until_bit);
+        pthread_mutex_lock(&self->lock);
+    }
+    job->busy = false;
+    job->stage = useful ? DECODED : USELESS;
+    if (!useful && !job->piece->hurried)
+        note_failure(self);
+    place_followers(self);
+    pthread_cond_signal(&self->progress);
+}
+
+static bool
+work(void *data)
+{
+    PfsAhead *self = data;
+    pfs_points_pack(self->owner->points);
+    PFS_LOCKED(&self->lock);
+    for (const GList *link = self->queue.head; link != NULL; link = link->next) {
+        if (resolve_a_slice(self, link->data))
+            return true;
+    }
+    Job *job = plan_job(self);
+    if (job != NULL)
+        run_job(self, job);
+    return job != NULL;
+}
+
+PfsAhead *
+pfs_ahead_new(PfsDecoder *owner, const PfsChecksum *checksum)
+{
+    PfsAhead *self = g_new0(PfsAhead, 1);
+    self->owner = owner;
+    self->checksum = checksum;
+    self->chore = (PfsChore){.work = work, .data = self};
+    self->first_bit = UINT64_MAX;
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->progress, NULL);
+    pfs_crew_add(owner->crew, &self->chore);
+    return self;
+}
+
+void
+pfs_ahead_free(PfsAhead *self)
+{
+    {
+        PFS_LOCKED(&self->lock);
+        self->piece_bits = 0;
+        while (self->queue.length > 0)
+            drop_first(self);
+    }
+    pfs_crew_withdraw(self->owner->crew, &self->chore);
+    for (unsigned i = 0; i < self->job_count; i++)
+        g_clear_pointer(&self->jobs[i].piece, pfs_piece_free);
+    pthread_cond_destroy(&self->progress);
+    pthread_mutex_destroy(&self->lock);
+    g_free(self);
+}
+
+/* Judges by the last stretch how much input makes a piece. Call it with the lock. */
+static void
+size_pieces(PfsAhead *self, uint64_t bit, uint64_t output)
+{
+    if (output - self->sample_output < RATIO_SAMPLE)
+        return;
+    double ratio = (double)(output - self->sample_output) * 8 / (double)(bit - self->sample_bit + 1);
+    bool suits = ratio >= LEAST_RATIO && ratio <= GREATEST_RATIO;
+    self->piece_bits = suits ? (uint64_t)(8 * (double)PIECE_OUTPUT / ratio) : 0;
+    self->sample_bit = bit;
+    self->sample_output = output;
+}
+
+/* Returns how many helpers could start on a piece. */
+static unsigned
+note_position(PfsAhead *self, uint64_t bit, uint64_t output, bool allowed)
+{
+    PFS_LOCKED(&self->lock);
+    self->owner_bit = bit;
+    size_pieces(self, bit, output);
+    if (!allowed)
+        self->piece_bits = 0;
+    /* The owner may be in a block so long that it has passed pieces without meeting the end of one. */
+    for (const Job *job; !self->delivering && (job = g_queue_peek_head(&self->queue)) != NULL &&
+                         job->until_bit < bit && job->start_bit < bit;)
+        drop_first(self);
+    bool wanted =
+        wants_pieces(self) && bit / 8 + (LEAD + 1) * self->piece_bits / 8 < self->owner->input.source->size;
+    self->owner->has_pieces_ahead = self->queue.length > 0 || (wanted && self->job_count > 0);
+    return !wanted ? 0 : self->job_count == 0 ? 1 : self->job_count - self->queue.length;
+}
+
+void
+pfs_ahead_advance(PfsAhead *self, uint64_t bit, uint64_t output, bool allowed)
+{
+    PfsDecoder *owner = self->owner;
+    unsigned hands = note_position(self, bit, output, allowed);
+    if (hands == 0 || !pfs_crew_call(owner->crew, hands) || self->job_count > 0)
+        return;
+    /* Beside one piece for each helper, the owner delivers one, and others wait for it to arrive. */
+    unsigned count = pfs_decoder_borrow(owner, PFS_PIECE_BUFFER + sizeof(PfsPiece) + PFS_INPUT_CAPACITY, 2,
+                                        MIN(owner->options->threads * 3 / 2 + 1, MAX_JOBS));
+    PFS_LOCKED(&self->lock);
+    self->job_count = count;
+}
+
+bool
+pfs_ahead_has_piece_at(PfsAhead *self, uint64_t bit)
+{
+    if (bit < self->first_bit)
+        return false;
+    PFS_LOCKED(&self->lock);
+    for (const Job *job; (job = g_queue_peek_head(&self->queue)) != NULL && job->start_bit <= bit;) {
+        bool has_start = job->stage != SEARCHING && job->stage != USELESS;
+        if (has_start && job->start_bit == bit)
+            return true;
+        if (has_start)
+            note_failure(self);
+        drop_first(self);
+    }
+    note_first_bit(self);
+    return false;
+}
+
+const PfsPiece *
+pfs_ahead_take(PfsAhead *self, const uint8_t *window, uint64_t output)
+{
+    PFS_LOCKED(&self->lock);
+    Job *job = g_queue_peek_head(&self->queue);
+    job->piece->hurried = true;
+    while (job->busy)
+        pthread_cond_wait(&self->progress, &self->lock);
+    if (job->stage == USELESS) {
+        drop_first(self);
+        return NULL;
+    }
+    if (job->stage == DECODED)
+        place(job, window, output);
+    place_followers(self);
+    self->pause = 0;
+    self->slices_given = 0;
+    self->delivering = true;
+    pfs_decoder_count_piece(self->owner);
+    return job->piece;
+}
+
+const PfsSlice *
+pfs_ahead_next_slice(PfsAhead *self)
+{
+    PFS_LOCKED(&self->lock);
+    Job *job = g_queue_peek_head(&self->queue);
+    if (self->slices_given == job->slice_count) {
+        self->delivering = false;
+        drop_first(self);
+        return NULL;
+    }
+    const PfsSlice *slice = &job->slices[self->slices_given++];
+    while (slice->data == NULL) {
+        if (!resolve_a_slice(self, job))
+            pthread_cond_wait(&self->progress, &self->lock);
+    }
+    return slice;
+}
