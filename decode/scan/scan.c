@@ -13,6 +13,7 @@ typedef struct {
     const PfsFormat *format;
     PfsDecoderSetup setup;
     PfsDecoder *decoder;
+    PfsFeed *feed;
     PfsIndexHeader header;
     GByteArray *checksums;
     bool recognised;    /* the leading bytes are those of the format */
@@ -51,10 +52,8 @@ take_block(void *data, const uint8_t *block, size_t size, uint64_t offset, GErro
         self->header.flags |= PFS_INDEX_SECRET;
 
     size_t known = self->checksums->len;
-    for (size_t done = 0; done < size; done += PFS_CHUNK) {
-        uint32_t checksum = pfs_chunk_checksum(block + done, MIN(PFS_CHUNK, size - done));
-        g_byte_array_append(self->checksums, (const guint8 *)&checksum, sizeof checksum);
-    }
+    const PfsChunkSums *sums = pfs_feed_chunk_sums(self->feed);
+    g_byte_array_append(self->checksums, (const guint8 *)sums->values, sums->count * sizeof *sums->values);
     self->header.flags = pfs_text_flags(self->header.flags, block, size, offset);
     self->header.size = offset + size;
     self->ends_in_zeros = size % TAR_RECORD == 0 && pfs_all_zeros(block + size - TAR_RECORD, TAR_RECORD);
@@ -166,7 +165,7 @@ scan_stream(Scan *self, GError **error)
     g_autoptr(PfsDecoder) decoder = self->decoder = self->format->open(&self->setup, error);
     if (decoder == NULL || !check_size(self, decoder->declared_size, error))
         return false;
-    g_autoptr(PfsFeed) feed = pfs_feed_from_decoder(decoder, take_block, self);
+    g_autoptr(PfsFeed) feed = self->feed = pfs_feed_from_decoder(decoder, take_block, self);
     if (self->setup.members == NULL || self->format->holds_members)
         return pfs_feed_finish(feed, error);
 
