@@ -129,10 +129,77 @@ TEST(long_streams_are_held_to_their_checksums)
     assert_member_damage(damaged, "-", PFS_DAMAGE_CHECKSUM);
 }
 
+/* The first piece of a stream starts some megabytes into it. */
+static GBytes *
+long_text(void)
+{
+    static GBytes *text;
+    if (text == NULL)
+        text = repeated(rows(MIB), 16);
+    return text;
+}
+
+TEST(one_stream_is_decoded_in_pieces)
+{
+    static const char *const cases[][2] = {
+        {"x.gz", "gzip -1"}, {"x.gz", "pigz -1"}, {"x.gz", "igzip -2 -c"}, {"x.deflate", "pigz -1z"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const char *name = cases[i][0];
+        GBytes *packed = shell(cases[i][1], long_text());
+        assert_true(decodes_ahead(name, packed));
+        scan_options.threads = 1;
+        uint64_t points = assert_decodes(name, packed, long_text());
+        scan_options.threads = 2 + i;
+        assert_true(assert_decodes(name, packed, long_text()) >= points * 9 / 10);
+    }
+}
+
+TEST(a_zip_member_is_decoded_in_pieces)
+{
+    g_autoptr(Scanned) zip = open_archive("x.zip", shell("pigz -1K", long_text()));
+    _Atomic uint64_t pieces = 0;
+    scan_options.threads = 3;
+    scan_options.pieces_used = &pieces;
+    for (int trial = 0; trial < 10 && pieces == 0; trial++)
+        assert_member(zip, "-", long_text());
+    scan_options.pieces_used = NULL;
+    assert_true(pieces > 0);
+}
+
+TEST(damage_among_pieces_is_what_one_thread_finds)
+{
+    GBytes *packed = shell("pigz -1", long_text());
+    int size = (int)g_bytes_get_size(packed);
+    g_autoptr(GRand) random = g_rand_new_with_seed(2);
+    for (int trial = 0; trial < 12; trial++) {
+        size_t at = g_rand_int_range(random, size / 3, size - 100 * (int)KIB);
+        uint8_t *copy = g_memdup2(g_bytes_get_data(packed, NULL), size);
+        /* A few wrong bytes only fail the checksum, and many lead to an invalid block. */
+        size_t wrong = trial % 3 == 1 ? 1 : 100 * KIB;
+        memcpy(copy + at, g_bytes_get_data(noise(wrong), NULL), wrong);
+        g_autoptr(GBytes) damaged = g_bytes_new_take(copy, trial % 3 == 0 ? at : (size_t)size);
+        assert_threads_agree("x.gz", damaged);
+    }
+}
+
+TEST(pieces_cope_with_changes_in_a_stream)
+{
+    /* A gzip file is stored as it is, and its blocks look like the outer stream's. */
+    GBytes *decoy = shell("pigz -1", rows(2 * MIB));
+    GBytes *text = part(long_text(), 0, 7 * MIB);
+    GBytes *plain = JOIN(text, decoy, text, zeros(12 * MIB), text, noise(MIB), text);
+    GBytes *packed = shell("pigz -1 -b 4096", plain);
+    scan_options.threads = 4;
+    assert_decodes("x.gz", packed, plain);
+
+    GBytes *member = shell("pigz -1", text);
+    assert_decodes("x.gz", JOIN(member, shell("igzip -0 -c", text), member, member), repeated(text, 4));
+}
+
 TEST(helpers_may_be_refused_or_called_away)
 {
     static const char *const writers[] = {"bgzip -l 1", "pigz -0", "pigz -1"};
-    GBytes *plain = rows(12 * MIB);
+    GBytes *plain = long_text();
     scan_options.threads = 3;
     for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
         GBytes *packed = shell(writers[i], plain);
@@ -220,10 +287,12 @@ TEST(no_threads_start_without_memory_or_work)
     assert_false(decodes_ahead("x.bz2", shell("bzip2", rows(500 * KIB))));
 
     GBytes *packed = shell("bzip2 -1", rows(500 * KIB));
+    GBytes *stream = shell("pigz -1", long_text());
     for (uint64_t budget = MIB; budget <= 64 * MIB; budget *= 64) {
         scan_options.gate = pfs_window_gate_new(budget, NULL, NULL);
         assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB);
         assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB); /* the loan was repaid */
+        assert_int_equal(decodes_ahead("x.gz", stream), budget > MIB);
         g_clear_pointer(&scan_options.gate, pfs_window_gate_free);
     }
 }
@@ -234,6 +303,10 @@ main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(verdicts_do_not_depend_on_threads),
         cmocka_unit_test(long_streams_are_held_to_their_checksums),
+        cmocka_unit_test(one_stream_is_decoded_in_pieces),
+        cmocka_unit_test(a_zip_member_is_decoded_in_pieces),
+        cmocka_unit_test(damage_among_pieces_is_what_one_thread_finds),
+        cmocka_unit_test(pieces_cope_with_changes_in_a_stream),
         cmocka_unit_test(helpers_may_be_refused_or_called_away),
         cmocka_unit_test(a_crew_keeps_to_its_size_and_replaces_those_who_leave),
         cmocka_unit_test(members_stored_inside_members_are_not_taken_for_real),
