@@ -11,10 +11,12 @@ typedef enum {
     PFS_DEFLATE64, /* zip's method 9, which has a window of 64 KiB and matches as long */
 } PfsDeflateKind;
 
+#define PFS_DEFLATE_WINDOW ((size_t)32 << 10)
+
 static inline size_t
 pfs_deflate_window(PfsDeflateKind kind)
 {
-    return (size_t)(kind == PFS_DEFLATE ? 32 : 64) << 10;
+    return kind == PFS_DEFLATE ? PFS_DEFLATE_WINDOW : 2 * PFS_DEFLATE_WINDOW;
 }
 
 /* Input that is read from the lowest bit of each byte up. */

@@ -237,16 +237,23 @@ pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *cou
 }
 
 PfsDecoder *
-pfs_inflating_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup, GError **error)
+pfs_inflating_new_of_kind(PfsDeflateKind kind, size_t size, const PfsDecoderOps *ops,
+                          const PfsDecoderSetup *setup, GError **error)
 {
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(size, ops, setup);
     PfsInflating *self = (PfsInflating *)decoder;
-    self->inflater = pfs_inflater_new(decoder);
+    self->inflater = inflater_new(decoder, kind);
     self->in_stream = setup->from != NULL && setup->from->context != 0;
     self->verifying = setup->from == NULL || setup->points != NULL;
     if (self->in_stream && !pfs_inflater_resume(self->inflater, setup->from, error))
         return NULL;
     return g_steal_pointer(&decoder);
+}
+
+PfsDecoder *
+pfs_inflating_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup, GError **error)
+{
+    return pfs_inflating_new_of_kind(PFS_DEFLATE, size, ops, setup, error);
 }
 
 void

@@ -5,8 +5,7 @@
 #pragma once
 #include "decode/base/decoder.h"
 #include "decode/deflate/checksum.h"
-
-#define PFS_DEFLATE_WINDOW ((size_t)32 << 10)
+#include "decode/deflate/codes.h"
 
 typedef struct PfsInflater PfsInflater;
 
@@ -38,4 +37,6 @@ typedef struct {
 /* Like pfs_decoder_new(), and resumes the inflater if setup->from is one of its points. */
 PfsDecoder *pfs_inflating_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *setup,
                               GError **error);
+PfsDecoder *pfs_inflating_new_of_kind(PfsDeflateKind kind, size_t size, const PfsDecoderOps *ops,
+                                      const PfsDecoderSetup *setup, GError **error);
 void pfs_inflating_clear(PfsDecoder *decoder);

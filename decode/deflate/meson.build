@@ -7,6 +7,7 @@ decode_sources += files(
   'gzip.c',
   'inflate.c',
   'piece.c',
+  'raw.c',
   'starts.c',
   'symbols.c',
 )

@@ -12,7 +12,7 @@
 #define PFS_PIECE_BUFFER ((size_t)8 << 20)
 #define PFS_PIECE_MARKS 256
 /* There are no pieces of Deflate64, as its window has more bytes than a cell has values. */
-#define PFS_PIECE_WINDOW ((size_t)32 << 10)
+#define PFS_PIECE_WINDOW PFS_DEFLATE_WINDOW
 
 /* A place that can become a seek point. */
 typedef struct {
