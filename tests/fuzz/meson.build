@@ -1,3 +1,8 @@
+executable(
+  'fuzz_inflate', 'fuzz_inflate.c', '../unit/against_zlib.c',
+  dependencies: decode, link_args: '-fsanitize=fuzzer',
+)
+
 foreach name : ['gzip', 'hadoop', 'zip', 'scan', 'index', 'names']
   executable(
     'fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', scanned_sources,

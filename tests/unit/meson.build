@@ -4,6 +4,9 @@ harness = declare_dependency(
   dependencies: harness_deps,
 )
 
+inflate_sources = ['test_inflate.c', 'against_zlib.c', 'random_deflate.c']
+test('inflate', executable('test_inflate', inflate_sources, dependencies: harness), suite: 'unit', timeout: 900)
+
 foreach name : ['gzip', 'codecs', 'parallel', 'zip', 'archives', 'scan', 'damage']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: harness), suite: 'unit', timeout: 900)
 endforeach
