@@ -1,5 +1,7 @@
 #include "decode/deflate/ahead.h"
 
+#include <stdlib.h>
+
 #include "decode/base/feed.h"
 #include "decode/base/lock.h"
 
@@ -135,7 +137,8 @@ find_free_job(PfsAhead *self)
     for (Job *job = self->jobs; job < self->jobs + self->job_count; job++) {
         if (job->busy || g_queue_find(&self->queue, job) != NULL)
             continue;
-        uint8_t *buffer = job->piece == NULL ? pfs_decoder_allocate(self->owner, PFS_PIECE_BUFFER) : NULL;
+        /* Huge pages would cost more than they save, as a piece seldom fills its buffer. */
+        uint8_t *buffer = job->piece == NULL ? malloc(PFS_PIECE_BUFFER) : NULL;
         if (buffer != NULL)
             job->piece = pfs_piece_new(self->owner->input.source, buffer);
         return job->piece != NULL ? job : NULL;

@@ -94,14 +94,16 @@ pfs_inflater_resume(PfsInflater *self, const PfsSeekPoint *point, GError **error
            pfs_blocks_resume_inside(&self->blocks, point->input_bit, error);
 }
 
-/* The history must end at the point. */
 static void
-offer_point(PfsInflater *self, uint64_t output, uint64_t bit, uint64_t header_bit)
+offer_point(PfsInflater *self)
 {
+    const PfsBlocks *blocks = &self->blocks;
+    uint64_t output = self->owner->output;
     size_t size = MIN(self->history_size, pfs_deflate_window(self->kind));
-    const uint8_t *window = self->history + self->history_size - size;
-    if (size > 0)
-        pfs_points_offer(self->owner->points, &(PfsSeekPoint){output, bit, header_bit + 1, window, size});
+    if (size > 0 && pfs_blocks_allow_point(blocks, output - self->block_output))
+        pfs_points_offer(self->owner->points,
+                         &(PfsSeekPoint){output, pfs_blocks_position(blocks), blocks->header_bit + 1,
+                                         self->history + self->history_size - size, size});
 }
 
 /* A piece may refer to any byte of a window, so it is no use where a stream has less history than that. */
@@ -135,28 +137,26 @@ take_piece(PfsInflater *self)
     if (self->piece == NULL)
         return;
     self->next_mark = 0;
+    remember(self, self->piece->last_window, PFS_PIECE_WINDOW);
     self->block_output = owner->output + self->piece->size;
     pfs_blocks_start(&self->blocks, &owner->input, self->kind, self->piece->end_bit);
     pfs_ahead_advance(self->ahead, self->piece->end_bit, self->block_output, true);
 }
 
-/* Adds the slice to the history, and offers the points in it on the way. */
+/* Offers the marks that have their whole window in the slice, which is most of them. */
 static void
-pass_through(PfsInflater *self, const PfsSlice *slice)
+offer_marks(PfsInflater *self, const PfsSlice *slice)
 {
-    size_t done = 0;
     for (; self->next_mark < self->piece->mark_count; self->next_mark++) {
         const PfsMark *mark = &self->piece->marks[self->next_mark];
         size_t at = mark->output - slice->offset;
         if (at >= slice->size)
             break;
-        if (pfs_points_wanted(self->owner->points, self->owner->output + at, mark->bit / 8, true)) {
-            remember(self, slice->data + done, at - done);
-            offer_point(self, self->owner->output + at, mark->bit, mark->header_bit);
-            done = at;
-        }
+        if (at >= PFS_PIECE_WINDOW)
+            pfs_points_offer(self->owner->points,
+                             &(PfsSeekPoint){self->owner->output + at, mark->bit, mark->header_bit + 1,
+                                             slice->data + at - PFS_PIECE_WINDOW, PFS_PIECE_WINDOW});
     }
-    remember(self, slice->data + done, slice->size - done);
 }
 
 static void
@@ -169,7 +169,7 @@ take_slice(PfsInflater *self)
         self->piece = NULL;
         return;
     }
-    pass_through(self, slice);
+    offer_marks(self, slice);
     if (self->checksum == NULL) {
         self->slice = (PfsPending){slice->data, slice->size};
         return;
@@ -216,7 +216,6 @@ pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *cou
                   GError **error)
 {
     PfsDecoder *owner = self->owner;
-    PfsBlocks *blocks = &self->blocks;
     if (self->slice.size > 0) {
         *count = MIN(length, self->slice.size);
         memcpy(buffer, pfs_pending_take(&self->slice, *count), *count);
@@ -226,8 +225,7 @@ pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *cou
         take_slice(self);
         return true;
     }
-    if (pfs_blocks_allow_point(blocks, owner->output - self->block_output))
-        offer_point(self, owner->output, pfs_blocks_position(blocks), blocks->header_bit);
+    offer_point(self);
     if (is_at_piece(self, owner->output)) {
         take_piece(self);
         return true;

@@ -8,14 +8,15 @@
 #define FIRST_UNKNOWN 256
 #define MARK_SPACING (PFS_PIECE_BUFFER / PFS_PIECE_MARKS)
 /* Within a long block, decoding pauses after this many cells. */
-#define STEP ((size_t)256 << 10)
+#define STEP ((size_t)200 << 10)
 /* How far a piece goes past its end for the sake of a block that can be found. */
 #define OVERRUN_BITS ((uint64_t)8 << 13)
 
-typedef uint16_t Cells __attribute__((vector_size(16), aligned(1), may_alias));
-typedef uint8_t Bytes __attribute__((vector_size(16), aligned(1), may_alias));
-typedef uint64_t Words __attribute__((vector_size(16)));
-#define GROUP 16 /* cells in two vectors */
+#define LANES 16
+typedef uint16_t Cells __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
+typedef uint8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
+/* How many cells are tested at once for unknown bytes. */
+#define GROUP 64
 
 static uint16_t unknown_window[PFS_PIECE_WINDOW + PFS_HISTORY_SLACK];
 
@@ -69,8 +70,23 @@ pfs_piece_find_start(PfsPiece *self, uint64_t from_bit, uint64_t until_bit, uint
 static inline bool
 is_group_known(const uint16_t *cells)
 {
-    Words high = (Words)((((const Cells *)cells)[0] | ((const Cells *)cells)[1]) >> 8);
-    return (high[0] | high[1]) == 0;
+    uint16_t any = 0;
+    for (size_t i = 0; i < GROUP; i++)
+        any |= cells[i];
+    return any < FIRST_UNKNOWN;
+}
+
+/* Taking two cells at once halves the loads and stores. It is right in either byte order. */
+static inline void
+look_up_group(uint8_t *bytes, const uint16_t *cells, const uint8_t *table)
+{
+#pragma GCC unroll 16
+    for (size_t i = 0; i < GROUP; i += 2) {
+        uint32_t pair;
+        memcpy(&pair, cells + i, sizeof pair);
+        uint16_t both = table[pair & 0xffff] | table[pair >> 16] << 8;
+        memcpy(bytes + i, &both, sizeof both);
+    }
 }
 
 /* The bytes may overlap the cells, if they start no later. */
@@ -78,14 +94,12 @@ static void
 translate(uint8_t *bytes, const uint16_t *cells, size_t count, const uint8_t *table)
 {
     for (; count >= GROUP; count -= GROUP, cells += GROUP, bytes += GROUP) {
-        if (is_group_known(cells)) {
-            typedef uint16_t Group __attribute__((vector_size(2 * GROUP), aligned(1), may_alias));
-            *(Bytes *)bytes = __builtin_convertvector(*(const Group *)cells, Bytes);
+        if (!is_group_known(cells)) {
+            look_up_group(bytes, cells, table);
             continue;
         }
-#pragma GCC unroll 16
-        for (size_t i = 0; i < GROUP; i++)
-            bytes[i] = table[cells[i]];
+        for (size_t i = 0; i < GROUP / LANES; i++)
+            ((Bytes *)bytes)[i] = __builtin_convertvector(((const Cells *)cells)[i], Bytes);
     }
     for (size_t i = 0; i < count; i++)
         bytes[i] = table[cells[i]];
