@@ -4,18 +4,12 @@
 
 #include "decode/base/feed.h"
 #include "decode/base/lock.h"
+#include "decode/deflate/pace.h"
 
 #define MAX_JOBS 34
 #define MAX_SLICES (PFS_PIECE_BUFFER / PFS_FEED_BLOCK + 1)
-#define PIECE_OUTPUT ((uint64_t)2560 << 10)
-/* A piece starts this many pieces' lengths ahead of the owner at least, so that it is done in time. */
-#define LEAD 2
-/* Data that packs worse is in stored blocks. Data that packs better has blocks too long for a piece. */
-#define LEAST_RATIO 1.05
-#define GREATEST_RATIO 64
-#define RATIO_SAMPLE ((uint64_t)1 << 20)
+/* A stretch this long with no start in it has blocks that do not suit pieces. */
 #define SEARCH_BITS ((uint64_t)8 << 18)
-#define LONGEST_PAUSE 64 /* in pieces' lengths */
 
 typedef enum {
     SEARCHING,
@@ -45,8 +39,6 @@ struct PfsAhead {
     PfsChore chore;
 
     /* These are the owner's. */
-    uint64_t sample_bit;
-    uint64_t sample_output;
     bool delivering; /* the first job */
     unsigned slices_given;
     _Atomic uint64_t first_bit; /* no piece starts before it */
@@ -57,20 +49,10 @@ struct PfsAhead {
     unsigned job_count; /* 0 until memory has been borrowed */
     Job jobs[MAX_JOBS];
     GQueue queue; /* of the jobs that the owner has yet to pass, in order */
-    uint64_t owner_bit;
-    uint64_t piece_bits; /* how much input a piece should take, or 0 if none is wanted */
-    unsigned pause;      /* after the next failure, in pieces' lengths */
-    uint64_t resume_bit; /* no piece is planned until the owner is there */
+    PfsPace pace;
 };
 
 /* The functions from here to work() are called with the lock. */
-
-static void
-note_failure(PfsAhead *self)
-{
-    self->resume_bit = self->owner_bit + self->pause * self->piece_bits;
-    self->pause = CLAMP(4 * self->pause, 1, LONGEST_PAUSE);
-}
 
 static void
 note_first_bit(PfsAhead *self)
@@ -146,32 +128,20 @@ find_free_job(PfsAhead *self)
     return NULL;
 }
 
-static bool
-wants_pieces(const PfsAhead *self)
-{
-    return self->piece_bits > 0 && self->owner_bit >= self->resume_bit;
-}
-
 static Job *
 plan_job(PfsAhead *self)
 {
-    if (!wants_pieces(self))
-        return NULL;
     const Job *last = g_queue_peek_tail(&self->queue);
     bool end_is_known = last != NULL && (last->stage == DECODED || last->stage == PLACED);
     uint64_t last_end = end_is_known ? last->piece->end_bit : last != NULL ? last->until_bit : 0;
-    uint64_t earliest = self->owner_bit + LEAD * self->piece_bits;
-    /* Leaving the owner a short stretch would not pay for a search. */
-    bool adjoins = last != NULL && last_end + self->piece_bits / 4 >= earliest;
-    uint64_t from = adjoins ? last_end : earliest;
-    Job *job =
-        (from + self->piece_bits / 2) / 8 < self->owner->input.source->size ? find_free_job(self) : NULL;
+    uint64_t from = pfs_pace_next_start(&self->pace, last_end);
+    Job *job = from > 0 ? find_free_job(self) : NULL;
     if (job == NULL)
         return NULL;
-    job->stage = adjoins && end_is_known ? DECODING : SEARCHING;
+    job->stage = from == last_end && end_is_known ? DECODING : SEARCHING;
     job->busy = true;
     job->start_bit = from;
-    job->until_bit = from + self->piece_bits;
+    job->until_bit = from + self->pace.piece_bits;
     job->piece->hurried = false;
     g_queue_push_tail(&self->queue, job);
     note_first_bit(self);
@@ -199,7 +169,7 @@ run_job(PfsAhead *self, Job *job)
     job->busy = false;
     job->stage = useful ? DECODED : USELESS;
     if (!useful && !job->piece->hurried)
-        note_failure(self);
+        pfs_pace_note_outcome(&self->pace, false);
     place_followers(self);
     pthread_cond_signal(&self->progress);
 }
@@ -228,6 +198,7 @@ pfs_ahead_new(PfsDecoder *owner, const PfsChecksum *checksum)
     self->checksum = checksum;
     self->chore = (PfsChore){.work = work, .data = self};
     self->first_bit = UINT64_MAX;
+    self->pace.input_bits = owner->input.source->size * 8;
     pthread_mutex_init(&self->lock, NULL);
     pthread_cond_init(&self->progress, NULL);
     pfs_crew_add(owner->crew, &self->chore);
@@ -239,7 +210,7 @@ pfs_ahead_free(PfsAhead *self)
 {
     {
         PFS_LOCKED(&self->lock);
-        self->piece_bits = 0;
+        self->pace.piece_bits = 0;
         while (self->queue.length > 0)
             drop_first(self);
     }
@@ -251,34 +222,19 @@ pfs_ahead_free(PfsAhead *self)
     g_free(self);
 }
 
-/* Judges by the last stretch how much input makes a piece. Call it with the lock. */
-static void
-size_pieces(PfsAhead *self, uint64_t bit, uint64_t output)
-{
-    if (output - self->sample_output < RATIO_SAMPLE)
-        return;
-    double ratio = (double)(output - self->sample_output) * 8 / (double)(bit - self->sample_bit + 1);
-    bool suits = ratio >= LEAST_RATIO && ratio <= GREATEST_RATIO;
-    self->piece_bits = suits ? (uint64_t)(8 * (double)PIECE_OUTPUT / ratio) : 0;
-    self->sample_bit = bit;
-    self->sample_output = output;
-}
-
 /* Returns how many helpers could start on a piece. */
 static unsigned
 note_position(PfsAhead *self, uint64_t bit, uint64_t output, bool allowed)
 {
     PFS_LOCKED(&self->lock);
-    self->owner_bit = bit;
-    size_pieces(self, bit, output);
+    pfs_pace_advance(&self->pace, bit, output);
     if (!allowed)
-        self->piece_bits = 0;
+        self->pace.piece_bits = 0;
     /* The owner may be in a block so long that it has passed pieces without meeting the end of one. */
     for (const Job *job; !self->delivering && (job = g_queue_peek_head(&self->queue)) != NULL &&
                          job->until_bit < bit && job->start_bit < bit;)
         drop_first(self);
-    bool wanted =
-        wants_pieces(self) && bit / 8 + (LEAD + 1) * self->piece_bits / 8 < self->owner->input.source->size;
+    bool wanted = pfs_pace_next_start(&self->pace, 0) > 0;
     self->owner->has_pieces_ahead = self->queue.length > 0 || (wanted && self->job_count > 0);
     return !wanted ? 0 : self->job_count == 0 ? 1 : self->job_count - self->queue.length;
 }
@@ -308,7 +264,7 @@ pfs_ahead_has_piece_at(PfsAhead *self, uint64_t bit)
         if (has_start && job->start_bit == bit)
             return true;
         if (has_start)
-            note_failure(self);
+            pfs_pace_note_outcome(&self->pace, false);
         drop_first(self);
     }
     note_first_bit(self);
@@ -330,7 +286,7 @@ pfs_ahead_take(PfsAhead *self, const uint8_t *window, uint64_t output)
     if (job->stage == DECODED)
         place(job, window, output);
     place_followers(self);
-    self->pause = 0;
+    pfs_pace_note_outcome(&self->pace, true);
     self->slices_given = 0;
     self->delivering = true;
     pfs_decoder_count_piece(self->owner);

@@ -6,6 +6,7 @@ decode_sources += files(
   'deflate.c',
   'gzip.c',
   'inflate.c',
+  'pace.c',
   'piece.c',
   'raw.c',
   'starts.c',

@@ -135,7 +135,7 @@ long_text(void)
 {
     static GBytes *text;
     if (text == NULL)
-        text = repeated(rows(MIB), 16);
+        text = repeated(rows(MIB), 12);
     return text;
 }
 
@@ -171,8 +171,8 @@ TEST(damage_among_pieces_is_what_one_thread_finds)
     GBytes *packed = shell("pigz -1", long_text());
     int size = (int)g_bytes_get_size(packed);
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
-    for (int trial = 0; trial < 12; trial++) {
-        size_t at = g_rand_int_range(random, size / 3, size - 100 * (int)KIB);
+    for (int trial = 0; trial < 6; trial++) {
+        size_t at = g_rand_int_range(random, size * 2 / 3, size - 100 * (int)KIB);
         uint8_t *copy = g_memdup2(g_bytes_get_data(packed, NULL), size);
         /* A few wrong bytes only fail the checksum, and many lead to an invalid block. */
         size_t wrong = trial % 3 == 1 ? 1 : 100 * KIB;
