@@ -155,21 +155,26 @@ find_member(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_
 static PfsDecoder *open_gzip(const PfsDecoderSetup *setup, GError **error);
 
 static PfsDecoder *
+as_piece(PfsDecoder *decoder, Dialect dialect)
+{
+    Gzip *self = (Gzip *)decoder;
+    if (self != NULL) {
+        self->is_piece = true;
+        self->dialect = dialect;
+    }
+    return decoder;
+}
+
+static PfsDecoder *
 open_piece(const PfsDecoderSetup *setup, GError **error)
 {
-    Gzip *self = (Gzip *)open_gzip(setup, error);
-    if (self != NULL)
-        self->is_piece = true;
-    return (PfsDecoder *)self;
+    return as_piece(open_gzip(setup, error), DIALECT_PLAIN);
 }
 
 static PfsDecoder *
 open_bgzf_piece(const PfsDecoderSetup *setup, GError **error)
 {
-    Gzip *self = (Gzip *)open_piece(setup, error);
-    if (self != NULL)
-        self->dialect = DIALECT_BGZF;
-    return (PfsDecoder *)self;
+    return as_piece(open_gzip(setup, error), DIALECT_BGZF);
 }
 
 static bool

@@ -12,6 +12,7 @@
 /* Bits of z_stream.data_type. */
 enum {
     UNUSED_BITS = 63,
+    AFTER_FINAL_BLOCK = 64,
     AT_BLOCK_START = 128,
 };
 
@@ -71,15 +72,19 @@ inflate_with_zlib(Reference *self, GBytes *packed)
     g_assert_cmpint(inflateInit2(&stream, -MAX_WBITS), ==, Z_OK);
     g_assert_cmpint(inflateSetDictionary(&stream, self->bytes, PFS_PIECE_WINDOW), ==, Z_OK);
     stream.data_type = AT_BLOCK_START;
-    do {
+    self->status = Z_OK;
+    for (bool more = true; more;) {
         size_t bit = stream.total_in * 8 - (stream.data_type & UNUSED_BITS);
-        if ((stream.data_type & AT_BLOCK_START) != 0)
-            g_hash_table_insert(self->starts, GSIZE_TO_POINTER(bit), GSIZE_TO_POINTER(stream.total_out + 1));
-        self->status = inflate(&stream, Z_BLOCK);
-    } while (self->status == Z_OK ||
-             (self->status == Z_BUF_ERROR && (stream.data_type & AT_BLOCK_START) != 0 &&
-              !g_hash_table_contains(
-                  self->starts, GSIZE_TO_POINTER(stream.total_in * 8 - (stream.data_type & UNUSED_BITS)))));
+        int place = stream.data_type & (AT_BLOCK_START | AFTER_FINAL_BLOCK);
+        bool at_new_block =
+            place == (AT_BLOCK_START | AFTER_FINAL_BLOCK) ||
+            (place == AT_BLOCK_START && g_hash_table_insert(self->starts, GSIZE_TO_POINTER(bit),
+                                                            GSIZE_TO_POINTER(stream.total_out + 1)));
+        /* zlib also says Z_BUF_ERROR when it only passed a block's end within bits that it already had. */
+        more = self->status == Z_OK || (self->status == Z_BUF_ERROR && at_new_block);
+        if (more)
+            self->status = inflate(&stream, Z_BLOCK);
+    }
     self->size = stream.total_out;
     self->unread = stream.avail_in;
     inflateEnd(&stream);
@@ -133,7 +138,7 @@ PfsVerdictKind
 check_against_zlib(GBytes *packed, uint32_t seed)
 {
     static Reference reference;
-    g_autoptr(GHashTable) starts = reference.starts = g_hash_table_new(NULL, NULL);
+    reference.starts = g_hash_table_new(NULL, NULL);
     inflate_with_zlib(&reference, packed);
     PfsVerdictKind verdicts[2];
     for (unsigned portable = 0; portable < 2; portable++) {
@@ -146,6 +151,7 @@ check_against_zlib(GBytes *packed, uint32_t seed)
         check_pieces(&reference, packed, seed + portable);
     }
     pfs_symbols_stay_portable = false;
+    g_hash_table_unref(reference.starts);
     if (reference.size == MOST_OUTPUT)
         return PFS_UNREADABLE_LIMIT;
     g_assert_cmpint(verdicts[0], ==, verdicts[1]);
