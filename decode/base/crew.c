@@ -141,8 +141,11 @@ pfs_crew_call(PfsCrew *self, unsigned hands)
     self->calls++;
     for (unsigned i = 0; i < MIN(hands, self->present); i++)
         pthread_cond_signal(&self->called);
-    while (self->present < MIN(hands, self->most_helpers) &&
-           g_get_monotonic_time() >= self->next_recruiting) {
+    /* The count of trials is fixed, as those who come may leave again at once. */
+    unsigned wanted = MIN(hands, self->most_helpers);
+    for (unsigned trial = self->present;
+         trial < wanted && self->present < wanted && g_get_monotonic_time() >= self->next_recruiting;
+         trial++) {
         self->present++;
         pthread_mutex_unlock(&self->lock);
         bool recruited = self->helpers->recruit(self->helpers, help, self);
