@@ -6,11 +6,15 @@
 #define OUTPUT_BEFORE_PIECES ((uint64_t)1 << 20)
 #define INPUT_WORTH_PIECES ((uint64_t)512 << 10)
 
+/* Stored blocks are only copied, so closer points would cost more to pack than they ever save. */
+#define STORED_SPAN ((uint64_t)224 << 10)
+
 struct PfsInflater {
     PfsDecoder *owner;
     PfsDeflateKind kind;
     uint64_t stream_output; /* where the output of the stream starts, and that of the current block */
     uint64_t block_output;
+    uint64_t pause_output; /* where a step last ended between two blocks */
 
     PfsAhead *ahead;             /* or NULL */
     const PfsChecksum *checksum; /* NULL unless it may lend output */
@@ -74,7 +78,7 @@ static void
 start_at(PfsInflater *self, uint64_t bit)
 {
     self->history_size = 0;
-    self->stream_output = self->block_output = self->owner->output;
+    self->stream_output = self->block_output = self->pause_output = self->owner->output;
     pfs_blocks_start(&self->blocks, &self->owner->input, self->kind, bit);
 }
 
@@ -183,8 +187,13 @@ take_slice(PfsInflater *self)
 static bool
 may_run_on(PfsInflater *self, uint64_t output)
 {
-    return !pfs_points_wanted(self->owner->points, output, self->owner->input.offset, true) &&
-           !is_at_piece(self, output);
+    bool too_soon = self->blocks.header.codes == NULL && output - self->pause_output < STORED_SPAN;
+    bool pause =
+        (!too_soon && pfs_points_wanted(self->owner->points, output, self->owner->input.offset, true)) ||
+        is_at_piece(self, output);
+    if (pause)
+        self->pause_output = output;
+    return !pause;
 }
 
 static bool
