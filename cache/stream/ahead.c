@@ -1,12 +1,9 @@
 #include "cache/stream/ahead.h"
 
+#include "cache/stream/content.h"
+#include "cache/work/pattern.h"
 #include "decode/base/lock.h"
 
-#define MAX_READERS 64
-/* The kernel reorders reads, and a walk over an archive skips about. */
-#define SLACK ((uint64_t)1 << 20)
-/* A reader counts as sequential after this many bytes. */
-#define EVIDENCE ((uint64_t)192 << 10)
 #define JOB ((uint64_t)1 << 20)
 /* Decoded beyond what keeps the workers busy, so that the reader need not wait when one is preempted.
  * It grows with the run, as a reader of one split of a file will not use it. */
@@ -15,103 +12,61 @@
 #define RESERVE_FROM (8 * RESERVE)
 
 typedef struct {
-    uint64_t owner;
-    uint64_t position; /* the end of its furthest read */
-    uint64_t run;      /* bytes read so far */
-    uint64_t ordered;  /* what precedes this has been given to the workers */
-    uint64_t job;      /* the length of the last job */
-    uint64_t retired;
-    uint64_t used;
-    bool finished;
-} Reader;
-
-struct PfsReaders {
-    pthread_mutex_t lock; /* guards the rest */
-    uint64_t clock;
-    Reader readers[MAX_READERS];
-};
-
-typedef struct {
     PfsStream *stream;
-    const Reader *reader;
+    const PfsReader *reader;
     uint64_t start, end;
 } Job;
 
-PfsReaders *
-pfs_readers_new(void)
-{
-    PfsReaders *self = g_new0(PfsReaders, 1);
-    pthread_mutex_init(&self->lock, NULL);
-    return self;
-}
-
-void
-pfs_readers_free(PfsReaders *self)
-{
-    g_free(self);
-}
-
 /* Also counts the sequential readers that are active, this one included. */
-static Reader *
+static PfsReader *
 find_reader(PfsReaders *self, uint64_t owner, uint64_t offset, unsigned *active)
 {
-    Reader *found = NULL;
-    Reader *oldest = self->readers;
+    PfsReader *found = NULL;
+    PfsReader *oldest = self->readers;
     *active = 1;
-    for (Reader *reader = self->readers; reader < self->readers + MAX_READERS; reader++) {
-        if (found == NULL && reader->owner == owner && offset + SLACK >= reader->position &&
-            offset <= MAX(reader->position + SLACK, reader->ordered))
+    for (PfsReader *reader = self->readers; reader < self->readers + PFS_MAX_READERS; reader++) {
+        if (found == NULL && reader->owner == owner && pfs_pattern_is_continued(&reader->pattern, offset))
             found = reader;
-        else if (reader->run >= SLACK && !reader->finished &&
-                 reader->used + 4 * (uint64_t)MAX_READERS > self->clock)
+        else if (reader->pattern.run >= PFS_FORWARD_SLACK && !reader->finished &&
+                 reader->used + 4 * (uint64_t)PFS_MAX_READERS > self->clock)
             (*active)++;
         if (reader->used < oldest->used)
             oldest = reader;
     }
     if (found == NULL) {
         found = oldest;
-        *found = (Reader){.owner = owner, .position = offset, .job = JOB, .retired = offset};
+        *found = (PfsReader){.owner = owner, .pattern = pfs_pattern_starting_at(offset), .job = JOB};
     }
     found->used = ++self->clock;
     return found;
 }
 
-/* Notes the read, and returns how far the workers should get ahead: 0 if they have enough to do. */
-static uint64_t
-note_read(PfsStream *stream, uint64_t offset, size_t length, Reader **found, uint64_t *start)
+/* Notes the read, and returns what the workers should decode. */
+static PfsRange
+note_read(PfsStream *stream, PfsRange read, PfsReader **found)
 {
     PfsCache *cache = stream->cache;
-    PFS_LOCKED(&cache->readers->lock);
+    uint64_t memory = cache->options.memory;
+    unsigned threads = cache->options.decode.threads;
+    PFS_LOCKED(&cache->readers.lock);
     unsigned active;
-    Reader *reader = *found = find_reader(cache->readers, stream->owner, offset, &active);
-    if (offset + length > reader->position) {
-        reader->run += length;
-        reader->position = offset + length;
-        reader->finished = reader->position == stream->source.size;
-    }
-    if (reader->run < EVIDENCE)
-        return 0;
+    PfsReader *reader = *found = find_reader(&cache->readers, stream->owner, read.start, &active);
+    PfsPattern *pattern = &reader->pattern;
+    uint64_t reserve = memory >= RESERVE_FROM ? MIN(RESERVE, pattern->run / 8) : 0;
+    /* Enough readers keep every CPU busy by themselves. */
+    uint64_t window =
+        active > 2 * threads ? 0 : MIN((threads + 1) * reader->job + reserve, memory / 2 / active);
+    PfsRange wanted = pfs_pattern_note_forward(pattern, read, window, stream->source.size);
+    reader->finished = pattern->position == stream->source.size;
 
     /* The kernel has what lies well behind, and reusing its memory keeps the CPU's cache warm. */
-    uint64_t lag = MIN(2 * SLACK, cache->options.memory / 8);
-    if ((active > 1 || reader->run > 4 * lag) && reader->position > reader->retired + lag + lag / 2) {
-        pfs_chunks_retire(cache->chunks, stream->owner, reader->retired, reader->position - lag);
-        reader->retired = reader->position - lag;
+    uint64_t lag = MIN(2 * PFS_FORWARD_SLACK, memory / 8);
+    if (active > 1 || pattern->run > 4 * lag) {
+        PfsRange passed = pfs_pattern_take_passed(pattern, lag);
+        cache->counters.chunks_retired +=
+            pfs_chunks_retire(cache->chunks, stream->owner, passed.start, passed.end);
     }
-
-    /* Enough readers keep every CPU busy by themselves. */
-    unsigned threads = cache->options.decode.threads;
-    if (active > 2 * threads)
-        return 0;
-    uint64_t reserve = cache->options.memory >= RESERVE_FROM ? MIN(RESERVE, reader->run / 8) : 0;
-    uint64_t window = MIN(2 * reader->run, (threads + 1) * reader->job + reserve);
-    uint64_t horizon =
-        MIN(reader->position + MIN(window, cache->options.memory / 2 / active), stream->source.size);
-    *start = MAX(reader->ordered, reader->position - reader->position % PFS_CHUNK);
-    if (*start >= horizon)
-        return 0;
-    reader->ordered = horizon;
-    return horizon;
+    return wanted;
 }
 
 /* A job ends at a seek point where one is near, so that the next can start there on another thread. */
@@ -130,8 +85,8 @@ job_end(PfsStream *stream, uint64_t start)
 static uint64_t
 first_unread(const Job *job)
 {
-    PFS_LOCKED(&job->stream->cache->readers->lock);
-    uint64_t position = job->reader->owner == job->stream->owner ? job->reader->position : 0;
+    PFS_LOCKED(&job->stream->cache->readers.lock);
+    uint64_t position = job->reader->owner == job->stream->owner ? job->reader->pattern.position : 0;
     return MAX(job->start, position - position % PFS_CHUNK);
 }
 
@@ -152,24 +107,25 @@ job_free(void *job)
 void
 pfs_read_ahead(PfsStream *stream, uint64_t offset, size_t length)
 {
-    if (stream->source.size <= 2 * EVIDENCE)
+    if (stream->source.size <= 2 * PFS_FORWARD_EVIDENCE)
         return;
-    Reader *reader;
-    uint64_t start = 0;
-    uint64_t horizon = note_read(stream, offset, length, &reader, &start);
-    if (horizon == 0)
+    PfsReader *reader;
+    PfsRange wanted = note_read(stream, (PfsRange){offset, offset + length}, &reader);
+    if (wanted.start >= wanted.end)
         return;
+    uint64_t start = wanted.start - wanted.start % PFS_CHUNK;
     uint64_t end = start;
-    while (end < horizon) {
+    while (end < wanted.end) {
         start = end;
         end = job_end(stream, start);
         Job *job = g_new(Job, 1);
         *job = (Job){(PfsStream *)pfs_source_ref(&stream->source), reader, start, end};
-        pfs_pool_offer(stream->cache->read_ahead, job_run, job_free, job);
+        stream->cache->counters.bytes_read_ahead += end - start;
+        pfs_schedule(stream->cache->scheduler, PFS_AHEAD, (PfsTask){job_run, job_free, job});
     }
-    PFS_LOCKED(&stream->cache->readers->lock);
+    PFS_LOCKED(&stream->cache->readers.lock);
     if (reader->owner == stream->owner) {
-        reader->ordered = MAX(reader->ordered, end);
+        reader->pattern.advised = MAX(reader->pattern.advised, end);
         reader->job = MAX(end - start, JOB);
     }
 }

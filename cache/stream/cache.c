@@ -1,14 +1,6 @@
 #include "cache/stream/cache.h"
 
-#include "cache/stream/ahead.h"
-
 #define MIN_SCRATCH ((uint64_t)1 << 30)
-
-static void
-reclaim_windows(void *cursors)
-{
-    pfs_cursors_drop_windows(cursors);
-}
 
 static PfsDatabase *
 open_own(PfsCache *self)
@@ -66,25 +58,27 @@ open_store(PfsCache *self)
 PfsCache *
 pfs_cache_new(const PfsCacheOptions *options, GError **error)
 {
-    PfsChunks *chunks = pfs_chunks_new(options->memory, error);
-    if (chunks == NULL)
-        return NULL;
     PfsCache *self = g_new(PfsCache, 1);
     *self = (PfsCache){
         .options = *options,
         .spill_folder = -1,
         /* The kernel starts to throttle writers when about a tenth of memory is dirty. */
         .quick_spill = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 16,
-        
-        .chunks = chunks,
-        .cursors = pfs_cursors_new(options->memory),
-        .scans = pfs_scans_new(options->decode.threads),
-        .readers = pfs_readers_new(),
+        .budget.memory = options->memory,
+        .readers.lock = PTHREAD_MUTEX_INITIALIZER,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .settled = PTHREAD_COND_INITIALIZER,
     };
-    self->options.decode.gate = pfs_window_gate_new(options->memory, reclaim_windows, self->cursors);
-    self->options.decode.helpers = &pfs_unshared_helpers;
+    self->chunks = pfs_chunks_new(&self->budget, error);
+    if (self->chunks == NULL) {
+        g_free(self);
+        return NULL;
+    }
+    self->scheduler = pfs_scheduler_new(options->decode.threads);
+    self->cursors = pfs_cursors_new(&self->budget);
+    self->loans = pfs_loans_new(&self->budget, pfs_cursors_reclaim, self->cursors);
+    self->options.decode.lender = pfs_loans_lender(self->loans);
+    self->options.decode.helpers = pfs_scheduler_helpers(self->scheduler);
+    self->options.decode.pieces_used = &self->counters.pieces_used;
     self->store = open_store(self);
     return self;
 }
@@ -92,30 +86,24 @@ pfs_cache_new(const PfsCacheOptions *options, GError **error)
 void
 pfs_cache_start(PfsCache *self)
 {
-    self->read_ahead = pfs_pool_new(self->options.decode.threads);
-    self->scan_ahead = pfs_pool_new(self->options.decode.threads);
+    pfs_scheduler_start(self->scheduler);
 }
 
 void
 pfs_cache_stop(PfsCache *self)
 {
-    pfs_scans_cancel(self->scans);
-    if (self->scan_ahead != NULL) {
-        pfs_pool_stop(self->scan_ahead);
-        pfs_pool_stop(self->read_ahead);
-    }
+    pfs_scheduler_stop(self->scheduler);
 }
 
 void
 pfs_cache_free(PfsCache *self)
 {
-    g_clear_pointer(&self->scan_ahead, pfs_pool_free);
-    g_clear_pointer(&self->read_ahead, pfs_pool_free);
+    pfs_scheduler_stop(self->scheduler);
     pfs_store_free(self->store);
-    pfs_readers_free(self->readers);
-    pfs_scans_free(self->scans);
+
     pfs_cursors_free(self->cursors);
-    pfs_window_gate_free(self->options.decode.gate);
+    pfs_loans_free(self->loans);
+    pfs_scheduler_free(self->scheduler);
     pfs_spill_free(self->spill);
     pfs_chunks_free(self->chunks);
     g_clear_error(&self->store_failure);

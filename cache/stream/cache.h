@@ -1,11 +1,14 @@
 /* Everything that makes decoding fast, shared by all the sources of one mount or command. */
 #pragma once
-#include "cache/work/chunks.h"
-#include "cache/stream/cursors.h"
-#include "cache/work/pool.h"
-#include "cache/stream/scans.h"
-#include "cache/stream/spill.h"
+#include "cache/origin/stamp.h"
 #include "cache/store/store.h"
+#include "cache/stream/cursors.h"
+#include "cache/stream/readers.h"
+#include "cache/stream/spill.h"
+#include "cache/work/chunks.h"
+#include "cache/work/counters.h"
+#include "cache/work/loans.h"
+#include "cache/work/scheduler.h"
 
 typedef struct {
     const char *index;        /* a folder, or NULL to store nothing */
@@ -17,28 +20,27 @@ typedef struct {
     PfsDecodeOptions decode;
 } PfsCacheOptions;
 
-typedef struct PfsReaders PfsReaders;
-
 typedef struct {
     PfsCacheOptions options; /* its strings outlive the cache */
     int spill_folder;        /* the one in use, or -1 */
     GError *store_failure;   /* why options.index cannot be used, or NULL */
     uint64_t quick_spill;    /* how much of a stream the disk takes without slowing its scan */
-    
 
+    PfsScheduler *scheduler;
+    PfsBudget budget;
+    PfsLoans *loans;
     PfsChunks *chunks;
     PfsSpill *spill;
     PfsStore *store;
     PfsCursors *cursors;
-    PfsScans *scans;
-    PfsReaders *readers;
-    PfsPool *read_ahead; /* short jobs */
-    PfsPool *scan_ahead; /* jobs of any length */
-    _Atomic uint64_t decoded_bytes;
-    _Atomic uint64_t scrap_bytes;
+    PfsReaders readers;
 
-    pthread_mutex_t lock; /* guards the state of every PfsDecoded */
-    pthread_cond_t settled;
+    PfsCounters counters;
+    _Atomic uint64_t scanned_bytes; /* of inputs */
+    _Atomic uint64_t decoded_bytes;
+
+    pthread_mutex_t lock; /* guards the list, and which job each stream has */
+    GQueue jobs;          /* the scan jobs under way */
 } PfsCache;
 
 /* Opens the folders, and so comes before mounting. A store or spill file that cannot be made is done

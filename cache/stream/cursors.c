@@ -2,13 +2,16 @@
 
 #include <sched.h>
 
+#include "cache/work/scheduler.h"
 #include "decode/base/lock.h"
 
 /* A cursor is cheap if a new decoder would reach it within this many bytes. */
 #define CHEAP ((uint64_t)4 << 20)
 /* Of cheap cursors, and again of costly ones. */
 #define MAX_IDLE 32
-/* Kept whatever their windows: a walk needs one for an archive and one for a member. */
+/* What a decoder takes beside its window. */
+#define DECODER_MEMORY ((uint64_t)256 << 10)
+/* Kept however short memory is: a walk needs one for an archive and one for a member. */
 #define MIN_IDLE 2
 #define CHEAP_LIFE (5 * G_TIME_SPAN_SECOND)
 #define COSTLY_LIFE (5 * G_TIME_SPAN_MINUTE)
@@ -19,7 +22,7 @@
 #define CONDITIONS 16
 
 struct PfsCursors {
-    uint64_t memory;
+    PfsBudget *budget;
     _Atomic gint64 last_wait;
     pthread_mutex_t lock; /* guards all; decoders are freed outside it, as that can destroy a stream */
     pthread_cond_t moved[CONDITIONS];
@@ -27,10 +30,10 @@ struct PfsCursors {
 };
 
 PfsCursors *
-pfs_cursors_new(uint64_t memory)
+pfs_cursors_new(PfsBudget *budget)
 {
     PfsCursors *self = g_new0(PfsCursors, 1);
-    self->memory = memory;
+    self->budget = budget;
     pthread_mutex_init(&self->lock, NULL);
     for (size_t i = 0; i < CONDITIONS; i++)
         pthread_cond_init(&self->moved[i], NULL);
@@ -50,8 +53,8 @@ nearest(PfsCursors *self, const PfsCursorRequest *request)
     for (GList *link = self->all.head; link != NULL; link = link->next) {
         PfsCursor *cursor = link->data;
         bool on_its_way = cursor->busy && request->start < cursor->target;
-        if (cursor->owner == request->owner && cursor->position <= request->start &&
-            (on_its_way || cursor->position >= request->span_start) &&
+        if (cursor->owner == request->owner && !(cursor->busy && cursor->is_idly_used) &&
+            cursor->position <= request->start && (on_its_way || cursor->position >= request->span_start) &&
             (best == NULL || cursor->position > best->position))
             best = cursor;
     }
@@ -78,8 +81,10 @@ pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request)
         cursor = g_new(PfsCursor, 1);
         *cursor = (PfsCursor){.owner = request->owner, .position = request->span_start, .link.data = cursor};
         g_queue_push_head_link(&self->all, &cursor->link);
+        pfs_budget_charge(self->budget, PFS_USE_DECODERS, DECODER_MEMORY);
     }
     cursor->busy = true;
+    cursor->is_idly_used = pfs_current_urgency() == PFS_IDLE;
     cursor->target = request->end;
     return cursor;
 }
@@ -102,9 +107,10 @@ pfs_cursors_give_way(PfsCursors *self)
 }
 
 static void
-cursor_free(PfsCursor *cursor)
+cursor_free(PfsCursors *self, PfsCursor *cursor)
 {
     g_clear_pointer(&cursor->decoder, pfs_decoder_free);
+    pfs_budget_release(self->budget, PFS_USE_DECODERS, DECODER_MEMORY);
     g_free(cursor);
 }
 
@@ -124,24 +130,19 @@ drop_idle(PfsCursors *self, bool (*unwanted)(const PfsCursor *cursor, void *stat
         }
     }
     for (GList *link; (link = g_queue_pop_head_link(&dropped)) != NULL;)
-        cursor_free(link->data);
+        cursor_free(self, link->data);
 }
 
 typedef struct {
-    uint64_t max_memory;
-    unsigned count;
-    uint64_t memory;
+    unsigned most;      /* of each kind */
+    unsigned counts[2]; /* of costly cursors, and of cheap ones */
 } Allowance;
 
-/* Takes an Allowance for costly cursors and one for cheap ones. */
 static bool
-is_surplus(const PfsCursor *cursor, void *allowances)
+is_surplus(const PfsCursor *cursor, void *data)
 {
-    Allowance *own = (Allowance *)allowances + (cursor->cost < CHEAP);
-    uint64_t window = pfs_decoder_window(cursor->decoder);
-    own->count++;
-    own->memory += window <= PFS_FREE_WINDOW ? window : 0;
-    return own->count > MAX_IDLE || (own->count > MIN_IDLE && own->memory > own->max_memory);
+    Allowance *allowance = data;
+    return ++allowance->counts[cursor->cost < CHEAP] > allowance->most;
 }
 
 void
@@ -157,11 +158,12 @@ pfs_cursors_return(PfsCursors *self, PfsCursor *cursor, bool reusable, uint64_t 
         if (reusable)
             g_queue_push_head_link(&self->all, &cursor->link);
     }
-    Allowance allowances[] = {{.max_memory = self->memory / 2}, {.max_memory = self->memory / 4}};
+    uint64_t affordable =
+        pfs_budget_excess(self->budget, PFS_USE_DECODERS) > 0 ? 0 : self->budget->memory / 4 / DECODER_MEMORY;
     if (reusable)
-        drop_idle(self, is_surplus, allowances);
+        drop_idle(self, is_surplus, &(Allowance){.most = CLAMP(affordable, MIN_IDLE, MAX_IDLE)});
     else
-        cursor_free(cursor);
+        cursor_free(self, cursor);
 }
 
 static bool
@@ -176,16 +178,27 @@ pfs_cursors_drop_owner(PfsCursors *self, uint64_t owner)
     drop_idle(self, has_owner, &owner);
 }
 
-static bool
-has_window(const PfsCursor *cursor, G_GNUC_UNUSED void *state)
+static PfsCursor *
+take_oldest_with_loan(PfsCursors *self, unsigned lane)
 {
-    return pfs_decoder_window(cursor->decoder) > PFS_FREE_WINDOW;
+    PFS_LOCKED(&self->lock);
+    for (GList *link = self->all.tail; link != NULL; link = link->prev) {
+        PfsCursor *cursor = link->data;
+        if (!cursor->busy && cursor->decoder->depth == lane && pfs_decoder_has_window(cursor->decoder)) {
+            g_queue_unlink(&self->all, link);
+            return cursor;
+        }
+    }
+    return NULL;
 }
 
-void
-pfs_cursors_drop_windows(PfsCursors *self)
+bool
+pfs_cursors_reclaim(void *cursors, unsigned lane)
 {
-    drop_idle(self, has_window, NULL);
+    PfsCursor *cursor = take_oldest_with_loan(cursors, lane);
+    if (cursor != NULL)
+        cursor_free(cursors, cursor);
+    return cursor != NULL;
 }
 
 static bool

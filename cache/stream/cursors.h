@@ -1,6 +1,7 @@
 /* Cursors: decoders that stand somewhere in a stream. They are shared, so that two requests for one chunk
  * decode it once, and kept, so that reading on from where one stopped needs no seek. */
 #pragma once
+#include "cache/work/budget.h"
 #include "decode/scan/index.h"
 
 typedef struct {
@@ -12,14 +13,14 @@ typedef struct {
     uint64_t target; /* where its user will stop */
     uint64_t cost;   /* the bytes that a new decoder would need to get here */
     bool busy;
+    bool is_idly_used; /* its user may be starved, so nobody waits for it */
     gint64 used;
     GList link;
 } PfsCursor;
 
 typedef struct PfsCursors PfsCursors;
 
-/* The small windows of idle cursors get a part of `memory`. The window gate bounds the large ones. */
-PfsCursors *pfs_cursors_new(uint64_t memory);
+PfsCursors *pfs_cursors_new(PfsBudget *budget);
 void pfs_cursors_free(PfsCursors *self);
 
 typedef struct {
@@ -46,7 +47,9 @@ void pfs_cursors_give_way(PfsCursors *self);
 /* Frees the cursor unless it is `reusable`. */
 void pfs_cursors_return(PfsCursors *self, PfsCursor *cursor, bool reusable, uint64_t cost);
 
-/* These free idle cursors: one stream's, those that hold a large window, and those long unused. */
+/* These free cursors that are not in use: one stream's, and those long unused. */
 void pfs_cursors_drop_owner(PfsCursors *self, uint64_t owner);
-void pfs_cursors_drop_windows(PfsCursors *self);
 void pfs_cursors_drop_unused(PfsCursors *self);
+
+/* For pfs_loans_new(). It frees the one in the lane that has been unused for longest. */
+bool pfs_cursors_reclaim(void *cursors, unsigned lane);

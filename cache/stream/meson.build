@@ -1,11 +1,12 @@
 stream_sources = files(
   'ahead.c',
   'cache.c',
+  'content.c',
   'cursors.c',
   'decoded.c',
-  'scans.c',
-  'scrap.c',
+  'fill.c',
+  'scan_job.c',
+  'scan_run.c',
+  'small.c',
   'spill.c',
-  'stream.c',
-  'sweep.c',
 )

@@ -1,39 +1,40 @@
-/* A scanned stream: its chunks come from memory, from the spill file, or from a decoder. */
+/* What the parts of cache/stream share about one decoded stream. Others see only decoded.h. */
 #pragma once
 #include "cache/stream/cache.h"
-#include "decode/scan/scan.h"
+#include "cache/stream/recipe.h"
 
-typedef struct PfsScrap PfsScrap;
+typedef struct PfsSmallStream PfsSmallStream;
+typedef struct PfsScanJob PfsScanJob;
 
-/* Embedded in PfsDecoded, whose reference count it shares. */
-typedef struct {
-    PfsSource source;
+struct PfsDecoded {
+    PfsSource source; /* its content, whose reference count it shares */
     PfsCache *cache;
-    uint64_t owner; /* of its chunks and cursors */
-    PfsSource *input;
-    GBytes *parameters;
-    PfsIndex *_Atomic index;    /* NULL until scanned; a replaced one lives as long as the stream */
-    PfsScrap *_Atomic scrap;    /* or NULL */
-    _Atomic uint64_t detours;   /* bytes decoded only to reach others */
-    _Atomic uint64_t delivered; /* bytes decoded because they were wanted */
-    _Atomic uint64_t swept;     /* see sweep.h */
-    _Atomic bool sweeping;
+    PfsRecipe recipe;
+    _Atomic uint64_t owner;        /* of its chunks and cursors */
+    PfsIndex *_Atomic index;       /* NULL until scanned */
+    PfsSmallStream *_Atomic small; /* or NULL */
+    _Atomic uint64_t detours;      /* bytes decoded only to reach others */
+    _Atomic uint64_t delivered;    /* bytes decoded because they were wanted */
+    _Atomic uint64_t filled;       /* see fill.h */
+    _Atomic bool filling;
     _Atomic bool spilled;
     _Atomic bool secret; /* see PfsDecoder.secret */
-    uint8_t depth;
-} PfsStream;
+    _Atomic bool stale;
 
-PfsDecoderSetup pfs_stream_setup(const PfsStream *self);
+    /* Guarded by the cache's lock. */
+    bool missed;      /* the store had no index when last asked */
+    PfsScanJob *job;  /* that loads or scans, or NULL */
+    GSList *replaced; /* indexes that failed, which readers may still be using */
+    uint64_t charged; /* to the ledger */
+};
 
-/* Keeps a scan's output for the read that is likely to follow. */
-void pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output);
+typedef struct PfsDecoded PfsStream;
 
-/* Fails with PFS_BAD_INDEX if the input does not decode to what the index describes. */
-PFS_CHECKED bool pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length,
-                                 uint64_t offset, GError **error);
-
-/* Decodes whatever the cache lacks of a range that starts at a chunk. */
-void pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk);
-
-/* Frees what the stream holds in the cache, other than memory, which ages out. */
-void pfs_stream_drop(PfsStream *self);
+static inline PfsDecoderSetup
+pfs_stream_setup(const PfsStream *self)
+{
+    return (PfsDecoderSetup){.input = self->recipe.input,
+                             .options = &self->cache->options.decode,
+                             .depth = self->recipe.depth,
+                             .parameters = self->recipe.parameters};
+}

@@ -19,6 +19,7 @@ typedef struct {
 } Slot;
 
 struct PfsChunks {
+    PfsBudget *budget;
     uint8_t *memory;
     size_t capacity;
     _Atomic uint64_t owners;
@@ -31,26 +32,31 @@ struct PfsChunks {
     GQueue retired;
 };
 
+static void shrink(void *chunks, uint64_t bytes);
+
 PfsChunks *
-pfs_chunks_new(uint64_t budget, GError **error)
+pfs_chunks_new(PfsBudget *budget, GError **error)
 {
-    size_t capacity = MAX(MIN(budget, SIZE_MAX / 2) / PFS_CHUNK, 1);
+    size_t capacity = MAX(MIN(budget->memory, SIZE_MAX / 2) / PFS_CHUNK, 1);
     Slot *slots = g_try_new0(Slot, capacity);
     void *memory = mmap(NULL, capacity * PFS_CHUNK, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED || slots == NULL) {
         g_free(slots);
-        pfs_set_fault(error, ENOMEM, "reserving memory=%" G_GUINT64_FORMAT, budget);
+        pfs_set_fault(error, ENOMEM, "reserving memory=%" G_GUINT64_FORMAT, budget->memory);
         return NULL;
     }
     /* Faulting in small pages would cost a third as much as inflating into them. */
     madvise(memory, capacity * PFS_CHUNK, MADV_HUGEPAGE);
     PfsChunks *self = g_new(PfsChunks, 1);
-    *self = (PfsChunks){.memory = memory,
+    *self = (PfsChunks){.budget = budget,
+                        .memory = memory,
                         .capacity = capacity,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .slots = slots,
                         .by_key = g_hash_table_new(pfs_key_hash, pfs_key_equal)};
+    budget->shrink_chunks = shrink;
+    budget->data = self;
     return self;
 }
 
@@ -106,6 +112,24 @@ evict(PfsChunks *self, const GQueue *queue)
     return NULL;
 }
 
+/* Gives back the memory of the last slots, as far as nobody is using them. */
+static void
+shrink(void *chunks, uint64_t bytes)
+{
+    PfsChunks *self = chunks;
+    PFS_LOCKED(&self->lock);
+    size_t freed = 0;
+    for (; freed < bytes && self->touched > 0; freed += PFS_CHUNK, self->touched--) {
+        Slot *slot = &self->slots[self->touched - 1];
+        if (slot->queue == NULL || slot->pins > 0)
+            break;
+        g_hash_table_remove(self->by_key, slot);
+        move_to(slot, NULL);
+    }
+    madvise(self->memory + self->touched * PFS_CHUNK, freed, MADV_DONTNEED);
+    pfs_budget_release(self->budget, PFS_USE_CHUNKS, freed);
+}
+
 /* NULL if the chunk is there already, or every slot is in use. */
 static Slot *
 claim(PfsChunks *self, uint64_t owner, uint64_t offset)
@@ -115,8 +139,11 @@ claim(PfsChunks *self, uint64_t owner, uint64_t offset)
         return NULL;
     Slot *slot =
         self->retired.length > MIN(RETIRED_GRACE, self->capacity / 16) ? evict(self, &self->retired) : NULL;
+    if (slot == NULL && self->touched < self->capacity &&
+        pfs_budget_take(self->budget, PFS_USE_CHUNKS, PFS_CHUNK))
+        slot = &self->slots[self->touched++];
     if (slot == NULL)
-        slot = self->touched < self->capacity ? &self->slots[self->touched++] : evict(self, &self->live);
+        slot = evict(self, &self->live);
     return slot != NULL ? slot : evict(self, &self->retired);
 }
 
@@ -171,20 +198,16 @@ pfs_chunks_has(PfsChunks *self, uint64_t owner, uint64_t offset)
     return find(self, owner, offset) != NULL;
 }
 
-void
+unsigned
 pfs_chunks_retire(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end)
 {
     PFS_LOCKED(&self->lock);
+    unsigned count = 0;
     for (; start < end; start += PFS_CHUNK) {
         Slot *slot = find(self, owner, start);
         if (slot != NULL)
             move_to(slot, &self->retired);
+        count += slot != NULL;
     }
-}
-
-uint64_t
-pfs_chunks_used(PfsChunks *self)
-{
-    PFS_LOCKED(&self->lock);
-    return (uint64_t)self->touched * PFS_CHUNK;
+    return count;
 }

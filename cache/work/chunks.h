@@ -1,11 +1,13 @@
 /* The memory cache: chunks of up to PFS_CHUNK bytes, least recently used first out. Safe from any thread. */
 #pragma once
+#include "cache/work/budget.h"
 #include "cache/work/key.h"
 #include "decode/scan/index.h"
 
 typedef struct PfsChunks PfsChunks;
 
-PfsChunks *pfs_chunks_new(uint64_t budget, GError **error);
+/* It grows as far as the ledger allows, and shrinks when that asks. */
+PfsChunks *pfs_chunks_new(PfsBudget *budget, GError **error);
 void pfs_chunks_free(PfsChunks *self);
 
 /* A number that no other owner of chunks has had or will have. */
@@ -19,7 +21,6 @@ size_t pfs_chunks_get(PfsChunks *self, uint64_t owner, uint8_t *buffer, size_t l
 
 bool pfs_chunks_has(PfsChunks *self, uint64_t owner, uint64_t offset);
 
-/* Says that the chunks within the range are unlikely to be wanted again, so their memory is reused first. */
-void pfs_chunks_retire(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end);
-
-uint64_t pfs_chunks_used(PfsChunks *self);
+/* Says that the chunks within the range are unlikely to be wanted again, so their memory is reused first.
+ * Returns their number. */
+unsigned pfs_chunks_retire(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end);

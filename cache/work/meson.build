@@ -1,5 +1,9 @@
 work_sources = files(
+  'budget.c',
   'chunks.c',
-  'courtesy.c',
-  'pool.c',
+  'loans.c',
+  'pattern.c',
+  'scheduler.c',
+  'share.c',
+  'time_slice.c',
 )

@@ -3,6 +3,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The unit of checksums and of caching. */
 #define PFS_CHUNK ((size_t)32 << 10)
 
 /* A scan takes its stream in blocks of this many chunks. */
@@ -12,6 +13,8 @@ typedef struct {
     uint32_t values[PFS_BLOCK_CHUNKS];
     size_t count;
 } PfsChunkSums;
+
+uint32_t pfs_chunk_checksum(const void *chunk, size_t size);
 
 /* The data is a block at most. Its last chunk may be short. */
 void pfs_chunk_sums_compute(PfsChunkSums *self, const uint8_t *data, size_t size);

@@ -1,71 +1,21 @@
 #include "decode/base/decoder.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "decode/base/lock.h"
 #include "decode/base/trailer.h"
 
 #define HUGE_PAGE ((size_t)2 << 20)
 #define LONG_INPUT ((uint64_t)64 << 10)
 
-/* What one decoder may borrow where no gate shares out memory. */
-#define UNGATED_LOAN ((uint64_t)128 << 20)
+/* What one decoder may borrow where there is no lender. */
+#define UNSHARED_SPARE ((uint64_t)128 << 20)
 
-struct PfsWindowGate {
-    uint64_t budget;
-    void (*reclaim)(void *data);
-    void *data;
-    pthread_mutex_t lock; /* guards reserved and lent */
-    pthread_cond_t released;
-    /* Counted per depth, as a decoder would otherwise wait forever for the one that reads from it. */
-    uint64_t reserved[PFS_DEPTH_MAX];
-    uint64_t lent; /* for decoding ahead; never above the budget */
-};
-
-PfsWindowGate *
-pfs_window_gate_new(uint64_t budget, void (*reclaim)(void *data), void *data)
-{
-    PfsWindowGate *self = g_new(PfsWindowGate, 1);
-    *self =
-        (PfsWindowGate){budget, reclaim, data, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, {0}, 0};
-    return self;
-}
-
-void
-pfs_window_gate_free(PfsWindowGate *self)
-{
-    g_free(self);
-}
-
-static void
-release_window(PfsDecoder *self)
-{
-    PfsWindowGate *gate = self->options->gate;
-    if (gate == NULL || self->window <= PFS_FREE_WINDOW)
-        return;
-    PFS_LOCKED(&gate->lock);
-    gate->reserved[self->depth] -= self->window;
-    self->window = 0;
-    pthread_cond_broadcast(&gate->released);
-}
-
-static bool
-take_window(PfsDecoder *self, uint64_t size, gint64 patience)
-{
-    PfsWindowGate *gate = self->options->gate;
-    uint64_t *reserved = &gate->reserved[self->depth];
-    PFS_LOCKED(&gate->lock);
-    if (*reserved > 0 && *reserved + size > gate->budget) {
-        pfs_wait_at_most(&gate->released, &gate->lock, patience);
-        return false;
-    }
-    *reserved += size;
-    self->window = size;
-    return true;
-}
+/* A window takes memory only as it fills, and real data packs no better than this. */
+#define BEST_RATIO 8192
 
 bool
 pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error)
@@ -75,20 +25,14 @@ pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error)
         return pfs_judge(error, PFS_UNREADABLE_LIMIT,
                          "a decoder window of %" PRIu64 " bytes exceeds max_window=%" PRIu64, size,
                          options->max_window);
-    if (options->gate == NULL || size <= MAX(self->window, PFS_FREE_WINDOW)) {
-        self->window = MAX(self->window, size);
+    if (size <= self->window)
         return true;
-    }
-    release_window(self);
-    for (gint64 patience = 0; !take_window(self, size, patience); patience = 20000)
-        options->gate->reclaim(options->gate->data);
+    self->window = size;
+    uint64_t input_size = self->input.source->size;
+    if (options->lender != NULL)
+        options->lender->lend(options->lender, &self->loan,
+                              input_size < size / BEST_RATIO ? input_size * BEST_RATIO : size);
     return true;
-}
-
-uint64_t
-pfs_decoder_window(const PfsDecoder *self)
-{
-    return self->window + (self->inner != NULL ? pfs_decoder_window(self->inner) : 0);
 }
 
 void *
@@ -106,25 +50,26 @@ pfs_decoder_allocate(const PfsDecoder *self, size_t size)
 unsigned
 pfs_decoder_borrow(PfsDecoder *self, uint64_t unit, unsigned least, unsigned most)
 {
-    PfsWindowGate *gate = self->options->gate;
-    if (gate == NULL)
-        return UNGATED_LOAN / unit < least ? 0 : MIN(UNGATED_LOAN / unit, most);
-    PFS_LOCKED(&gate->lock);
-    unsigned units = MIN((gate->budget - gate->lent) / unit, most);
-    if (units < least)
-        return 0;
-    gate->lent += units * unit;
-    self->borrowed += units * unit;
-    return units;
+    PfsLender *lender = self->options->lender;
+    if (lender == NULL)
+        return UNSHARED_SPARE / unit < least ? 0 : MIN(UNSHARED_SPARE / unit, most);
+    for (unsigned units = most; units >= MAX(least, 1); units--) {
+        if (lender->take_spare(lender, units * unit)) {
+            self->borrowed += units * unit;
+            return units;
+        }
+    }
+    return 0;
 }
 
 static void
 repay(PfsDecoder *self)
 {
-    if (self->borrowed == 0)
-        return;
-    PFS_LOCKED(&self->options->gate->lock);
-    self->options->gate->lent -= self->borrowed;
+    PfsLender *lender = self->options->lender;
+    if (self->borrowed > 0)
+        lender->return_spare(lender, self->borrowed);
+    if (self->window > 0 && lender != NULL)
+        lender->lend(lender, &self->loan, 0);
 }
 
 void *
@@ -135,7 +80,8 @@ pfs_decoder_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *se
     self->options = setup->options;
     self->points = setup->points;
     self->sum = PFS_SUM_INIT;
-    self->depth = setup->depth;
+    self->depth = self->loan.lane = setup->depth;
+    self->loan.input_size = setup->input->size;
     self->output = setup->from != NULL ? setup->from->output : 0;
     pfs_input_init(&self->input, setup->input, setup->from != NULL ? setup->from->input_bit / 8 : 0);
     return self;
@@ -152,7 +98,7 @@ pfs_decoder_free(PfsDecoder *self)
     if (self->owns_crew)
         pfs_crew_free(self->crew);
     repay(self);
-    release_window(self);
+
     pfs_sum_clear(&self->sum);
     pfs_input_clear(&self->input);
     g_free(self);
@@ -180,6 +126,7 @@ read_output(PfsDecoder *self, uint8_t *buffer, size_t length, const uint8_t **in
             memcpy(buffer + *count, pfs_pending_take(&self->pending, step), step);
         else
             sound = self->ops->decode(self, buffer + *count, length - *count, &step, error);
+        atomic_fetch_add_explicit(&self->loan.steps, 1, memory_order_relaxed);
         *count += step;
         self->output += step;
     }

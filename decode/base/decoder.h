@@ -3,18 +3,12 @@
 #include "decode/base/chunks.h"
 #include "decode/base/crew.h"
 #include "decode/base/input.h"
+#include "decode/base/lender.h"
 #include "decode/base/member.h"
 #include "decode/base/points.h"
 #include "decode/base/sum.h"
 
-/* Shares out the memory for large decoder windows. */
-typedef struct PfsWindowGate PfsWindowGate;
-
-/* While a decoder waits, `reclaim` is called to free decoders that stand idle. */
-PfsWindowGate *pfs_window_gate_new(uint64_t budget, void (*reclaim)(void *data), void *data);
-void pfs_window_gate_free(PfsWindowGate *self);
-
-/* Windows up to this size never wait at the gate: the number of decoders already bounds them. */
+/* The usual compressors make windows up to this size by default. */
 #define PFS_FREE_WINDOW ((uint64_t)16 << 20)
 
 #define PFS_DEPTH_MAX 64
@@ -26,7 +20,7 @@ typedef struct {
     uint64_t max_window;
     const char *password; /* or NULL */
     const char *charset;  /* of file contents, or NULL */
-    PfsWindowGate *gate;  /* or NULL */
+    PfsLender *lender;    /* or NULL */
     /* Counts the pieces that were decoded ahead of a scan and then used. May be NULL. */
     _Atomic uint64_t *pieces_used;
 } PfsDecodeOptions;
@@ -80,6 +74,7 @@ struct PfsDecoder {
     uint64_t output;        /* decoded bytes before the current call */
     uint64_t declared_size; /* of the whole output, if the format tells it first; else 0 */
     uint64_t window;        /* the most bytes that it has reserved */
+    PfsLoan loan;           /* for that window */
     PfsDecoder *inner;      /* one that it owns and reads from, or NULL */
     uint64_t borrowed;      /* bytes for decoding ahead */
     PfsCrew *crew;          /* of the scan that reads it, or NULL */
@@ -123,11 +118,15 @@ bool pfs_decoder_is_split(const PfsDecoder *self);
 /* Adds one to options->pieces_used. */
 void pfs_decoder_count_piece(const PfsDecoder *self);
 
-/* Call before allocating a window. One over the limit is `limit` damage; a large one waits for its turn. */
+/* Call before allocating a window. One over max_window is unreadable, and another may wait for memory. */
 PFS_CHECKED bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
 
-/* The memory that its windows hold, with those of the inner decoder. */
-uint64_t pfs_decoder_window(const PfsDecoder *self);
+/* Whether it or its inner decoder has reserved one. */
+static inline bool
+pfs_decoder_has_window(const PfsDecoder *self)
+{
+    return self->window > 0 || (self->inner != NULL && pfs_decoder_has_window(self->inner));
+}
 
 /* Like malloc(), for memory that the decoder is about to fill. Where its input is long enough to do so, it
  * gets huge pages: faulting in small ones would cost a tenth as much as decoding into them. */

@@ -1,7 +1,9 @@
-/* Scoped locking. It uses pthreads because ThreadSanitizer cannot see GMutex. */
+/* Scoped locking, timed waits and threads. It uses pthreads because ThreadSanitizer cannot see GMutex. */
 #pragma once
 #include <glib.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
 
 static inline pthread_mutex_t *
 pfs_scope_lock(pthread_mutex_t *mutex)
@@ -21,17 +23,27 @@ pfs_scope_unlock(pthread_mutex_t **mutex)
     pthread_mutex_t *G_PASTE(locked_, __LINE__) __attribute__((cleanup(pfs_scope_unlock), unused)) =         \
         pfs_scope_lock(mutex)
 
-static inline struct timespec
-pfs_deadline_after(gint64 microseconds)
-{
-    gint64 end = g_get_real_time() + microseconds;
-    return (struct timespec){end / G_USEC_PER_SEC, end % G_USEC_PER_SEC * 1000};
-}
-
-/* Like pthread_cond_wait(), but gives up after the given time. */
-static inline void
+/* Like pthread_cond_wait(), but false once the given time has passed. Setting the clock does not affect it.
+ */
+static inline bool
 pfs_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *mutex, gint64 microseconds)
 {
-    struct timespec deadline = pfs_deadline_after(microseconds);
-    pthread_cond_timedwait(condition, mutex, &deadline);
+    gint64 end = g_get_monotonic_time() + microseconds;
+    struct timespec deadline = {end / G_USEC_PER_SEC, end % G_USEC_PER_SEC * 1000};
+    return pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+/* Starts a thread that `top -H` shows under the name, and that leaves all signals to the main thread. */
+static inline bool
+pfs_thread_start(pthread_t *thread, const char *name, void *(*run)(void *data), void *data)
+{
+    sigset_t all;
+    sigset_t usual;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &usual);
+    bool started = pthread_create(thread, NULL, run, data) == 0;
+    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    if (started)
+        pthread_setname_np(*thread, name);
+    return started;
 }

@@ -126,6 +126,7 @@ set_up(PfsDecoder *owner, const PfsSplitter *splitter)
     self->owner = owner;
     self->splitter = *splitter;
     self->options.threads = 1;
+    self->options.lender = NULL; /* their windows are part of what was borrowed */
     self->options.max_window = MIN(splitter->max_window, owner->options->max_window);
     self->slots = slots;
     self->chore = (PfsChore){.work = work, .data = self};

@@ -166,7 +166,7 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
     Unpack *self = (Unpack *)decoder;
     bool finished = false;
     uint64_t history = decoder->output - self->first_output;
-    uint64_t window = history <= PFS_FREE_WINDOW ? history : ASSUMED_WINDOW;
+    uint64_t window = history <= PFS_FREE_WINDOW ? PFS_FREE_WINDOW : ASSUMED_WINDOW;
     if (self->unpacker->compressed &&
         !pfs_decoder_reserve_window(decoder, MIN(window, decoder->options->max_window), error))
         return false;

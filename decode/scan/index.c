@@ -141,12 +141,6 @@ pfs_index_unref(PfsIndex *self)
     g_free(self);
 }
 
-uint32_t
-pfs_chunk_checksum(const void *chunk, size_t size)
-{
-    return (uint32_t)XXH3_64bits(chunk, size);
-}
-
 bool
 pfs_index_verify(PfsIndex *self, const uint8_t *chunks, size_t size, uint64_t offset, GError **error)
 {

@@ -10,9 +10,6 @@
 /* Version 1 has a header that ends before `decoders`. */
 #define PFS_INDEX_VERSION 2
 
-/* The unit of checksums and of caching. */
-#define PFS_CHUNK ((size_t)32 << 10)
-
 typedef enum {
     PFS_CONTENT_FILE,
     PFS_CONTENT_ARCHIVE,
@@ -76,8 +73,6 @@ pfs_index_is_direct(const PfsIndex *self)
 {
     return self->format->open == NULL;
 }
-
-uint32_t pfs_chunk_checksum(const void *chunk, size_t size);
 
 /* Checks decoded chunks, the first of which starts at `offset`. */
 PFS_CHECKED bool pfs_index_verify(PfsIndex *self, const uint8_t *chunks, size_t size, uint64_t offset,

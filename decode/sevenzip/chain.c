@@ -10,7 +10,7 @@
 
 struct Pfs7zChain {
     PfsDecoder *owner;
-    /* Without a gate: decoders that each waited there for their own window could wait for one another. */
+    /* Without a lender: decoders that each waited for their own window could wait for one another. */
     PfsDecodeOptions options;
     uint64_t offset; /* of the block in the file */
     unsigned count;
@@ -93,7 +93,7 @@ reserve_windows(Pfs7zChain *self, GError **error)
 {
     uint64_t total = 0;
     for (unsigned i = 0; i < self->count; i++)
-        total += pfs_decoder_window(self->decoders[i]);
+        total += self->decoders[i]->window;
     return pfs_decoder_reserve_window(self->owner, total, error);
 }
 
@@ -109,7 +109,7 @@ pfs_7z_chain_open(PfsDecoder *owner, const Pfs7zBlock *block, Pfs7zKey *key, GEr
     g_autoptr(Pfs7zChain) self = g_new0(Pfs7zChain, 1);
     self->owner = owner;
     self->options = *owner->options;
-    self->options.gate = NULL;
+    self->options.lender = NULL;
     self->options.threads = 1;
     self->offset = block->bounds[0];
     bool opened = open_coder(self, block, block->root, key, error) != NULL && reserve_windows(self, error);

@@ -6,6 +6,7 @@
 #include "fs/compact/export.h"
 #include "fs/compact/undo.h"
 
+#include "cache/work/share.h"
 #include "fs/compact/partitions.h"
 #include "fs/tidy/exchange.h"
 #include "fs/tidy/run_lock.h"
@@ -52,6 +53,7 @@ typedef struct {
     unsigned threads;
     _Atomic uint64_t finished; /* folders */
     _Atomic uint64_t decoded;  /* bytes */
+    GAsyncQueue *ended;        /* gets an item when all folders are done */
 } Run;
 
 static bool
@@ -190,11 +192,12 @@ compact_all(void *data)
 {
     Run *self = data;
     const GArray *folders = self->partitions.folders;
-    PfsPool *pool = pfs_pool_new(self->threads + WAITING_FOLDERS);
-    pfs_pool_share(pool, folders->len, compact_folder, self);
-    pfs_pool_free(pool);
+    PfsScheduler *scheduler = pfs_scheduler_new_started(self->threads + WAITING_FOLDERS);
+    pfs_share(scheduler, folders->len, compact_folder, self);
+    pfs_scheduler_free(scheduler);
     for (unsigned i = folders->len; i-- > 0 && output != NULL && !dry_run;)
         pfs_export_finish_folder(self->source, self->target, g_array_index(folders, PfsPartition, i).path);
+    g_async_queue_push(self->ended, self);
     return NULL;
 }
 
@@ -223,20 +226,19 @@ work_under_progress_bar(Run *self)
 {
     unsigned total = self->partitions.folders->len;
     catch_signals();
-    self->compactor.pool = pfs_pool_new(self->threads);
+    self->compactor.scheduler = pfs_scheduler_new_started(self->threads);
+    g_autoptr(GAsyncQueue) ended = self->ended = g_async_queue_new();
     pthread_t worker;
-    if (pthread_create(&worker, NULL, compact_all, self) != 0)
+    if (!pfs_thread_start(&worker, "compact", compact_all, self))
         g_error("cannot start a thread");
-    for (;;) {
-        struct timespec deadline = pfs_deadline_after(PFS_PROGRESS_INTERVAL);
-        if (pthread_timedjoin_np(worker, NULL, &deadline) == 0)
-            break;
+    while (g_async_queue_timeout_pop(ended, PFS_PROGRESS_INTERVAL) == NULL) {
         pfs_progress_show((double)self->finished / MAX(total, 1), "%" G_GUINT64_FORMAT " of %s, %s checked",
                           (uint64_t)self->finished, pfs_count_words(total, "folder").text,
                           pfs_size_words(self->decoded).text);
     }
+    pthread_join(worker, NULL);
     pfs_progress_hide();
-    pfs_pool_free(self->compactor.pool);
+    pfs_scheduler_free(self->compactor.scheduler);
 }
 
 static bool

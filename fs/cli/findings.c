@@ -1,5 +1,6 @@
 #include "fs/cli/findings.h"
 
+#include "cache/stream/scan_job.h"
 #include "decode/base/lock.h"
 #include "fs/view/survey.h"
 
@@ -55,7 +56,7 @@ collect_fault(void *collector, const char *path, const GError *fault)
 static void
 show_progress(PfsCache *cache, PfsSurveyTally done, PfsSurveyTally total, uint64_t *shown)
 {
-    g_autoptr(GArray) running = pfs_scans_running(cache->scans);
+    g_autoptr(GArray) running = pfs_scans_running(cache);
     for (unsigned i = 0; i < running->len; i++)
         done.bytes += g_array_index(running, PfsScanStatus, i).done;
     *shown = MAX(*shown, done.bytes);

@@ -1,5 +1,6 @@
 #include "fs/compact/compaction.h"
 
+#include "cache/work/share.h"
 #include "decode/base/lock.h"
 #include "fs/compact/grouping.h"
 #include "fs/tidy/disk.h"
@@ -72,7 +73,7 @@ bool
 pfs_compaction_for_each(const PfsCompaction *self, GPtrArray *files, PfsFileStep step, GError **error)
 {
     Stepping stepping = {self, files, step, PTHREAD_MUTEX_INITIALIZER, NULL, G_MAXUINT};
-    pfs_pool_share(self->compactor->pool, files->len, take_step, &stepping);
+    pfs_share(self->compactor->scheduler, files->len, take_step, &stepping);
     return stepping.failure == NULL || pfs_pass_on(error, &stepping.failure);
 }
 

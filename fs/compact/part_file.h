@@ -1,6 +1,6 @@
 /* A file that `compact` may replace. It is one part, or an earlier output that holds several. */
 #pragma once
-#include "cache/work/pool.h"
+#include "cache/work/scheduler.h"
 #include "fs/compact/record.h"
 #include "fs/compact/series.h"
 #include "fs/tidy/attributes.h"
@@ -17,7 +17,7 @@ typedef struct {
     bool exporting;          /* the outputs go elsewhere, and nothing is deleted */
     PfsGuardFlags flags;
     GHashTable *link_targets; /* the absolute paths that symbolic links lead to */
-    PfsPool *pool;
+    PfsScheduler *scheduler;
     const _Atomic int *stop;   /* once it is not 0, work fails with ECANCELED */
     _Atomic uint64_t *decoded; /* counts bytes, for the progress bar */
 } PfsCompactor;

@@ -1,5 +1,6 @@
 #include "fs/compact/writer.h"
 
+#include "cache/work/share.h"
 #include "fs/tidy/disk.h"
 
 /* This much is gathered, encoded on all CPUs if need be, and written at once. */
@@ -95,7 +96,7 @@ encoding_failed(const Writer *self, GError **error)
 static bool
 flush(Writer *self, GError **error)
 {
-    pfs_pool_share(self->compactor->pool, self->blocks->len, encode_block, self);
+    pfs_share(self->compactor->scheduler, self->blocks->len, encode_block, self);
     g_autoptr(GByteArray) batch = g_byte_array_sized_new(self->gathered);
     for (unsigned i = 0; i < self->blocks->len; i++) {
         const Block *block = &g_array_index(self->blocks, Block, i);

@@ -97,7 +97,7 @@ pfs_calls_new(void)
 {
     PfsCalls *self = g_new(PfsCalls, 1);
     *self = (PfsCalls){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
-    if (pthread_create(&self->thread, NULL, release_killed_callers, self) != 0)
+    if (!pfs_thread_start(&self->thread, "interrupts", release_killed_callers, self))
         g_error("cannot start a thread");
     return self;
 }

@@ -123,7 +123,7 @@ static void
 shut_down(void *data)
 {
     Mount *self = data;
-    pfs_scans_cancel(self->session.cache->scans);
+    pfs_scheduler_cancel(self->session.cache->scheduler);
     pid_t keeper = atomic_exchange(&self->keeper, 0);
     if (keeper > 0)
         pfs_keeper_finish(keeper);
@@ -133,18 +133,12 @@ static bool
 serve(Mount *self, GError **error)
 {
     PfsSession *session = &self->session;
-    /* libfuse needs its signals to reach this thread. */
-    sigset_t all;
-    sigset_t usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
     pfs_cache_start(session->cache);
     session->calls = pfs_calls_new();
-    session->shedding = pfs_shedding_new(session->fuse, session->cache->options.memory);
+    session->shedding = pfs_shedding_new(session);
     session->notices = pfs_notices_new(session, shut_down, self);
     if (session->options->prescan)
         session->prescan = pfs_survey_start(session->view, &(PfsSurveyor){.effort = PFS_EFFORT_BACKGROUND});
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
 
     g_autoptr(FuseLoopConfig) config = fuse_loop_cfg_create();
     fuse_loop_cfg_set_max_threads(config, MAX_THREADS);

@@ -86,7 +86,7 @@ pfs_notices_new(PfsSession *session, void (*on_exit)(void *data), void *data)
                          .lock = PTHREAD_MUTEX_INITIALIZER,
                          .stop = PTHREAD_COND_INITIALIZER,
                          .listed = g_array_new(false, false, sizeof(fuse_ino_t))};
-    if (pthread_create(&self->thread, NULL, keep_time, self) != 0)
+    if (!pfs_thread_start(&self->thread, "clock", keep_time, self))
         g_error("cannot start a thread");
     return self;
 }

@@ -2,13 +2,13 @@
  * sending them, which saves two round trips a file and lets warm data be read without calling us at all. */
 #include <sys/statvfs.h>
 
+#include "fs/archive/packed.h"
 #include "fs/fuse/calls.h"
 #include "fs/fuse/notices.h"
 #include "fs/fuse/shedding.h"
 #include "fs/fuse/xattrs.h"
 #include "fs/predict/backward.h"
 #include "fs/predict/walk.h"
-#include "fs/archive/packed.h"
 
 /* Read-ahead requests that may be outstanding. Each takes a thread. Beyond this many, slow ones hold up all
  * others. */
@@ -80,7 +80,7 @@ on_lookup(fuse_req_t request, fuse_ino_t folder, const char *name)
         return;
     }
     struct fuse_entry_param entry = prepare_entry(call.session, &child);
-    pfs_shedding_hold(call.session->shedding, folder, &child);
+    pfs_shedding_hold(call.session->shedding, folder, &child, entry.ino);
     if (pfs_call_claim(&call) == NULL || fuse_reply_entry(request, &entry) != 0)
         pfs_view_release(call.session->view, entry.ino, 1);
 }
@@ -194,7 +194,7 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
             entry.attr = prepare_stat(call->session, child.entry, &child.attr);
         add_to_page(page, child.name, &entry, child.cookie);
         if (entry.ino != 0) {
-            pfs_shedding_hold(call->session->shedding, pfs_entry_id(call->entry), &child);
+            pfs_shedding_hold(call->session->shedding, pfs_entry_id(call->entry), &child, entry.ino);
             g_array_append_val(page->held, entry.ino);
         }
     }

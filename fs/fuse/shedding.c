@@ -1,86 +1,158 @@
 #include "fs/fuse/shedding.h"
 
+#include <linux/fuse.h>
+
 #include "decode/base/lock.h"
 
-/* About what a decoded file's node takes. Together, nodes may take as much as `memory=` once more. */
+/* About what a decoded file's node takes. */
 #define NODE_SIZE 1024
 #define MIN_HELD 1024
-#define SLACK 256
+#define BATCH 256
+/* For the kernel to say what it has dropped. */
+#define PAUSE (5 * G_TIME_SPAN_MILLISECOND)
+
+/* FUSE_NOTIFY_PRUNE of Linux 6.18, which older headers and libraries lack. It drops inodes that are not in
+ * use, and takes no lock on their folder. */
+#define NOTIFY_PRUNE 9
+typedef struct {
+    struct fuse_out_header header;
+    uint32_t count, padding;
+    uint64_t spare;
+    uint64_t ids[BATCH];
+} Prune;
 
 typedef struct {
     GList link;
-    fuse_ino_t folder;
+    fuse_ino_t id, folder;
+    bool is_folder;
     char name[];
 } Held;
 
 struct PfsShedding {
-    struct fuse_session *fuse;
-    uint64_t limit;
-    pthread_t thread;     /* its own, because dropping a name waits for the slow lookups in its folder */
+    PfsSession *session;
     pthread_mutex_t lock; /* guards the rest */
-    pthread_cond_t changed;
-    GQueue held; /* oldest first; the kernel may have dropped some by itself */
-    bool started, stopping;
+    GQueue held;          /* oldest first; the kernel may have dropped some by itself */
+    bool is_shedding;
 };
 
-static Held *
-next_surplus(PfsShedding *self)
+static size_t
+size_of(const char *name)
 {
-    PFS_LOCKED(&self->lock);
-    while (!self->stopping && self->held.length <= self->limit)
-        pthread_cond_wait(&self->changed, &self->lock);
-    return self->stopping ? NULL : g_queue_pop_head_link(&self->held)->data;
+    return sizeof(Held) + strlen(name) + 1;
 }
 
-static void *
+static void
+held_free(PfsShedding *self, Held *held)
+{
+    pfs_budget_release(&self->session->cache->budget, PFS_USE_NODES, size_of(held->name));
+    g_free(held);
+}
+
+static Held *
+take_oldest(PfsShedding *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->held.length > MIN_HELD ? g_queue_pop_head_link(&self->held)->data : NULL;
+}
+
+static void
+queue_up(PfsShedding *self, Held *held)
+{
+    PFS_LOCKED(&self->lock);
+    g_queue_push_tail_link(&self->held, &held->link);
+}
+
+static bool
+prune(PfsShedding *self, Held **batch, unsigned count)
+{
+    Prune message = {
+        .header = {.len = offsetof(Prune, ids) + count * sizeof *message.ids, .error = NOTIFY_PRUNE},
+        .count = count};
+    for (unsigned i = 0; i < count; i++)
+        message.ids[i] = batch[i]->id;
+    return write(fuse_session_fd(self->session->fuse), &message, message.header.len) >= 0;
+}
+
+/* What was in use survives a pruning, and so queues again. An older kernel can only be told to drop a name.
+ * That waits for the lookups in its folder, and would take the folder's path from a process that stands in
+ * it. */
+static void
+shed_batch(PfsShedding *self)
+{
+    PfsSession *session = self->session;
+    Held *batch[BATCH];
+    unsigned count = 0;
+    for (Held *held; count < BATCH && (held = take_oldest(self)) != NULL;) {
+        if (pfs_view_is_held(session->view, held->id))
+            batch[count++] = held;
+        else
+            held_free(self, held);
+    }
+    session->cache->counters.nodes_shed += count;
+    bool pruned = count > 0 && prune(self, batch, count);
+    for (Held **held = batch; held < batch + count; held++) {
+        if (!pruned && !(*held)->is_folder)
+            fuse_lowlevel_notify_inval_entry(session->fuse, (*held)->folder, (*held)->name,
+                                             strlen((*held)->name));
+        (pruned ? queue_up : held_free)(self, *held);
+    }
+}
+
+static void
 shed(void *data)
 {
     PfsShedding *self = data;
-    for (Held *held; (held = next_surplus(self)) != NULL; g_free(held))
-        fuse_lowlevel_notify_inval_entry(self->fuse, held->folder, held->name, strlen(held->name));
-    return NULL;
+    uint64_t excess = pfs_budget_excess(&self->session->cache->budget, PFS_USE_NODES);
+    for (uint64_t batches = MIN(excess / NODE_SIZE / BATCH, 15) + 1; batches > 0; batches--)
+        shed_batch(self);
+    g_usleep(PAUSE);
+}
+
+static void
+end_shedding(void *data)
+{
+    PfsShedding *self = data;
+    PFS_LOCKED(&self->lock);
+    self->is_shedding = false;
+}
+
+static bool
+begin_shedding(PfsShedding *self)
+{
+    PFS_LOCKED(&self->lock);
+    bool begins = !self->is_shedding && self->held.length > MIN_HELD;
+    self->is_shedding |= begins;
+    return begins;
 }
 
 PfsShedding *
-pfs_shedding_new(struct fuse_session *fuse, uint64_t memory)
+pfs_shedding_new(PfsSession *session)
 {
     PfsShedding *self = g_new(PfsShedding, 1);
-    *self = (PfsShedding){.fuse = fuse,
-                          .limit = MAX(memory / NODE_SIZE, MIN_HELD),
-                          .lock = PTHREAD_MUTEX_INITIALIZER,
-                          .changed = PTHREAD_COND_INITIALIZER};
+    *self = (PfsShedding){.session = session, .lock = PTHREAD_MUTEX_INITIALIZER};
     return self;
 }
 
 void
 pfs_shedding_free(PfsShedding *self)
 {
-    {
-        PFS_LOCKED(&self->lock);
-        self->stopping = true;
-        pthread_cond_signal(&self->changed);
-    }
-    if (self->started)
-        pthread_join(self->thread, NULL);
     for (GList *link; (link = g_queue_pop_head_link(&self->held)) != NULL;)
-        g_free(link->data);
+        held_free(self, link->data);
     g_free(self);
 }
 
 void
-pfs_shedding_hold(PfsShedding *self, fuse_ino_t folder, const PfsChild *child)
+pfs_shedding_hold(PfsShedding *self, fuse_ino_t folder, const PfsChild *child, fuse_ino_t id)
 {
-    if (!pfs_view_hold(child->entry) || S_ISDIR(child->attr.stat.st_mode))
+    PfsCache *cache = self->session->cache;
+    if (!pfs_view_hold(child->entry))
         return;
-    size_t size = strlen(child->name) + 1;
-    Held *held = g_malloc(sizeof *held + size);
-    *held = (Held){.link.data = held, .folder = folder};
-    memcpy(held->name, child->name, size);
-    PFS_LOCKED(&self->lock);
-    g_queue_push_tail_link(&self->held, &held->link);
-    if (self->held.length <= self->limit + SLACK)
-        return;
-    if (!self->started)
-        self->started = pthread_create(&self->thread, NULL, shed, self) == 0;
-    pthread_cond_signal(&self->changed);
+    Held *held = g_malloc(size_of(child->name));
+    *held =
+        (Held){.link.data = held, .id = id, .folder = folder, .is_folder = S_ISDIR(child->attr.stat.st_mode)};
+    memcpy(held->name, child->name, strlen(child->name) + 1);
+    pfs_budget_charge(&cache->budget, PFS_USE_NODES, size_of(child->name));
+    queue_up(self, held);
+    if (pfs_budget_excess(&cache->budget, PFS_USE_NODES) > 0 && begin_shedding(self))
+        pfs_schedule(cache->scheduler, PFS_AT_ONCE, (PfsTask){shed, end_shedding, self});
 }

@@ -1,11 +1,12 @@
-/* Bounds the memory of files that the kernel holds. Left alone it would keep every file of a walk, and so our
- * node for it, until the whole machine runs short. Beyond a limit it is asked to drop the oldest names.
- * Folders are spared, as dropping a name breaks getcwd() inside. */
+/* Makes the kernel drop the oldest files and folders once their nodes take more memory than the ledger
+ * allows. It would else keep them, and so our nodes, until the machine ran short. */
 #pragma once
 #include "fs/fuse/session.h"
 
-PfsShedding *pfs_shedding_new(struct fuse_session *fuse, uint64_t memory);
+PfsShedding *pfs_shedding_new(PfsSession *session);
+
+/* The scheduler must have stopped. */
 void pfs_shedding_free(PfsShedding *self);
 
-/* As pfs_view_hold() does, for a child that is about to be sent. */
-void pfs_shedding_hold(PfsShedding *self, fuse_ino_t folder, const PfsChild *child);
+/* Like pfs_view_hold(), for a child whose id the kernel is about to get. */
+void pfs_shedding_hold(PfsShedding *self, fuse_ino_t folder, const PfsChild *child, fuse_ino_t id);

@@ -2,6 +2,7 @@
 
 #include <linux/limits.h>
 
+#include "cache/stream/scan_job.h"
 #include "fs/fuse/session.h"
 #include "fs/tree/verdict_log.h"
 
@@ -55,9 +56,9 @@ add_verdict(void *path, void *value, void *data)
 }
 
 static void
-add_scans(json_t *status, PfsScans *scans)
+add_scans(json_t *status, PfsCache *cache)
 {
-    g_autoptr(GArray) running = pfs_scans_running(scans);
+    g_autoptr(GArray) running = pfs_scans_running(cache);
     json_object_set_new(status, "scans", json_array());
     Page page = {.status = status, .room = SCANS_ROOM};
     for (unsigned i = 0; i < running->len && !page.full; i++) {
@@ -91,6 +92,28 @@ pfs_status_of_store(PfsDatabase *database, const PfsCacheOptions *options, GErro
     return store;
 }
 
+/* `bytes` counts decoded data alone, and `uses` everything. */
+static json_t *
+status_of_memory(PfsBudget *budget)
+{
+    json_t *memory =
+        usage(budget->used[PFS_USE_CHUNKS] + budget->used[PFS_USE_SMALL_STREAMS], budget->memory);
+    json_t *uses = json_object();
+    for (PfsUse use = 0; use < PFS_USES; use++)
+        pfs_json_set_count(uses, pfs_use_name(use), budget->used[use]);
+    json_object_set_new(memory, "uses", uses);
+    return memory;
+}
+
+static json_t *
+status_of_counters(PfsCounters *counters)
+{
+    json_t *counts = json_object();
+#define ADD_COUNTER(name) pfs_json_set_count(counts, #name, counters->name);
+    PFS_COUNTERS(ADD_COUNTER)
+    return counts;
+}
+
 static json_t *
 status_of_prescan(PfsSurvey *prescan)
 {
@@ -107,14 +130,14 @@ add_overview(json_t *status, const PfsSession *session, bool brief)
     pfs_json_set_name(status, "source", session->options->source);
     pfs_json_set_count(status, "pid", getpid());
     pfs_json_set_count(status, "decoded_bytes", cache->decoded_bytes);
-    json_object_set_new(status, "memory",
-                        usage(pfs_chunks_used(cache->chunks) + cache->scrap_bytes, cache->options.memory));
+    json_object_set_new(status, "memory", status_of_memory(&cache->budget));
+    json_object_set_new(status, "counters", status_of_counters(&cache->counters));
     json_object_set_new(status, "spill", usage(pfs_spill_used(cache->spill), pfs_spill_budget(cache->spill)));
     PfsDatabase *database = brief ? NULL : pfs_store_database(cache->store);
     json_t *store = database != NULL ? pfs_status_of_store(database, &cache->options, NULL) : NULL;
     json_object_set_new(status, "store", store != NULL ? store : json_null());
     json_object_set_new(status, "prescan", status_of_prescan(session->prescan));
-    add_scans(status, cache->scans);
+    add_scans(status, cache);
 }
 
 static void

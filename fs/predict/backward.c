@@ -3,16 +3,10 @@
 #include "fs/tree/node.h"
 
 #define MAX_READERS 16
-/* After this many steps the window opens. It then doubles with each step. */
-#define EVIDENT 3
-#define MAX_DOUBLINGS 4
-#define PIECE ((uint64_t)256 << 10)
 
 typedef struct {
     uint64_t file;
-    uint64_t offset;   /* of its last read */
-    uint64_t frontier; /* from here up to that offset, the file is being pushed */
-    unsigned steps;
+    PfsPattern pattern;
 } Reader;
 
 struct PfsBackward {
@@ -34,22 +28,16 @@ pfs_backward_free(PfsBackward *self)
     g_free(self);
 }
 
-/* Returns the start of the range to push, which ends at *end. */
-static uint64_t
-take_step(PfsEntry file, uint64_t offset, size_t count, uint64_t *end)
+static PfsRange
+take_step(PfsEntry file, PfsRange read)
 {
     PfsBackward *self = file.node->view->backward;
     uint64_t id = pfs_entry_id(file);
     PFS_LOCKED(&self->lock);
     Reader *reader = &self->readers[(file.node->number + file.member) % MAX_READERS];
-    bool step = reader->file == id && offset < reader->offset && offset + count >= reader->frontier;
-    *end = step ? MIN(offset, reader->frontier) : offset;
-    *reader = (Reader){id, offset, *end, step ? reader->steps + 1 : 0};
-    if (reader->steps >= EVIDENT) {
-        uint64_t start = offset - MIN(offset, PIECE << MIN(reader->steps - EVIDENT, MAX_DOUBLINGS));
-        reader->frontier = MIN(*end, start - start % PIECE);
-    }
-    return reader->frontier;
+    if (reader->file != id)
+        *reader = (Reader){.file = id};
+    return pfs_pattern_note_backward(&reader->pattern, read);
 }
 
 void
@@ -59,14 +47,14 @@ pfs_backward_note_read(PfsEntry file, uint64_t offset, size_t count)
     /* A plain file could change between our read and the push, and then stay stale. */
     if (file.node->ops->shows_origin || client->push == NULL)
         return;
-    uint64_t end;
-    uint64_t start = take_step(file, offset, count, &end);
-    g_autofree void *buffer = start < end ? g_malloc(PIECE) : NULL;
-    while (start < end) {
-        uint64_t piece = (end - 1) - (end - 1) % PIECE;
-        if (!pfs_entry_read(file, buffer, end - piece, piece, &count, NULL) ||
+    PfsRange wanted = take_step(file, (PfsRange){offset, offset + count});
+    g_autofree void *buffer = wanted.start < wanted.end ? g_malloc(PFS_BACKWARD_PIECE) : NULL;
+    while (wanted.start < wanted.end) {
+        uint64_t piece = (wanted.end - 1) / PFS_BACKWARD_PIECE * PFS_BACKWARD_PIECE;
+        if (!pfs_entry_read(file, buffer, wanted.end - piece, piece, &count, NULL) ||
             !client->push(client->data, pfs_entry_id(file), buffer, count, piece))
             return;
-        end = piece;
+        file.node->view->cache->counters.bytes_pushed_backward += count;
+        wanted.end = piece;
     }
 }

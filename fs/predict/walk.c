@@ -1,5 +1,6 @@
 #include "fs/predict/walk.h"
 
+#include "cache/work/share.h"
 #include "fs/archive/packed.h"
 
 #define MAX_WALKS 32
@@ -24,7 +25,7 @@
 /* grep and find take a large folder by inode number. After this many reads of small files in no order, each
  * further one pushes some of the folder. */
 #define STRAYS 64
-#define SWEEP_STEP 32
+#define STRAY_STEP 32
 #define SMALL_FILE ((uint64_t)32 << 10)
 #define PUSH_LIMIT ((size_t)1 << 20)
 /* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
@@ -37,7 +38,7 @@ typedef struct {
     int direction;
     unsigned streak;
     unsigned strays; /* reads in no order */
-    uint32_t swept;  /* how many children were pushed on account of those */
+    uint32_t pushed; /* how many children were pushed on account of those */
     gint64 time;
 } Walk;
 
@@ -188,6 +189,7 @@ scan_stretch(void *data)
         if (!child_in(listing, stretch, i, &child) || pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
             continue;
         child.entry.node->foreseen = true;
+        child.entry.node->view->cache->counters.scans_ahead++;
         pfs_node_keep(child.entry.node);
         pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL)); /* its reader meets the fault */
     }
@@ -235,15 +237,16 @@ push_child(void *data, unsigned index)
     }
     g_autofree void *buffer = g_malloc(size);
     if (size > 0 && pfs_entry_read(child.entry, buffer, size, 0, &size, NULL))
-        client->push(client->data, pfs_entry_id(child.entry), buffer, size, 0);
+        node->view->cache->counters.files_pushed +=
+            client->push(client->data, pfs_entry_id(child.entry), buffer, size, 0);
 }
 
 static void
 push_from(PfsListing *listing, const Stretch *stretch)
 {
     bool worth_helpers = stretch->count * stretch->typical_size >= SHARED_BYTES;
-    PfsPool *helpers = worth_helpers ? stretch->folder.node->view->cache->read_ahead : NULL;
-    pfs_pool_share(helpers, stretch->count, push_child, &(Share){listing, stretch});
+    PfsScheduler *helpers = worth_helpers ? stretch->folder.node->view->cache->scheduler : NULL;
+    pfs_share(helpers, stretch->count, push_child, &(Share){listing, stretch});
 }
 
 static void
@@ -253,17 +256,18 @@ stretch_free(void *stretch)
     g_free(stretch);
 }
 
-/* Gives the stretch to the workers in pieces. */
+/* Gives each file of the stretch to the workers. */
 static void
-offer(PfsPool *pool, void (*run)(void *), Stretch stretch, uint32_t piece)
+scan_later(Stretch stretch)
 {
     while (stretch.count > 0) {
         Stretch *job = g_memdup2(&stretch, sizeof stretch);
         job->folder = pfs_entry_copy(stretch.folder);
-        job->count = MIN(piece, stretch.count);
+        job->count = 1;
         stretch.first += (int64_t)job->count * stretch.direction;
         stretch.count -= job->count;
-        pfs_pool_offer(pool, run, stretch_free, job);
+        pfs_schedule(stretch.folder.node->view->cache->scheduler, PFS_LATER,
+                     (PfsTask){scan_stretch, stretch_free, job});
     }
 }
 
@@ -283,8 +287,8 @@ pfs_walk_settle_cheap(PfsEntry folder, PfsListing *listing, uint32_t first)
 {
     Stretch stretch = {.first = first, .count = MIN(listing->count - first, CHEAP_BATCH), .direction = 1};
     if (stretch.count >= NEAR)
-        pfs_pool_share(folder.node->view->cache->read_ahead, stretch.count, settle_if_cheap,
-                       &(Share){listing, &stretch});
+        pfs_share(folder.node->view->cache->scheduler, stretch.count, settle_if_cheap,
+                  &(Share){listing, &stretch});
     return first + stretch.count;
 }
 
@@ -302,21 +306,21 @@ pfs_walk_note_lookup(PfsEntry file)
         advance(&view->walks->lookups, position, listing->count, ((PfsPacked *)file.node)->input_size * 4,
                 view->cache->options.decode.threads, &stretch);
     }
-    offer(view->cache->scan_ahead, scan_stretch, stretch, 1);
+    scan_later(stretch);
 }
 
 static void
-sweep(Tracker *tracker, uint32_t count, Stretch *stretch)
+push_for_strays(Tracker *tracker, uint32_t count, Stretch *stretch)
 {
     Walk *walk = find_walk(tracker, pfs_entry_id(stretch->folder));
     if (walk->streak >= EVIDENT || ++walk->strays < STRAYS || tracker->typical_size > SMALL_FILE)
         return;
-    stretch->first = walk->swept;
-    stretch->count = MIN(SWEEP_STEP, count - MIN(count, walk->swept));
+    stretch->first = walk->pushed;
+    stretch->count = MIN(STRAY_STEP, count - MIN(count, walk->pushed));
     stretch->direction = 1;
     stretch->marker = UINT32_MAX;
     stretch->push_limit = MIN(stretch->push_limit, 4 * SMALL_FILE);
-    walk->swept += stretch->count;
+    walk->pushed += stretch->count;
 }
 
 void
@@ -340,7 +344,7 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
         walks->last_read = g_get_monotonic_time();
         walks->on_trust = 0;
         advance(&walks->reads, position, listing->count, count, 2, &stretch);
-        sweep(&walks->reads, listing->count, &stretch);
+        push_for_strays(&walks->reads, listing->count, &stretch);
     }
     if (stretch.count > 0)
         push_from(listing, &stretch);

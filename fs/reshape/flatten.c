@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "cache/work/share.h"
 #include "fs/tree/access.h"
 #include "fs/tree/names.h"
 
@@ -9,10 +10,10 @@
 
 typedef struct {
     PfsFlattened *result;
-    PfsNameTable *files;  /* under the names that they want, the source's own first */
-    PfsNameTable *risen;  /* the members that come up */
-    GArray *pending;   /* the inputs met inside archives */
-    PfsEntry audience; /* the folder that decides who sees the names */
+    PfsNameTable *files; /* under the names that they want, the source's own first */
+    PfsNameTable *risen; /* the members that come up */
+    GArray *pending;     /* the inputs met inside archives */
+    PfsEntry audience;   /* the folder that decides who sees the names */
 } Flattening;
 
 static void
@@ -136,7 +137,7 @@ take_in(Flattening *self, PfsFlatInput from, PfsNameTable *snapshot)
     for (unsigned i = 0; i < count && !has_archives; i++)
         has_archives = ((PfsCounted *)pfs_name_table_at(snapshot, i))->type == 0;
     if (has_archives)
-        pfs_pool_share(from.folder.node->view->cache->scan_ahead, count, open_archive, snapshot);
+        pfs_share(from.folder.node->view->cache->scheduler, count, open_archive, snapshot);
     for (unsigned i = 0; i < count; i++) {
         const PfsCounted *counted = pfs_name_table_at(snapshot, i);
         if (counted->type == 0 &&
@@ -165,7 +166,8 @@ assign_names(Flattening *self)
     }
     g_autoptr(GPtrArray) losers = g_ptr_array_new();
     for (unsigned i = 0, own = self->files->items->len; i < own + self->risen->items->len; i++) {
-        PfsCounted *file = i < own ? pfs_name_table_at(self->files, i) : pfs_name_table_at(self->risen, i - own);
+        PfsCounted *file =
+            i < own ? pfs_name_table_at(self->files, i) : pfs_name_table_at(self->risen, i - own);
         if (g_hash_table_insert(taken, (char *)file->item.name, NULL))
             pfs_snapshot_add(children, file->item.name, file);
         else

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "cache/work/share.h"
 #include "fs/tree/names.h"
 
 /* How often to start over when parts vanish while a plan is made. */
@@ -116,7 +117,8 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
         if (part != NULL && part->joinable && candidate++->apart == PFS_JOINED)
             g_ptr_array_add(parts, pfs_part_ref(part));
         else
-            g_hash_table_add(self->apart, (char *)((PfsNameTableItem *)pfs_name_table_at(self->snapshot, i))->name);
+            g_hash_table_add(self->apart,
+                             (char *)((PfsNameTableItem *)pfs_name_table_at(self->snapshot, i))->name);
         if (part == NULL) /* so that it is tried again */
             self->fingerprint = (PfsKey){0};
     }
@@ -142,7 +144,7 @@ plan_new(PfsEntry folder, PfsNameTable *snapshot, PfsKey fingerprint, const PfsM
     for (unsigned i = 0; i < count; i++)
         kinds[i] = (int8_t)kind_of(view->options, pfs_name_table_at(snapshot, i));
     Planning planning = {.plan = self, .earlier = earlier, .kinds = kinds};
-    pfs_pool_share(view->cache->scan_ahead, count, examine, &planning);
+    pfs_share(view->cache->scheduler, count, examine, &planning);
     *torn = planning.torn;
     for (int kind = 0; kind < PFS_PART_KINDS; kind++)
         join_kind(self, folder, kind, kinds);

@@ -1,7 +1,5 @@
 #include "fs/reshape/merged.h"
 
-#include <stdatomic.h>
-
 #include "fs/tree/access.h"
 #include "fs/tree/names.h"
 
@@ -17,8 +15,7 @@ typedef struct {
 
     PfsAttr attr;
     PfsVerdict verdict;
-    _Atomic uint64_t position; /* where the latest read ended */
-    _Atomic uint64_t ordered;  /* the parts that start before this have been given to the workers */
+    PfsPattern reader; /* guarded by the view's lock */
 } Merged;
 
 typedef struct {
@@ -135,8 +132,10 @@ job_run(void *data)
 {
     const Job *job = data;
     const Merged *self = job->merged;
-    for (unsigned i = part_from(self, job->start); i < self->parts->len && self->starts[i] < job->end; i++)
+    for (unsigned i = part_from(self, job->start); i < self->parts->len && self->starts[i] < job->end; i++) {
+        self->node.view->cache->counters.parts_read_ahead++;
         pfs_entry_prefetch(((PfsPart *)self->parts->pdata[i])->entry, JOB);
+    }
 }
 
 static void
@@ -162,21 +161,23 @@ retire_parts(const Merged *self, uint64_t start, uint64_t end)
 static void
 read_ahead(Merged *self, uint64_t offset, size_t length)
 {
-    uint64_t end = offset + length;
-    uint64_t previous = atomic_exchange(&self->position, end);
-    if (previous == 0 || offset + JOB < previous || offset > previous + JOB) {
-        self->ordered = end;
-        return;
+    PfsRange wanted;
+    PfsRange passed;
+    {
+        PFS_LOCKED(&self->node.view->lock);
+        if (!pfs_pattern_is_continued(&self->reader, offset))
+            self->reader = pfs_pattern_starting_at(offset);
+        wanted = pfs_pattern_note_forward(&self->reader, (PfsRange){offset, offset + length}, AHEAD,
+                                          self->bytes->size);
+        passed = pfs_pattern_take_passed(&self->reader, JOB);
+        if (wanted.start < wanted.end)
+            self->reader.advised = wanted.start + (wanted.end - wanted.start + JOB - 1) / JOB * JOB;
     }
-    if (offset > JOB)
-        retire_parts(self, offset - JOB, end - JOB);
-    for (uint64_t start = self->ordered; start < MIN(end + AHEAD, self->bytes->size);) {
-        if (!atomic_compare_exchange_weak(&self->ordered, &start, start + JOB))
-            continue;
+    retire_parts(self, passed.start, passed.end);
+    for (uint64_t start = wanted.start; start < wanted.end; start += JOB) {
         Job *job = g_new(Job, 1);
         *job = (Job){(Merged *)pfs_node_ref(&self->node), start, start + JOB};
-        pfs_pool_offer(self->node.view->cache->read_ahead, job_run, job_free, job);
-        start += JOB;
+        pfs_schedule(self->node.view->cache->scheduler, PFS_AHEAD, (PfsTask){job_run, job_free, job});
     }
 }
 

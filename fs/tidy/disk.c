@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "cache/work/pool.h"
+#include "cache/work/scheduler.h"
+#include "cache/work/share.h"
 #include "fs/tree/names.h"
 
 #define MANY_FILES 64
@@ -168,9 +169,9 @@ thin_out(int folder)
     g_autoptr(GPtrArray) children = pfs_disk_list(folder, NULL);
     if (children == NULL || children->len < MANY_FILES)
         return;
-    PfsPool *pool = pfs_pool_new(DELETERS);
-    pfs_pool_share(pool, children->len, try_unlink, &(Doomed){folder, children});
-    pfs_pool_free(pool);
+    PfsScheduler *scheduler = pfs_scheduler_new_started(DELETERS);
+    pfs_share(scheduler, children->len, try_unlink, &(Doomed){folder, children});
+    pfs_scheduler_free(scheduler);
 }
 
 bool

@@ -1,6 +1,5 @@
 #include "fs/tree/folder.h"
 
-
 #include "fs/tree/plain.h"
 #include "fs/tree/source_names.h"
 
@@ -82,6 +81,7 @@ current_names(Folder *self, int fd, const PfsStamp *stamp, PfsFreshness freshnes
     if (names == NULL)
         return NULL;
     pfs_name_table_seal(names, self->names);
+    pfs_name_table_charge(names, &self->node.view->cache->budget);
     g_clear_pointer(&self->names, pfs_name_table_unref);
     self->names = names;
     self->names_stamp = *stamp;

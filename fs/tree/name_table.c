@@ -6,12 +6,15 @@
 
 /* The cookies up to this one are for "." and "..". */
 #define DOTS 2
+/* The memory that its containers take before they hold anything. */
+#define EMPTY_TABLE 448
 
 PfsNameTable *
 pfs_name_table_new(size_t item_size, GDestroyNotify clear)
 {
     PfsNameTable *self = g_new(PfsNameTable, 1);
-    *self = (PfsNameTable){g_array_new(false, true, item_size), g_string_chunk_new(128), NULL, DOTS, 1};
+    *self = (PfsNameTable){
+        g_array_new(false, true, item_size), g_string_chunk_new(128), NULL, DOTS, 1, EMPTY_TABLE, NULL};
     g_array_set_clear_func(self->items, clear);
     return self;
 }
@@ -28,6 +31,8 @@ pfs_name_table_unref(PfsNameTable *self)
 {
     if (atomic_fetch_sub(&self->refs, 1) > 1)
         return;
+    if (self->budget != NULL)
+        pfs_budget_release(self->budget, PFS_USE_NODES, self->memory);
     g_array_unref(self->items);
     g_string_chunk_free(self->strings);
     g_free(self->by_name);
@@ -52,6 +57,8 @@ pfs_name_table_add(PfsNameTable *self, const char *name)
     g_array_set_size(self->items, self->items->len + 1);
     PfsNameTableItem *item = item_at(self, self->items->len - 1);
     item->name = g_string_chunk_insert(self->strings, name);
+    /* The array doubles as it grows, and most items have a second name. */
+    self->memory += g_array_get_element_size(self->items) * 3 / 2 + 2 * strlen(name);
     return item;
 }
 
@@ -109,6 +116,13 @@ pfs_name_table_seal(PfsNameTable *self, const PfsNameTable *earlier)
     self->by_name = g_new(uint32_t, count);
     for (uint32_t i = 0; i < count; i++)
         self->by_name[i] = pfs_name_table_position_after(self, cookies[i] - 1);
+}
+
+void
+pfs_name_table_charge(PfsNameTable *self, PfsBudget *budget)
+{
+    self->budget = budget;
+    pfs_budget_charge(budget, PFS_USE_NODES, self->memory);
 }
 
 uint32_t

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "cache/work/budget.h"
+
 /* Embed as the first member of each item. */
 typedef struct {
     const char *name;
@@ -18,6 +20,8 @@ typedef struct {
     uint32_t *by_name;    /* the positions in the order of their names, or NULL if that is their order */
     uint64_t last_cookie; /* of this table and all earlier ones */
     _Atomic unsigned refs;
+    uint64_t memory;
+    PfsBudget *budget; /* to which that is charged, or NULL */
 } PfsNameTable;
 
 /* `clear` may be NULL. */
@@ -31,6 +35,9 @@ void *pfs_name_table_add(PfsNameTable *self, const char *name);
 
 /* Sorts the items, and gives them the cookies that they had in `earlier`, which may be NULL. */
 void pfs_name_table_seal(PfsNameTable *self, const PfsNameTable *earlier);
+
+/* Puts a sealed table on the ledger for as long as it lives. */
+void pfs_name_table_charge(PfsNameTable *self, PfsBudget *budget);
 
 void *pfs_name_table_at(const PfsNameTable *self, uint32_t position);
 

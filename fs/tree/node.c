@@ -3,9 +3,13 @@
 
 #include <stdatomic.h>
 
-
-
 #define ROOT_ID 1
+
+/* What a node takes beside its struct: its origin, its names, its places in the tables, and the allocator's
+ * share. */
+#define NODE_OVERHEAD 416
+/* This many are kept however short memory is, as a scan that is made ahead would else be lost at once. */
+#define MIN_KEPT 256
 
 PfsNode *
 pfs_node_ref(PfsNode *self)
@@ -44,6 +48,7 @@ pfs_node_unref(PfsNode *self)
         if (self->ops->clear != NULL)
             self->ops->clear(self);
         pfs_file_unref(self->origin);
+        pfs_budget_release(&self->view->cache->budget, PFS_USE_NODES, self->charged);
         g_free(self);
         self = parent;
     }
@@ -72,7 +77,9 @@ pfs_node_new(size_t size, const PfsNodeOps *ops, PfsView *view, PfsKey key, PfsF
                       .view = view,
                       .origin = (PfsFile *)pfs_source_ref(&origin->source),
                       .parent = pfs_entry_copy(parent),
-                      .refs = 1};
+                      .refs = 1,
+                      .charged = size + NODE_OVERHEAD};
+    pfs_budget_charge(&view->cache->budget, PFS_USE_NODES, self->charged);
     return self;
 }
 
@@ -93,15 +100,28 @@ pfs_node_publish(PfsNode *fresh)
     return fresh;
 }
 
+/* Returns the view's reference to the node, or NULL if it is not kept. Call it with the lock. */
+static PfsNode *
+unkeep(PfsNode *self)
+{
+    if (self->kept.data != NULL)
+        g_queue_unlink(&self->view->kept, &self->kept);
+    return g_steal_pointer(&self->kept.data);
+}
+
 void
 pfs_node_keep(PfsNode *self)
 {
     PfsView *view = self->view;
+    unsigned most = pfs_budget_excess(&view->cache->budget, PFS_USE_NODES) > 0 ? MIN_KEPT : PFS_RECENT_NODES;
+    /* Two go for one that comes, so that their number can fall. */
     g_autoptr(PfsNode) oldest = NULL;
+    g_autoptr(PfsNode) second = NULL;
     PFS_LOCKED(&view->lock);
-    PfsNode **place = &view->recent[view->next_recent++ % PFS_RECENT_NODES];
-    oldest = *place;
-    *place = pfs_node_ref(self);
+    self->kept.data = unkeep(self) != NULL ? self : pfs_node_ref(self);
+    g_queue_push_tail_link(&view->kept, &self->kept);
+    oldest = view->kept.length > most ? unkeep(view->kept.head->data) : NULL;
+    second = view->kept.length > most ? unkeep(view->kept.head->data) : NULL;
 }
 
 PfsEntry
@@ -167,7 +187,10 @@ pfs_view_find(PfsView *self, uint64_t id)
 bool
 pfs_view_hold(PfsEntry entry)
 {
+    g_autoptr(PfsNode) kept = NULL;
     PFS_LOCKED(&entry.node->view->lock);
+    /* The client may drop a provisional id before its scan has been of any use. */
+    kept = entry.node->provisional != PFS_PROVISIONAL_OPEN ? unkeep(entry.node) : NULL;
     if (entry.node->holds++ == 0)
         pfs_node_ref(entry.node);
     return entry.node->holds == 1;
@@ -184,6 +207,14 @@ pfs_view_release(PfsView *self, uint64_t id, uint64_t count)
     node->holds -= MIN(count, node->holds);
     if (node->holds == 0)
         released = node;
+}
+
+bool
+pfs_view_is_held(PfsView *self, uint64_t id)
+{
+    PFS_LOCKED(&self->lock);
+    const PfsNode *node = node_by_id(self, id);
+    return node != NULL && node->holds > 0;
 }
 
 bool
@@ -204,6 +235,6 @@ pfs_nodes_release_all(PfsView *view)
         if (((PfsNode *)node)->holds > 0)
             g_ptr_array_add(held, node);
     }
-    for (size_t i = 0; i < PFS_RECENT_NODES; i++)
-        g_ptr_array_add(held, g_steal_pointer(&view->recent[i]));
+    while (view->kept.head != NULL)
+        g_ptr_array_add(held, unkeep(view->kept.head->data));
 }

@@ -3,8 +3,9 @@
  * Locks: the view's lock and each node's are leaves, never held across a call that may block or unref. */
 #pragma once
 #include "decode/base/lock.h"
-#include "fs/tree/verdict_log.h"
+#include "decode/base/refs.h"
 #include "fs/tree/tree.h"
+#include "fs/tree/verdict_log.h"
 
 /* The contracts are those of the pfs_entry_ functions. An operation that a kind lacks is NULL. */
 typedef struct {
@@ -51,8 +52,10 @@ struct PfsNode {
     PfsEntry parent;         /* where it was first found; empty for a root */
     _Atomic uint64_t cookie; /* there; 0 if unknown */
     uint64_t number;
-    uint64_t holds; /* by the client; guarded by the view's lock */
-    _Atomic unsigned refs;
+    uint64_t holds; /* by the client; guarded by the view's lock, like `kept` */
+    GList kept;     /* its data is NULL unless the view keeps the node */
+    PfsRefs refs;
+    uint32_t charged;           /* to the ledger */
     _Atomic uint64_t prefilled; /* bytes stored under its provisional id; see provisional.h */
     _Atomic uint8_t provisional;
     _Atomic bool foreseen; /* it was scanned ahead, and nobody has asked for it yet */
@@ -91,8 +94,7 @@ struct PfsView {
     GHashTable *by_key;   /* these two hold no references */
     GHashTable *by_number;
     uint64_t last_number;
-    PfsNode *recent[PFS_RECENT_NODES];
-    unsigned next_recent;
+    GQueue kept; /* oldest first */
 };
 
 /* NULL unless a live node has the key. */
@@ -109,7 +111,7 @@ PfsNode *pfs_node_ref(PfsNode *self);
 void pfs_node_unref(PfsNode *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsNode, pfs_node_unref)
 
-/* Keeps the node alive for a while. */
+/* Keeps the node alive until the client holds it, or newer ones need the room. */
 void pfs_node_keep(PfsNode *self);
 
 bool pfs_node_is_held(PfsNode *self);

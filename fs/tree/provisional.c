@@ -2,8 +2,6 @@
 
 #include <stdatomic.h>
 
-
-
 static uint64_t
 provisional_id(PfsNode *node)
 {
@@ -34,6 +32,7 @@ pfs_provisional_take(void *data, const PfsScanOutput *output)
     if (node->provisional == PFS_PROVISIONAL_OPEN && output != NULL && output->offset == node->prefilled &&
         client->push(client->data, provisional_id(node), output->data, output->size, output->offset)) {
         node->prefilled += output->size;
+        node->view->cache->counters.bytes_pushed_by_scans += output->size;
         return true;
     }
     node->provisional = PFS_PROVISIONAL_VOID;

@@ -133,5 +133,7 @@ typedef struct {
 bool pfs_view_hold(PfsEntry entry);
 void pfs_view_release(PfsView *self, uint64_t id, uint64_t count);
 
+bool pfs_view_is_held(PfsView *self, uint64_t id);
+
 /* Empty unless the entry's node is alive. */
 PfsEntry pfs_view_find(PfsView *self, uint64_t id);

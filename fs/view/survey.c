@@ -1,9 +1,7 @@
 #include "fs/view/survey.h"
 
-#include <sched.h>
-
-#include "fs/tree/links.h"
 #include "fs/archive/packed.h"
+#include "fs/tree/links.h"
 
 /* Beyond this many waiting folders the walk goes depth first, which needs no queue. */
 #define MAX_WAITING 1024
@@ -22,8 +20,6 @@ typedef struct {
 
 struct PfsSurvey {
     PfsSurveyor surveyor;
-    pthread_t *threads;
-    unsigned thread_count;
     _Atomic uint64_t sources, bytes;
 
     pthread_mutex_t lock; /* guards the rest */
@@ -31,6 +27,7 @@ struct PfsSurvey {
     GQueue listed;  /* folders with children left to give out; the head comes first */
     GQueue waiting; /* folders not yet listed */
     unsigned busy;
+    unsigned workers; /* that have not ended */
     bool finished;
 };
 
@@ -196,10 +193,10 @@ examine(PfsSurvey *self, Folder *folder, uint32_t position)
 /* Ends the thread's last task and waits for another: a child of a listed folder, or a folder to list.
  * Returns NULL at the end. */
 static Folder *
-next_task(PfsSurvey *self, uint32_t *position)
+next_task(PfsSurvey *self, bool is_first, uint32_t *position)
 {
     PFS_LOCKED(&self->lock);
-    self->busy--;
+    self->busy -= !is_first;
     while (!self->finished && self->listed.length + self->waiting.length == 0 && self->busy > 0)
         pthread_cond_wait(&self->work_waits, &self->lock);
     if (self->finished || self->listed.length + self->waiting.length == 0) {
@@ -216,21 +213,28 @@ next_task(PfsSurvey *self, uint32_t *position)
     return folder->next == folder->listing->count ? g_queue_pop_head(&self->listed) : folder_ref(folder);
 }
 
-static void *
+static void
 work(void *data)
 {
     PfsSurvey *self = data;
-    /* This makes the thread's disk reads idle too. */
-    if (self->surveyor.effort == PFS_EFFORT_BACKGROUND)
-        pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
     uint32_t position = 0;
-    for (Folder *folder; (folder = next_task(self, &position)) != NULL; folder_unref(folder)) {
+    for (Folder *folder = next_task(self, true, &position); folder != NULL;
+         folder = next_task(self, false, &position)) {
         if (folder->listing == NULL)
             list_folder(self, folder);
         else
             examine(self, folder, position);
+        folder_unref(folder);
     }
-    return NULL;
+}
+
+static void
+end_work(void *data)
+{
+    PfsSurvey *self = data;
+    PFS_LOCKED(&self->lock);
+    self->finished |= --self->workers == 0;
+    pthread_cond_broadcast(&self->ended);
 }
 
 PfsSurvey *
@@ -239,18 +243,15 @@ pfs_survey_start(PfsView *view, const PfsSurveyor *surveyor)
     unsigned count = surveyor->count_only ? 1 : view->cache->options.decode.threads;
     PfsSurvey *self = g_new(PfsSurvey, 1);
     *self = (PfsSurvey){.surveyor = *surveyor,
-                        .threads = g_new(pthread_t, count),
-                        .thread_count = count,
+                        .workers = count,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .work_waits = PTHREAD_COND_INITIALIZER,
-                        .ended = PTHREAD_COND_INITIALIZER,
-                        .busy = count};
+                        .ended = PTHREAD_COND_INITIALIZER};
     pfs_store_start(view->cache->store);
     g_queue_push_head(&self->waiting, folder_new(view->top_folder));
-    for (unsigned i = 0; i < count; i++) {
-        if (pthread_create(&self->threads[i], NULL, work, self) != 0)
-            g_error("cannot start a thread");
-    }
+    PfsUrgency urgency = surveyor->effort == PFS_EFFORT_BACKGROUND ? PFS_IDLE : PFS_AT_ONCE;
+    for (unsigned i = 0; i < count; i++)
+        pfs_schedule(view->cache->scheduler, urgency, (PfsTask){work, end_work, self});
     return self;
 }
 
@@ -270,11 +271,11 @@ pfs_survey_free(PfsSurvey *self)
         PFS_LOCKED(&self->lock);
         self->finished = true;
         pthread_cond_broadcast(&self->work_waits);
+        while (self->workers > 0)
+            pthread_cond_wait(&self->ended, &self->lock);
     }
-    for (unsigned i = 0; i < self->thread_count; i++)
-        pthread_join(self->threads[i], NULL);
     g_queue_clear_full(&self->listed, folder_unref);
     g_queue_clear_full(&self->waiting, folder_unref);
-    g_free(self->threads);
+
     g_free(self);
 }

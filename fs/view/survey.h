@@ -35,6 +35,6 @@ PfsSurvey *pfs_survey_start(PfsView *view, const PfsSurveyor *surveyor);
 /* Returns when the walk has finished, or after that many microseconds. */
 PfsSurveyTally pfs_survey_wait(PfsSurvey *self, gint64 patience);
 
-/* Abandons the rest, but waits for the scans under way: pfs_scans_cancel() cuts them short. */
+/* Abandons the rest, but waits for the scans under way: pfs_scheduler_cancel() cuts them short. */
 void pfs_survey_free(PfsSurvey *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsSurvey, pfs_survey_free)

@@ -9,6 +9,7 @@ typedef struct {
 } Sample;
 
 #define PLAIN_SIZE 3000
+#define BGZF_END_MARKER 28
 #define TWO_MEMBERS "cp in a; cp in b; "
 
 static GBytes *plain;
@@ -45,7 +46,7 @@ make_samples(G_GNUC_UNUSED void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(checksummed); i++)
         add_sample(checksummed[i][0], shell(checksummed[i][1], plain), true, 0);
     /* Newer versions of bgzip would end a block at the last newline. */
-    add_sample("x.bgz", shell("bgzip --binary 2>/dev/null || bgzip", plain), true, 1);
+    add_sample("x.bgz", shell("bgzip --binary 2>/dev/null || bgzip", plain), true, 0);
     add_sample("x.tar", shell(TWO_MEMBERS "tar -cb1 a b", plain), false,
                1 + 1024); /* its end marker is optional */
     add_sample("x.ar", shell(TWO_MEMBERS "ar rcD o a b; cat o", plain), false, 2);
@@ -94,7 +95,11 @@ TEST(every_cut_is_truncated)
             PfsVerdict verdict = scanned->index->verdict;
             sound += verdict.kind == PFS_SOUND;
             bool bare_name = size == 1 && strcmp(sample->name, "x.tar") == 0; /* it could be any text */
-            if (verdict.kind != PFS_SOUND && verdict.kind != PFS_DAMAGE_TRUNCATED && !bare_name)
+            bool lacks_only_end_marker = strcmp(sample->name, "x.bgz") == 0 &&
+                                         verdict.kind == PFS_ODD_NO_END_MARKER &&
+                                         size + BGZF_END_MARKER == g_bytes_get_size(sample->packed);
+            if (verdict.kind != PFS_SOUND && verdict.kind != PFS_DAMAGE_TRUNCATED && !bare_name &&
+                !lacks_only_end_marker)
                 fail_msg("sample %zu (%s) cut at %zu is %s", i, sample->name, size,
                          pfs_verdict_describe(verdict));
         }

@@ -281,6 +281,28 @@ TEST(parts_too_large_for_a_piece_are_decoded_in_place)
     assert_decodes("x.bz2", shell("bzip2 -3", plain), plain);
 }
 
+static uint64_t spare_memory;
+
+static void
+lend_freely(G_GNUC_UNUSED PfsLender *self, PfsLoan *loan, uint64_t size)
+{
+    loan->size = size;
+}
+
+static bool
+take_spare(G_GNUC_UNUSED PfsLender *self, uint64_t size)
+{
+    bool has_room = size <= spare_memory;
+    spare_memory -= has_room ? size : 0;
+    return has_room;
+}
+
+static void
+return_spare(G_GNUC_UNUSED PfsLender *self, uint64_t size)
+{
+    spare_memory += size;
+}
+
 TEST(no_threads_start_without_memory_or_work)
 {
     assert_false(decodes_ahead("x.gz", shell("bgzip", rows(500 * KIB))));
@@ -289,11 +311,13 @@ TEST(no_threads_start_without_memory_or_work)
     GBytes *packed = shell("bzip2 -1", rows(500 * KIB));
     GBytes *stream = shell("pigz -1", long_text());
     for (uint64_t budget = MIB; budget <= 64 * MIB; budget *= 64) {
-        scan_options.gate = pfs_window_gate_new(budget, NULL, NULL);
+        PfsLender lender = {lend_freely, take_spare, return_spare};
+        scan_options.lender = &lender;
+        spare_memory = budget;
         assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB);
         assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB); /* the loan was repaid */
         assert_int_equal(decodes_ahead("x.gz", stream), budget > MIB);
-        g_clear_pointer(&scan_options.gate, pfs_window_gate_free);
+        scan_options.lender = NULL;
     }
 }
 

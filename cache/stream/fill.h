@@ -4,4 +4,4 @@
 #include "cache/stream/stream.h"
 
 /* Call it before each read. */
-void pfs_sweep_if_due(PfsStream *stream);
+void pfs_fill_if_due(PfsStream *stream);

@@ -4,4 +4,4 @@
 
 /* Asks for long time slices for this thread. Since Linux 6.12 a thread that wakes with a usual slice then
  * runs at once, while the shares of the CPU stay as they are. Older kernels ignore it. */
-void pfs_let_wakers_preempt(void);
+void pfs_ask_for_long_time_slices(void);

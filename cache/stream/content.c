@@ -1,6 +1,6 @@
-#include "cache/stream/stream.h"
+#include "cache/stream/content.h"
 
-#include "cache/stream/scrap.h"
+#include "cache/stream/small.h"
 
 /* Decoded at a time: long enough to amortise a decoder's call, and short enough for the CPU's cache. */
 #define BATCH (4 * PFS_CHUNK)
@@ -15,15 +15,6 @@ typedef struct {
     uint64_t start, end;
     bool to_disk;
 } Want;
-
-PfsDecoderSetup
-pfs_stream_setup(const PfsStream *self)
-{
-    return (PfsDecoderSetup){.input = self->input,
-                             .options = &self->cache->options.decode,
-                             .depth = self->depth,
-                             .parameters = self->parameters};
-}
 
 static bool
 spill(PfsStream *self, const uint8_t *data, size_t size, uint64_t offset, const uint32_t *checksums,
@@ -40,8 +31,8 @@ pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output)
 {
     PfsCache *cache = self->cache;
     const PfsCacheOptions *options = &cache->options;
-    if (output->offset + output->size <= PFS_SCRAP_MAX) {
-        pfs_scrap_keep(self, output->data, output->size);
+    if (output->offset + output->size <= PFS_SMALL_STREAM) {
+        pfs_small_stream_keep(self, output->data, output->size);
         return;
     }
     /* Each thread may be scanning, and none should push out what the others keep. */
@@ -180,7 +171,8 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
         size_t size = MIN(whole ? BATCH : PFS_CHUNK - offset % PFS_CHUNK, end - offset);
         bool in_place = want->buffer != NULL && offset >= want->start && offset + size <= want->end;
         uint8_t *batch = in_place ? want->buffer + (offset - want->start) : scratch;
-        if (!pfs_scans_check(cache->scans, error) || !decode_batch(self, index, decoder, batch, size, error))
+        if (!pfs_scheduler_check(cache->scheduler, error) ||
+            !decode_batch(self, index, decoder, batch, size, error))
             return false;
         if (!whole)
             continue;
@@ -226,6 +218,8 @@ decode(PfsStream *self, PfsIndex *index, const Want *want, bool *decoded, GError
         return true;
     if (cursor->decoder == NULL)
         end = end_after_new_start(self, &span, start, end);
+    else
+        self->cache->counters.cursors_reused++;
     bool sound = open_cursor(self, index, &span, cursor, error) &&
                  run_cursor(self, index, &span, cursor, end, want, error);
     end = sound ? cursor->decoder->output : end;
@@ -257,13 +251,16 @@ bool
 pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length, uint64_t offset,
                 GError **error)
 {
-    if (pfs_scrap_read(self, buffer, length, offset))
+    if (pfs_small_stream_read(self, buffer, length, offset))
         return true;
     for (Want want = {buffer, offset, offset + length, false}; want.start < want.end;) {
         size_t rest = want.end - want.start;
         size_t count = pfs_chunks_get(self->cache->chunks, self->owner, want.buffer, rest, want.start);
-        if (count == 0 && self->spilled)
+        self->cache->counters.bytes_from_chunks += count;
+        if (count == 0 && self->spilled) {
             count = read_spilled(self, want.buffer, rest, want.start);
+            self->cache->counters.bytes_from_spill += count;
+        }
         bool decoded = false;
         if (count == 0 && !decode(self, index, &want, &decoded, error))
             return false;
@@ -278,7 +275,7 @@ pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length
 void
 pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
 {
-    if (self->source.size <= PFS_SCRAP_MAX)
+    if (self->source.size <= PFS_SMALL_STREAM)
         return;
     for (bool decoded = false; start < end && !decoded; start += PFS_CHUNK) {
         if (!is_cached(self, start) &&
@@ -290,7 +287,7 @@ pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
 void
 pfs_stream_drop(PfsStream *self)
 {
-    pfs_scrap_drop(self);
+    pfs_small_stream_drop(self);
     pfs_cursors_drop_owner(self->cache->cursors, self->owner);
     if (self->spilled)
         pfs_spill_drop(self->cache->spill, self->owner);

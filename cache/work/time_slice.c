@@ -1,5 +1,5 @@
 /* A file of its own, as the kernel's definition of sched_attr clashes with <sched.h>. */
-#include "cache/work/courtesy.h"
+#include "cache/work/time_slice.h"
 
 #include <linux/sched/types.h>
 #include <sys/syscall.h>
@@ -8,7 +8,7 @@
 #define SLICE_NANOSECONDS 10000000
 
 void
-pfs_let_wakers_preempt(void)
+pfs_ask_for_long_time_slices(void)
 {
     struct sched_attr attributes;
     if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0)

@@ -1,0 +1,40 @@
+/* What a decoded stream is made from, and how much work a caller will accept to get its index. */
+#pragma once
+#include "cache/origin/files.h"
+#include "decode/scan/scan.h"
+
+typedef PfsCatalogBuilder *(*PfsNewCatalog)(const void *catalog_data, unsigned levels, PfsKey key,
+                                            int spill_folder);
+
+typedef struct {
+    PfsKey key; /* stands for the input's bytes and for every option that affects the scan */
+    PfsSource *input;
+    PfsFile *origin; /* the source file in which the input lies */
+    const PfsFormat *format;
+    GBytes *parameters; /* or NULL */
+    uint64_t max_size;
+    unsigned depth;
+    bool secret;      /* the input was decrypted */
+    bool has_readers; /* another layer will decode the content */
+    bool web_page;    /* see PfsScan.web_page */
+
+    /* May be NULL. It is offered the output that pfs_decoded_settle() would keep, and returns whether it has
+     * kept that elsewhere. It gets NULL if the scan fails, and what it got was thus never verified. */
+    bool (*divert)(void *divert_data, const PfsScanOutput *output);
+    void *divert_data;
+
+    /* Set if an archive is expected. `catalog_data` outlives the cache. */
+    PfsNewCatalog new_catalog;
+    const void *catalog_data;
+    unsigned levels; /* of nesting, with this one */
+} PfsRecipe;
+
+typedef enum {
+    PFS_EFFORT_PEEK,       /* use a stored index, but neither scan nor wait */
+    PFS_EFFORT_SPECULATE,  /* scan, unless another thread is scanning already */
+    PFS_EFFORT_BACKGROUND, /* scan without keeping the output, and give way if a caller wants it */
+    PFS_EFFORT_WAIT,
+} PfsEffort;
+
+/* The fault of anything that would need more effort than it was allowed. */
+#define PFS_NOT_READY EWOULDBLOCK

@@ -1,0 +1,167 @@
+#include "cache/stream/scan_run.h"
+
+#include "cache/store/indexes.h"
+#include "cache/stream/content.h"
+
+/* A small member of a zip on disk is scanned sooner than the store could find its index. */
+#define TRIVIAL_SIZE ((uint64_t)8 << 10)
+
+/* What the buffers of a scan take at most, and how fast a short input can fill them. */
+#define SCAN_MEMORY ((uint64_t)2 << 20)
+#define USUAL_RATIO 16
+
+static bool
+is_trivial(const PfsStream *stream)
+{
+    const PfsRecipe *recipe = &stream->recipe;
+    return recipe->parameters != NULL && recipe->depth == 1 && recipe->input->size <= TRIVIAL_SIZE;
+}
+
+static PfsIndexed
+indexed_of(PfsStream *stream)
+{
+    return (PfsIndexed){stream->recipe.key, stream->recipe.origin, pfs_stream_setup(stream)};
+}
+
+PfsIndex *
+pfs_stream_load_index(PfsStream *stream)
+{
+    PfsCache *cache = stream->cache;
+    if (cache->options.ignore_stored || stream->secret || is_trivial(stream))
+        return NULL;
+    PfsIndexed indexed = indexed_of(stream);
+    PfsIndex *index = pfs_indexed_load(&indexed, cache->store);
+    cache->counters.indexes_loaded += index != NULL;
+    return index;
+}
+
+static bool
+may_go_on(PfsScanRun *self, GError **error)
+{
+    self->loan.steps++;
+    return pfs_scheduler_check(self->stream->cache->scheduler, error) &&
+           (!self->abandoned || pfs_fault(error, PFS_NOT_READY, "the scan gave way"));
+}
+
+static bool
+input_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
+{
+    PfsScanRun *self = (PfsScanRun *)source;
+    uint64_t counted = MIN(length, source->size - MIN(source->size, self->done));
+    self->done += counted;
+    self->stream->cache->scanned_bytes += counted;
+    return may_go_on(self, error) &&
+           pfs_source_read(self->stream->recipe.input, buffer, length, offset, error);
+}
+
+static void
+input_destroy(G_GNUC_UNUSED PfsSource *source)
+{
+}
+
+static bool
+keeps_output(const PfsScanRun *self)
+{
+    bool is_wanted = self->effort != PFS_EFFORT_BACKGROUND && !self->stream->cache->options.verdicts_only;
+    return self->lost == NULL && (is_wanted || self->stream->recipe.has_readers);
+}
+
+static bool
+observe(void *data, const PfsScanOutput *output, GError **error)
+{
+    PfsScanRun *self = data;
+    PfsStream *stream = self->stream;
+    const PfsRecipe *recipe = &stream->recipe;
+    stream->cache->decoded_bytes += output->size;
+    if (output->secret)
+        stream->secret = true;
+    if (!may_go_on(self, error))
+        return false;
+    if (!keeps_output(self))
+        return true;
+    bool diverted = recipe->divert != NULL && recipe->divert(recipe->divert_data, output);
+    /* The other cache may drop it at any time, which must not cost a slow pass from the start. */
+    if (!diverted || (output->format->slow && !output->seekable))
+        pfs_stream_keep_scanned(stream, output);
+    self->on_output(self, output);
+    return true;
+}
+
+static PfsSource *
+scan_input(PfsScanRun *self, GError **error)
+{
+    static const PfsSourceOps ops = {input_read, input_destroy};
+    PfsStream *stream = self->stream;
+    PfsCache *cache = stream->cache;
+    const PfsRecipe *recipe = &stream->recipe;
+    PfsLender *lender = cache->options.decode.lender;
+    uint64_t size = recipe->input->size;
+    self->loan.lane = PFS_DEPTH_MAX + recipe->depth;
+    self->loan.input_size = size;
+    lender->lend(lender, &self->loan, MIN(size, SCAN_MEMORY / USUAL_RATIO) * USUAL_RATIO);
+    pfs_source_init(&self->input, &ops, size);
+    self->is_scanning = true;
+    cache->counters.scans++;
+
+    /* Whether an archive's names are encrypted is known only once they have arrived. */
+    int spill_folder = cache->options.decode.password != NULL ? -1 : cache->spill_folder;
+    PfsIndexed indexed = indexed_of(stream);
+    PfsScan request = {
+        .setup = indexed.setup,
+        .format = recipe->format,
+        .catalog = recipe->new_catalog != NULL
+                       ? recipe->new_catalog(recipe->catalog_data, recipe->levels, recipe->key, spill_folder)
+                       : NULL,
+        .identity = pfs_indexed_identity(&indexed),
+        .max_size = recipe->max_size,
+        .web_page = recipe->web_page,
+        .observe = observe,
+        .data = self,
+    };
+    request.setup.input = &self->input;
+    PFS_BUSY(cache->scheduler);
+    PfsSource *bytes = pfs_scan(&request, error);
+    lender->lend(lender, &self->loan, 0);
+    return bytes;
+}
+
+static bool
+may_store(PfsStream *stream, const PfsIndex *index)
+{
+    /* A key must not reveal the password, so it cannot tell a wrong one from the right one. */
+    bool maybe_wrong_password =
+        !pfs_verdict_is_usable(index->verdict.kind) && stream->cache->options.decode.password != NULL;
+    return !stream->secret && !maybe_wrong_password && pfs_file_check(stream->recipe.origin, NULL);
+}
+
+/* A file that only grows holds what the scan saw. One that was rewritten meanwhile gave it a mixture. */
+static bool
+check_not_rewritten(PfsFile *origin, const PfsIndex *index, GError **error)
+{
+    PfsStamp now;
+    if (!pfs_file_restamp(origin, &now, error))
+        return false;
+    bool mismatch = index->verdict.kind == PFS_DAMAGE_CHECKSUM;
+    return pfs_stamp_same_version(&now, &origin->stamp) || (now.size > origin->stamp.size && !mismatch) ||
+           pfs_fault(error, ESTALE, "the file changed during its scan");
+}
+
+PfsIndex *
+pfs_scan_run(PfsScanRun *self, GError **error)
+{
+    PfsStream *stream = self->stream;
+    PfsFile *origin = stream->recipe.origin;
+    pfs_stamp_wait_until_settled(&origin->stamp);
+    g_autoptr(PfsSource) bytes = scan_input(self, error);
+    if (bytes == NULL)
+        return NULL;
+    g_autoptr(PfsIndex) index = pfs_index_open(bytes, error);
+    if (index == NULL || is_trivial(stream))
+        return g_steal_pointer(&index);
+    if (!may_store(stream, index)) {
+        bool verified_below = stream->recipe.input != &origin->source;
+        return verified_below || check_not_rewritten(origin, index, error) ? g_steal_pointer(&index) : NULL;
+    }
+    PfsIndexed indexed = indexed_of(stream);
+    return pfs_indexed_save(&indexed, stream->cache->store, bytes, self->lost != NULL, error);
+}

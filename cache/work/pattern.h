@@ -1,0 +1,42 @@
+/* Tells from the places at which a reader has read what it will want next. It takes no lock and does no I/O.
+ */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Empty unless start < end. */
+typedef struct {
+    uint64_t start, end;
+} PfsRange;
+
+/* One reader. Zeroed, it has read nothing. */
+typedef struct {
+    uint64_t
+        position;     /* going forward, the end of its furthest read; going backward, the start of its last */
+    uint64_t run;     /* going forward, the bytes read so far; going backward, the steps taken */
+    uint64_t advised; /* the advice so far has reached this place */
+    uint64_t passed;  /* and has said that what precedes this place is done with */
+} PfsPattern;
+
+/* A forward reader is evident after this many bytes. */
+#define PFS_FORWARD_EVIDENCE ((uint64_t)192 << 10)
+/* The kernel reorders reads, and a walk over an archive skips about. */
+#define PFS_FORWARD_SLACK ((uint64_t)1 << 20)
+
+PfsPattern pfs_pattern_starting_at(uint64_t offset);
+
+/* Whether a read at the offset could be this forward reader's next. */
+bool pfs_pattern_is_continued(const PfsPattern *self, uint64_t offset);
+
+/* Notes a forward read, and returns what has newly come within `window` of an evident reader. The window
+ * opens gradually. A caller that prepares more than that may raise `advised`. */
+PfsRange pfs_pattern_note_forward(PfsPattern *self, PfsRange read, uint64_t window, uint64_t size);
+
+/* What has newly fallen more than `lag` behind a forward reader. */
+PfsRange pfs_pattern_take_passed(PfsPattern *self, uint64_t lag);
+
+/* The start of each range that the next function returns is a multiple of this. */
+#define PFS_BACKWARD_PIECE ((uint64_t)256 << 10)
+
+/* Notes any read, and returns what precedes it if the reads have been going backward. */
+PfsRange pfs_pattern_note_backward(PfsPattern *self, PfsRange read);

@@ -1,0 +1,7 @@
+/* Spreads a loop over the free cores. */
+#pragma once
+#include "cache/work/scheduler.h"
+
+/* Calls `run` for every number below `count`, on this thread and on any workers that are free, and returns
+ * when all calls have. Without a scheduler, this thread does it all. */
+void pfs_share(PfsScheduler *scheduler, unsigned count, void (*run)(void *data, unsigned number), void *data);
