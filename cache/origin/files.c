@@ -301,6 +301,14 @@ pfs_file_check(PfsFile *self, GError **error)
 }
 
 bool
+pfs_file_is_being_written(PfsFile *self)
+{
+    /* A lease belongs to a descriptor, and ends with it, so this one is not shared. */
+    g_auto(PfsFd) fd = pfs_device_gives(self->stamp.device, PFS_GIVES_LEASES) ? reopen(self, NULL) : -1;
+    return fd >= 0 && pfs_lease_take(fd) == PFS_LEASE_WRITTEN;
+}
+
+bool
 pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
 {
     ssize_t got = 1;

@@ -72,6 +72,10 @@ PFS_CHECKED bool pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error
 /* Whether its path still leads to the version that was stamped. */
 bool pfs_file_is_current(PfsFile *self);
 
+/* True only on evidence that a process has the file open for writing. There is none on a remote file system,
+ * nor for a file of another user unless we are root. */
+bool pfs_file_is_being_written(PfsFile *self);
+
 /* Reads what the file holds now. *count falls short only at its end. */
 PFS_CHECKED bool pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset,
                                     size_t *count, GError **error);

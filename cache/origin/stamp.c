@@ -6,12 +6,15 @@
 #define FINE_TICK (11 * G_TIME_SPAN_MILLISECOND)
 #define COARSE_TICK (2 * G_TIME_SPAN_SECOND)
 
+/* Since Linux 6.8, this asks for a mount id that is never used again. */
+#define UNIQUE_MOUNT_ID 0x4000U
+
 bool
 pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error)
 {
     struct statx info;
     if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT,
-              STATX_BASIC_STATS | STATX_BTIME, &info) != 0)
+              STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID | UNIQUE_MOUNT_ID, &info) != 0)
         return pfs_fault(error, errno, "examining %s", name);
     *stamp = (PfsStamp){
         .device = makedev(info.stx_dev_major, info.stx_dev_minor),
@@ -27,6 +30,7 @@ pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error)
         .uid = info.stx_uid,
         .gid = info.stx_gid,
     };
+    pfs_device_meet(stamp->device, info.stx_mnt_id, folder, name);
     return true;
 }
 

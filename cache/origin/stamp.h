@@ -1,16 +1,12 @@
 /* What the file system says about a file, and what that tells about its identity and version. */
 #pragma once
-#include <fcntl.h>
 #include <stdint.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "cache/origin/descriptor.h"
+#include "cache/origin/trust.h"
 #include "cache/work/key.h"
 #include "decode/base/error.h"
-
-/* A descriptor that g_auto() closes. */
-typedef int PfsFd;
-G_DEFINE_AUTO_CLEANUP_FREE_FUNC(PfsFd, close, -1)
 
 typedef struct {
     uint64_t device, inode;

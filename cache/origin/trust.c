@@ -1,30 +1,118 @@
 #include "cache/origin/trust.h"
 
-#include <glib.h>
 #include <linux/magic.h>
-#include <stdint.h>
+#include <signal.h>
 #include <sys/vfs.h>
+
+#include "cache/origin/descriptor.h"
+#include "cache/work/key.h"
+#include "decode/base/lock.h"
 
 /* Those that <linux/magic.h> lacks, in some versions or in all. */
 #define MAGIC_BCACHEFS 0xca451a4e
 #define MAGIC_EXFAT 0x2011bab0
+#define MAGIC_GPFS 0x47504653
 #define MAGIC_JFS 0x3153464a
+#define MAGIC_LUSTRE 0x0bd00bd0
 #define MAGIC_NTFS3 0x7366746e
 #define MAGIC_ZFS 0x2fc12fc1
+
+/* FAT makes up inode numbers as it loads files, and stores no ctime. */
+#define FAT (PFS_GIVES_LOCAL | PFS_GIVES_FOLDER_TIMES | PFS_GIVES_LEASES)
+#define DISK (FAT | PFS_GIVES_INODES | PFS_GIVES_CTIME)
+#define CLUSTER (PFS_GIVES_INODES | PFS_GIVES_CTIME)
+
+static const struct {
+    uint32_t magic;
+    unsigned gifts;
+} known[] = {
+    {EXT4_SUPER_MAGIC, DISK},
+    {XFS_SUPER_MAGIC, DISK},
+    {BTRFS_SUPER_MAGIC, DISK},
+    {F2FS_SUPER_MAGIC, DISK},
+    {TMPFS_MAGIC, DISK},
+    {RAMFS_MAGIC, DISK},
+    {OVERLAYFS_SUPER_MAGIC, DISK},
+    {NILFS_SUPER_MAGIC, DISK},
+    {MAGIC_BCACHEFS, DISK},
+    {MAGIC_JFS, DISK},
+    {MAGIC_NTFS3, DISK},
+    {MAGIC_ZFS, DISK},
+    {SQUASHFS_MAGIC, DISK},
+    {EROFS_SUPER_MAGIC_V1, DISK},
+    {MSDOS_SUPER_MAGIC, FAT},
+    {MAGIC_EXFAT, FAT},
+    {MAGIC_GPFS, CLUSTER},
+    {MAGIC_LUSTRE, CLUSTER},
+    /* A server may export several btrfs subvolumes, whose inode numbers collide, as one device. */
+    {NFS_SUPER_MAGIC, PFS_GIVES_CTIME},
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the tables */
+static GHashTable *gifts_by_device;
+/* The device number of a file system that was unmounted goes to the next one, so mounts count too. */
+static GHashTable *mounts_met;
+
+static unsigned
+ask_gifts(int fd)
+{
+    struct statfs info;
+    bool answered = fstatfs(fd, &info) == 0;
+    for (size_t i = 0; answered && i < G_N_ELEMENTS(known); i++) {
+        if ((uint32_t)info.f_type == known[i].magic)
+            return known[i].gifts;
+    }
+    return 0;
+}
+
+static bool
+was_met(PfsKey mount)
+{
+    PFS_LOCKED(&lock);
+    return mounts_met != NULL && g_hash_table_contains(mounts_met, &mount);
+}
+
+void
+pfs_device_meet(uint64_t device, uint64_t mount_id, int folder, const char *name)
+{
+    PfsKey mount = {device, mount_id};
+    if (was_met(mount))
+        return;
+    g_auto(PfsFd) place = *name != '\0' ? openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (*name != '\0' && place < 0)
+        return;
+    unsigned gifts = ask_gifts(*name != '\0' ? place : folder);
+    PFS_LOCKED(&lock);
+    if (mounts_met == NULL) {
+        mounts_met = g_hash_table_new_full(pfs_key_hash, pfs_key_equal, g_free, NULL);
+        gifts_by_device = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    }
+    g_hash_table_add(mounts_met, g_memdup2(&mount, sizeof mount));
+    g_hash_table_insert(gifts_by_device, g_memdup2(&device, sizeof device), GUINT_TO_POINTER(gifts));
+}
+
+bool
+pfs_device_gives(uint64_t device, PfsGift gift)
+{
+    PFS_LOCKED(&lock);
+    return gifts_by_device != NULL &&
+           (GPOINTER_TO_UINT(g_hash_table_lookup(gifts_by_device, &device)) & gift) == gift;
+}
 
 bool
 pfs_is_on_local_disk(int fd)
 {
-    static const uint32_t local[] = {EXT4_SUPER_MAGIC,      XFS_SUPER_MAGIC,   BTRFS_SUPER_MAGIC,
-                                     F2FS_SUPER_MAGIC,      TMPFS_MAGIC,       RAMFS_MAGIC,
-                                     OVERLAYFS_SUPER_MAGIC, NILFS_SUPER_MAGIC, MSDOS_SUPER_MAGIC,
-                                     MAGIC_BCACHEFS,        MAGIC_EXFAT,       MAGIC_JFS,
-                                     MAGIC_NTFS3,           MAGIC_ZFS};
-    struct statfs info;
-    bool known = fstatfs(fd, &info) == 0;
-    for (size_t i = 0; known && i < G_N_ELEMENTS(local); i++) {
-        if ((uint32_t)info.f_type == local[i])
-            return true;
-    }
-    return false;
+    return (ask_gifts(fd) & PFS_GIVES_LEASES) != 0;
+}
+
+PfsLease
+pfs_lease_take(int fd)
+{
+    if (!pfs_is_on_local_disk(fd) || fcntl(fd, F_SETSIG, SIGURG) != 0)
+        return PFS_LEASE_MEANINGLESS;
+    if (fcntl(fd, F_SETLEASE, F_RDLCK) == 0)
+        return PFS_LEASE_TAKEN;
+    return errno == EAGAIN   ? PFS_LEASE_WRITTEN
+           : errno == EACCES ? PFS_LEASE_NOT_OWNER
+                             : PFS_LEASE_MEANINGLESS;
 }
