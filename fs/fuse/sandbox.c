@@ -1,5 +1,6 @@
 #include "fs/fuse/sandbox.h"
 
+#include <linux/fs.h>
 #include <linux/landlock.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
@@ -19,17 +20,43 @@
 
 /* Besides programs and the network: the changes to files that Landlock does not govern, and root's powers. */
 static const char refused_calls[] =
-    "execve execveat socket socketpair connect bind listen accept accept4 io_uring_setup "
-    "truncate chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat "
-    "setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat "
-    "mount umount2 pivot_root chroot fsopen fsmount move_mount open_tree mount_setattr open_by_handle_at "
+    "execve execveat socket socketpair connect bind listen accept accept4 "
+    "truncate chmod fchmod fchmodat chown fchown lchown fchownat utime utimes futimesat utimensat "
+    "setxattr lsetxattr fsetxattr removexattr lremovexattr fremovexattr "
+    "mount umount2 pivot_root chroot open_by_handle_at "
     "unshare setns init_module finit_module delete_module kexec_load kexec_file_load reboot swapon swapoff "
     "bpf perf_event_open userfaultfd keyctl add_key request_key process_vm_readv process_vm_writev "
-    "pidfd_getfd"
+    /* Only 32-bit systems have these. */
+    "socketcall truncate64 chown32 fchown32 lchown32 utimensat_time64 umount"
 #ifndef __SANITIZE_ADDRESS__ /* the leak checker traces its own process */
     " ptrace"
 #endif
     ;
+
+/* An older libseccomp has no names for these. Calls since Linux 5.1 have the same number on every
+ * architecture, apart from an offset that is common to all of them. */
+#define RECENT_CALL(number) (SYS_openat2 - 437 + (number))
+static const int refused_recent_calls[] = {
+    RECENT_CALL(425), /* io_uring_setup */
+    RECENT_CALL(428), /* open_tree */
+    RECENT_CALL(429), /* move_mount */
+    RECENT_CALL(430), /* fsopen */
+    RECENT_CALL(431), /* fsconfig */
+    RECENT_CALL(432), /* fsmount */
+    RECENT_CALL(433), /* fspick */
+    RECENT_CALL(438), /* pidfd_getfd */
+    RECENT_CALL(442), /* mount_setattr */
+    RECENT_CALL(452), /* fchmodat2 */
+    RECENT_CALL(463), /* setxattrat */
+    RECENT_CALL(466), /* removexattrat */
+    RECENT_CALL(467), /* open_tree_attr */
+    RECENT_CALL(469), /* file_setattr */
+};
+
+/* In the foreground, the first two would type commands into the user's shell. The others do what chattr does.
+ */
+static const uint32_t refused_ioctls[] = {TIOCSTI, TIOCLINUX, FS_IOC_SETFLAGS, FS_IOC32_SETFLAGS,
+                                          FS_IOC_FSSETXATTR};
 
 static void
 restrict_writes(const PfsCache *cache)
@@ -59,9 +86,11 @@ restrict_calls(void)
     g_auto(GStrv) names = g_strsplit(refused_calls, " ", -1);
     for (char **name = names; *name != NULL; name++)
         seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), seccomp_syscall_resolve_name(*name), 0);
-    /* In the foreground, this would type commands into the user's shell. */
-    seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
-                     SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, TIOCSTI));
+    for (size_t i = 0; i < G_N_ELEMENTS(refused_recent_calls); i++)
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), refused_recent_calls[i], 0);
+    for (size_t i = 0; i < G_N_ELEMENTS(refused_ioctls); i++)
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(ioctl), 1,
+                         SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, refused_ioctls[i]));
     /* Older kernels would otherwise turn off speculative store bypass, which slows inflating. */
     seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
     seccomp_load(filter);
