@@ -1,184 +1,74 @@
 #include "cache/origin/files.h"
 
-#include <linux/openat2.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-
 #include "decode/base/lock.h"
 
-#define MAX_IDLE 128
-#define IDLE_TIME (10 * G_TIME_SPAN_SECOND)
-#define SHORTAGE_PAUSE (20 * G_TIME_SPAN_MILLISECOND)
-#define SHORTAGE_TRIES 50
 /* O_NONBLOCK keeps a FIFO that took a file's place from hanging us. */
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY)
 
-struct PfsFiles {
-    int root;
-    PfsFollower follower;
-    void *follower_data;
-    unsigned max_idle;
-    pthread_mutex_t lock; /* guards the rest, and the fields that PfsFile marks */
-    pthread_cond_t returned;
-    unsigned loans;
-    GQueue idle; /* open files without users, oldest first */
-};
-
-PfsFiles *
-pfs_files_new(int root, PfsFollower follower, void *data)
-{
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    /* Each call in progress may need a descriptor or two. */
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    PfsFiles *self = g_new(PfsFiles, 1);
-    *self = (PfsFiles){.root = root,
-                       .follower = follower,
-                       .follower_data = data,
-                       .max_idle = MIN(MAX_IDLE, limit.rlim_cur / 4),
-                       .lock = PTHREAD_MUTEX_INITIALIZER,
-                       .returned = PTHREAD_COND_INITIALIZER};
-    /* Growing the descriptor table stalls a process for milliseconds once it has threads. */
-    G_GNUC_UNUSED g_auto(PfsFd) high = fcntl(root, F_DUPFD_CLOEXEC, 2 * self->max_idle);
-    return self;
-}
-
-void
-pfs_files_free(PfsFiles *self)
-{
-    close(self->root);
-    g_free(self);
-}
-
-static void
-close_locked(PfsFile *file)
-{
-    g_queue_unlink(&file->files->idle, &file->idle_link);
-    close(g_steal_fd(&file->fd));
-}
-
-static void
-close_unused_since(PfsFiles *self, gint64 time)
-{
-    while (self->idle.head != NULL && ((PfsFile *)self->idle.head->data)->used <= time)
-        close_locked(self->idle.head->data);
-}
-
-void
-pfs_files_close_idle(PfsFiles *self)
-{
-    PFS_LOCKED(&self->lock);
-    close_unused_since(self, g_get_monotonic_time() - IDLE_TIME);
-}
-
-/* Returns whether it is worth trying again to open something. A loan always ends, and so may be waited for
- * without limit. Other descriptors may be held by callers who are waiting here too. */
 static bool
-free_descriptors(PfsFiles *self, unsigned *tries)
+gives(const PfsFile *self, PfsGift gift)
 {
-    PFS_LOCKED(&self->lock);
-    *tries += self->idle.length == 0 && self->loans == 0;
-    if (self->idle.length == 0)
-        pfs_wait_at_most(&self->returned, &self->lock, SHORTAGE_PAUSE);
-    close_unused_since(self, G_MAXINT64);
-    return *tries < SHORTAGE_TRIES;
-}
-
-/* Returns a descriptor, or a negative errno. A path that is too long for the kernel is taken in pieces. */
-static int
-open_below(PfsFiles *self, int folder, const char *path, int flags)
-{
-    const char *cut = strnlen(path, PATH_MAX) == PATH_MAX ? memrchr(path + 1, '/', PATH_MAX - 1) : NULL;
-    if (cut != NULL) {
-        g_autofree char *start = g_strndup(path, cut - path);
-        int opened = open_below(self, folder, start, O_PATH | O_DIRECTORY);
-        g_auto(PfsFd) middle = MAX(opened, -1);
-        return opened >= 0 ? open_below(self, middle, cut + 1, flags) : opened;
-    }
-    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
-    for (unsigned tries = 0;;) {
-        int fd = (int)syscall(SYS_openat2, folder, *path != '\0' ? path : ".", &how, sizeof how);
-        int code = errno;
-        if (fd >= 0 || code != EMFILE || !free_descriptors(self, &tries))
-            return fd >= 0 ? fd : -code;
-    }
-}
-
-static int
-open_path(PfsFiles *self, const char *path, int flags, bool follow, GError **error)
-{
-    int fd = open_below(self, self->root, path, flags);
-    if (fd == -ELOOP && follow) {
-        g_autofree char *target = self->follower(self->follower_data, path);
-        fd = target != NULL ? open_below(self, self->root, target, flags) : -ENOENT;
-    }
-    if (fd < 0)
-        pfs_set_fault(error, -fd, "opening %s", *path != '\0' ? path : ".");
-    return MAX(fd, -1);
-}
-
-int
-pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error)
-{
-    return open_path(self, path, flags, false, error);
-}
-
-GPtrArray *
-pfs_files_list(PfsFiles *self, int folder, const char *path, GError **error)
-{
-    int opened = open_below(self, folder >= 0 ? folder : self->root, path, O_RDONLY | O_DIRECTORY);
-    g_auto(PfsFd) fd = MAX(opened, -1);
-    if (fd >= 0)
-        return pfs_disk_entries(fd, error);
-    pfs_set_fault(error, -opened, "listing a folder");
-    return NULL;
-}
-
-int
-pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError **error)
-{
-    return open_path(self, path, O_PATH | (follow ? 0 : O_NOFOLLOW), follow, error);
-}
-
-bool
-pfs_fault_means_gone(const GError *fault)
-{
-    return fault->code == ENOENT || fault->code == ENOTDIR || fault->code == ELOOP;
-}
-
-bool
-pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error)
-{
-    if (!follow && strchr(path, '/') == NULL)
-        return pfs_stamp_at(self->root, path, stamp, error);
-    g_auto(PfsFd) fd = pfs_files_open_place(self, path, follow, error);
-    return fd >= 0 && pfs_stamp_at(fd, "", stamp, error);
+    return pfs_device_gives(self->stamp.device, gift);
 }
 
 char *
 pfs_file_path(PfsFile *self)
 {
-    PFS_LOCKED(&self->files->lock);
+    PFS_LOCKED(&self->lock);
     return g_strdup(self->path);
 }
 
 void
 pfs_file_set_path(PfsFile *self, const char *path)
 {
-    PFS_LOCKED(&self->files->lock);
+    PFS_LOCKED(&self->lock);
     if (strcmp(self->path, path) != 0) {
         g_free(self->path);
         self->path = g_strdup(path);
     }
 }
 
+static const PfsStamp *
+latest_locked(const PfsFile *self)
+{
+    return self->latest != NULL ? self->latest : &self->stamp;
+}
+
+static PfsStamp
+latest_stamp(PfsFile *self, uint64_t *generation)
+{
+    PFS_LOCKED(&self->lock);
+    *generation = self->generation;
+    return *latest_locked(self);
+}
+
+bool
+pfs_file_recognise(PfsFile *self, const PfsStamp *stamp)
+{
+    if (gives(self, PFS_GIVES_INODES))
+        return pfs_stamp_same_file(stamp, &self->stamp);
+    PFS_LOCKED(&self->lock);
+    const PfsStamp *latest = latest_locked(self);
+    if (!pfs_stamp_may_succeed(stamp, latest))
+        return false;
+    bool same = pfs_stamp_same_version(stamp, latest);
+    if (self->unsettled || !pfs_stamp_same_state(stamp, latest) || stamp->device != latest->device)
+        self->generation++;
+    self->unsettled = pfs_stamp_unsettled_for(stamp) > 0;
+    if (!same) {
+        g_free(self->latest);
+        self->latest = g_memdup2(stamp, sizeof *stamp);
+    }
+    return true;
+}
+
 static int
-open_same(PfsFile *self, const char *path, GError **error)
+open_same(PfsFile *self, const char *path, const PfsStamp *expected, PfsStamp *found, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    PfsStamp stamp;
-    g_auto(PfsFd) fd = open_path(self->files, path, READ_FLAGS, self->follow, &cause);
-    if (fd >= 0 && pfs_stamp_at(fd, "", &stamp, &cause) && pfs_stamp_same_file(&stamp, &self->stamp))
+    g_auto(PfsFd) fd = self->follow ? pfs_files_open_target(self->files, path, READ_FLAGS, &cause)
+                                    : pfs_files_open(self->files, path, READ_FLAGS, &cause);
+    if (fd >= 0 && pfs_stamp_at(fd, "", found, &cause) && pfs_stamp_may_succeed(found, expected))
         return g_steal_fd(&fd);
     if (cause == NULL || pfs_fault_means_gone(cause))
         pfs_set_fault(error, ESTALE, "%s was removed or replaced", path);
@@ -187,92 +77,72 @@ open_same(PfsFile *self, const char *path, GError **error)
     return -1;
 }
 
-/* Log rotation renames files while they are being read. Returns the new path, or NULL. */
-static char *
-find_renamed(PfsFile *self, const char *path)
+/* Log rotation renames files while they are being read. */
+static int
+open_renamed(PfsFile *self, const char *path, const PfsStamp *expected)
 {
     const char *slash = strrchr(path, '/');
     g_autofree char *folder = g_strndup(path, slash != NULL ? slash + 1 - path : 0);
     g_autoptr(GPtrArray) entries = pfs_files_list(self->files, -1, folder, NULL);
     for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
         const PfsDiskEntry *entry = entries->pdata[i];
-        if (entry->inode == self->stamp.inode)
-            return g_strconcat(folder, entry->name, NULL);
+        if (entry->inode != expected->inode)
+            continue;
+        g_autofree char *renamed = g_strconcat(folder, entry->name, NULL);
+        PfsStamp found;
+        g_auto(PfsFd) fd = open_same(self, renamed, expected, &found, NULL);
+        /* Under another name, a number that may have been used again is not evidence enough. */
+        if (fd >= 0 && (gives(self, PFS_GIVES_INODES) || pfs_stamp_same_size_and_mtime(&found, expected)))
+            return g_steal_fd(&fd);
     }
-    return NULL;
+    return -1;
 }
 
 static int
-reopen(PfsFile *self, GError **error)
+reopen(PfsFile *self, const PfsStamp *expected, GError **error)
 {
     g_autofree char *path = pfs_file_path(self);
     g_autoptr(GError) cause = NULL;
-    int fd = open_same(self, path, &cause);
-    g_autofree char *renamed = fd < 0 && cause->code == ESTALE ? find_renamed(self, path) : NULL;
-    if (renamed != NULL)
-        fd = open_same(self, renamed, NULL);
+    PfsStamp found;
+    int fd = open_same(self, path, expected, &found, &cause);
+    if (fd < 0 && cause->code == ESTALE)
+        fd = open_renamed(self, path, expected);
     if (fd < 0)
         pfs_pass_on(error, &cause);
     return fd;
 }
 
-/* Uses the open descriptor, or else adopts *fresh. */
-static int
-lend(PfsFile *self, int *fresh)
+static PfsOpenFile *
+borrow(PfsFile *self, GError **error)
 {
-    PFS_LOCKED(&self->files->lock);
-    if (self->fd < 0)
-        self->fd = g_steal_fd(fresh);
-    else if (self->users == 0)
-        g_queue_unlink(&self->files->idle, &self->idle_link);
-    self->users += self->fd >= 0;
-    self->files->loans += self->fd >= 0;
-    return self->fd;
-}
-
-int
-pfs_file_borrow(PfsFile *self, GError **error)
-{
-    g_auto(PfsFd) fresh = -1;
-    int fd = lend(self, &fresh);
+    PfsOpenFiles *pool = pfs_files_pool(self->files);
+    uint64_t generation;
+    PfsStamp expected = latest_stamp(self, &generation);
+    PfsOpenFile *open = pfs_open_files_borrow(pool, &self->slot, generation);
+    if (open != NULL)
+        return open;
+    g_autoptr(GError) cause = NULL;
+    int fd = reopen(self, &expected, &cause);
     if (fd >= 0)
-        return fd;
-    fresh = reopen(self, error);
-    return fresh >= 0 ? lend(self, &fresh) : -1;
-}
-
-void
-pfs_file_return(PfsFile *self)
-{
-    PfsFiles *files = self->files;
-    PFS_LOCKED(&files->lock);
-    files->loans--;
-    if (--self->users > 0)
-        return;
-    pthread_cond_signal(&files->returned);
-    self->used = g_get_monotonic_time();
-    g_queue_push_tail_link(&files->idle, &self->idle_link);
-    if (files->idle.length > files->max_idle)
-        close_locked(files->idle.head->data);
+        return pfs_open_files_adopt(pool, &self->slot, fd, generation, !gives(self, PFS_GIVES_LOCAL));
+    /* A file that has lost its name can still be read through an older descriptor. */
+    if (cause->code != ESTALE || (open = pfs_open_files_borrow(pool, &self->slot, 0)) == NULL)
+        pfs_pass_on(error, &cause);
+    return open;
 }
 
 static bool
 stamp_descriptor(PfsFile *self, PfsStamp *stamp, GError **error)
 {
-    int fd = pfs_file_borrow(self, error);
-    if (fd < 0)
-        return false;
-    bool stamped = pfs_stamp_at(fd, "", stamp, error);
-    pfs_file_return(self);
-    return stamped;
+    g_autoptr(PfsOpenFile) open = borrow(self, error);
+    return open != NULL && pfs_stamp_at(pfs_open_file_fd(open), "", stamp, error);
 }
 
 static bool
 stamp_path(PfsFile *self, PfsStamp *stamp)
 {
     g_autofree char *path = pfs_file_path(self);
-    return pfs_files_stamp(self->files, path, self->follow, stamp, NULL) &&
-           pfs_stamp_same_file(stamp, &self->stamp);
+    return pfs_files_stamp(self->files, path, self->follow, stamp, NULL) && pfs_file_recognise(self, stamp);
 }
 
 bool
@@ -289,7 +159,7 @@ bool
 pfs_file_is_current(PfsFile *self)
 {
     PfsStamp stamp;
-    return stamp_path(self, &stamp) && pfs_stamp_same_version(&stamp, &self->stamp);
+    return stamp_path(self, &stamp) && pfs_stamp_same_state(&stamp, &self->stamp);
 }
 
 bool
@@ -297,14 +167,16 @@ pfs_file_check(PfsFile *self, GError **error)
 {
     PfsStamp stamp;
     return stamp_descriptor(self, &stamp, error) &&
-           (pfs_stamp_same_version(&stamp, &self->stamp) || pfs_fault(error, ESTALE, "the file has changed"));
+           (pfs_stamp_same_state(&stamp, &self->stamp) || pfs_fault(error, ESTALE, "the file has changed"));
 }
 
 bool
 pfs_file_is_being_written(PfsFile *self)
 {
+    uint64_t generation;
+    PfsStamp expected = latest_stamp(self, &generation);
     /* A lease belongs to a descriptor, and ends with it, so this one is not shared. */
-    g_auto(PfsFd) fd = pfs_device_gives(self->stamp.device, PFS_GIVES_LEASES) ? reopen(self, NULL) : -1;
+    g_auto(PfsFd) fd = gives(self, PFS_GIVES_LEASES) ? reopen(self, &expected, NULL) : -1;
     return fd >= 0 && pfs_lease_take(fd) == PFS_LEASE_WRITTEN;
 }
 
@@ -322,12 +194,26 @@ pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *cou
 bool
 pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
 {
-    int fd = pfs_file_borrow(self, error);
-    if (fd < 0)
+    g_autoptr(PfsOpenFile) open = borrow(self, error);
+    if (open == NULL)
         return false;
-    bool done = pfs_read_fully(fd, buffer, length, offset, count, error);
-    pfs_file_return(self);
-    return done;
+    if (pfs_read_fully(pfs_open_file_fd(open), buffer, length, offset, count, error))
+        return true;
+    /* After a lost connection, only a new descriptor may work. */
+    if (!gives(self, PFS_GIVES_LOCAL))
+        pfs_open_files_drop(pfs_files_pool(self->files), &self->slot);
+    return false;
+}
+
+bool
+pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error)
+{
+    g_autoptr(PfsOpenFile) open = borrow(self, error);
+    if (open == NULL)
+        return false;
+    off_t found = lseek(pfs_open_file_fd(open), (off_t)*offset, whence);
+    *offset = found;
+    return found >= 0 || pfs_fault(error, errno, "seeking");
 }
 
 static bool
@@ -342,9 +228,8 @@ static void
 file_destroy(PfsSource *source)
 {
     PfsFile *self = (PfsFile *)source;
-    PFS_LOCKED(&self->files->lock);
-    if (self->fd >= 0)
-        close_locked(self);
+    pfs_open_files_drop(pfs_files_pool(self->files), &self->slot);
+    g_free(self->latest);
     g_free(self->path);
     g_free(self);
 }
@@ -354,8 +239,12 @@ pfs_file_new(PfsFiles *files, const char *path, bool follow, const PfsStamp *sta
 {
     static const PfsSourceOps ops = {file_read, file_destroy};
     PfsFile *self = g_new(PfsFile, 1);
-    *self = (PfsFile){.stamp = *stamp, .files = files, .follow = follow, .path = g_strdup(path), .fd = -1};
-    self->idle_link.data = self;
+    *self = (PfsFile){.stamp = *stamp,
+                      .files = files,
+                      .follow = follow,
+                      .lock = PTHREAD_MUTEX_INITIALIZER,
+                      .path = g_strdup(path),
+                      .unsettled = pfs_stamp_unsettled_for(stamp) > 0};
     pfs_source_init(&self->source, &ops, stamp->size);
     return self;
 }

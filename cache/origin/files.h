@@ -1,39 +1,9 @@
-/* The files of a source tree, read through a bounded pool of descriptors.
- * Paths are relative to the root, which is "", and no link in them is followed. */
+/* One file of a source tree, read through a bounded pool of descriptors. */
 #pragma once
+#include <pthread.h>
 
-#include "cache/origin/entries.h"
-#include "cache/origin/stamp.h"
+#include "cache/origin/paths.h"
 #include "decode/base/source.h"
-
-typedef struct PfsFiles PfsFiles;
-
-/* Where the link at a path leads: a path without links, which may be absolute, or NULL. The caller frees it.
- */
-typedef char *(*PfsFollower)(void *data, const char *path);
-
-/* Takes over the descriptor. Call it before starting threads. */
-PfsFiles *pfs_files_new(int root, PfsFollower follower, void *data);
-void pfs_files_free(PfsFiles *self);
-
-/* The caller closes the result. */
-int pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error);
-
-/* As pfs_disk_entries() does. The path is relative to `folder`, or for -1 to the root. */
-GPtrArray *pfs_files_list(PfsFiles *self, int folder, const char *path, GError **error);
-
-/* An O_PATH descriptor of whatever is there, or with `follow` of what a link there leads to. */
-int pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError **error);
-
-/* Whether opening failed because the path leads nowhere, or through a link. */
-bool pfs_fault_means_gone(const GError *fault);
-
-/* With `follow`, stamps what a link leads to, wherever that is. */
-PFS_CHECKED bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp,
-                                 GError **error);
-
-/* Closes descriptors not used for some seconds, which may be keeping deleted files on disk. */
-void pfs_files_close_idle(PfsFiles *self);
 
 /* Like pread(), but *count falls short only at the end of the file. */
 PFS_CHECKED bool pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count,
@@ -45,13 +15,14 @@ typedef struct {
     PfsStamp stamp;
     PfsFiles *files;
     bool follow;
+    PfsOpenSlot slot;
 
-    /* Guarded by the pool's lock. */
+    pthread_mutex_t lock; /* guards the rest, and is never held across a system call */
     char *path;
-    int fd;
-    unsigned users;
-    gint64 used;
-    GList idle_link;
+    /* These serve where inode numbers do not name files. */
+    PfsStamp *latest;    /* what the path last showed, or NULL for `stamp` */
+    bool unsettled;      /* it could have changed again since and kept that stamp */
+    uint64_t generation; /* a descriptor of an earlier one may hold a file that has been replaced */
 } PfsFile;
 
 PfsFile *pfs_file_new(PfsFiles *files, const char *path, bool follow, const PfsStamp *stamp);
@@ -62,9 +33,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsFile, pfs_file_unref)
 char *pfs_file_path(PfsFile *self);
 void pfs_file_set_path(PfsFile *self, const char *path);
 
-/* Lends a descriptor for reading, also after a rename within the file's folder. Returns -1 on failure. */
-int pfs_file_borrow(PfsFile *self, GError **error);
-void pfs_file_return(PfsFile *self);
+/* Whether a stamp of the file's path shows this file, perhaps in a new version. Where inode numbers do not
+ * name files, a new number counts only along with another change, and a replacement that keeps the number
+ * counts as a new version. If it returns true, later reads give that version or a newer one. */
+bool pfs_file_recognise(PfsFile *self, const PfsStamp *stamp);
+
+/* SEEK_DATA or SEEK_HOLE, in what the file holds now. */
+PFS_CHECKED bool pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error);
 
 /* The file's stamp now, wherever it has moved. */
 PFS_CHECKED bool pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error);

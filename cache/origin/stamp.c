@@ -9,11 +9,11 @@
 /* Since Linux 6.8, this asks for a mount id that is never used again. */
 #define UNIQUE_MOUNT_ID 0x4000U
 
-bool
-pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error)
+static bool
+examine(int folder, const char *name, int flags, PfsStamp *stamp, uint64_t *mount_id, GError **error)
 {
     struct statx info;
-    if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT,
+    if (statx(folder, name, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH | AT_NO_AUTOMOUNT | flags,
               STATX_BASIC_STATS | STATX_BTIME | STATX_MNT_ID | UNIQUE_MOUNT_ID, &info) != 0)
         return pfs_fault(error, errno, "examining %s", name);
     *stamp = (PfsStamp){
@@ -30,8 +30,28 @@ pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error)
         .uid = info.stx_uid,
         .gid = info.stx_gid,
     };
-    pfs_device_meet(stamp->device, info.stx_mnt_id, folder, name);
+    *mount_id = info.stx_mnt_id;
     return true;
+}
+
+bool
+pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error)
+{
+    uint64_t mount_id = 0;
+    if (!examine(folder, name, 0, stamp, &mount_id, error))
+        return false;
+    pfs_device_meet(stamp->device, mount_id, folder, name);
+    return true;
+}
+
+bool
+pfs_stamp_subfolder(int folder, const char *name, PfsStamp *stamp, GError **error)
+{
+    uint64_t mount_id = 0;
+    /* Until it is first asked, the root of a FUSE mount has no permissions. */
+    return (examine(folder, name, AT_STATX_DONT_SYNC, stamp, &mount_id, NULL) && S_ISDIR(stamp->mode) &&
+            (stamp->mode & ALLPERMS) != 0) ||
+           pfs_stamp_at(folder, name, stamp, error);
 }
 
 bool
@@ -42,10 +62,29 @@ pfs_stamp_same_file(const PfsStamp *a, const PfsStamp *b)
 }
 
 bool
+pfs_stamp_same_size_and_mtime(const PfsStamp *a, const PfsStamp *b)
+{
+    return a->size == b->size && pfs_same_time(a->mtime, b->mtime);
+}
+
+bool
+pfs_stamp_same_state(const PfsStamp *a, const PfsStamp *b)
+{
+    return pfs_stamp_same_size_and_mtime(a, b) && pfs_same_time(a->ctime, b->ctime);
+}
+
+bool
 pfs_stamp_same_version(const PfsStamp *a, const PfsStamp *b)
 {
-    return pfs_stamp_same_file(a, b) && a->size == b->size && pfs_same_time(a->mtime, b->mtime) &&
-           pfs_same_time(a->ctime, b->ctime);
+    return pfs_stamp_same_file(a, b) && pfs_stamp_same_state(a, b);
+}
+
+bool
+pfs_stamp_may_succeed(const PfsStamp *now, const PfsStamp *before)
+{
+    return pfs_stamp_same_file(now, before) ||
+           (!pfs_device_gives(now->device, PFS_GIVES_INODES) && pfs_stamp_same_state(now, before) &&
+            now->mode == before->mode && now->uid == before->uid && now->gid == before->gid);
 }
 
 PfsKey

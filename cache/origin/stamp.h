@@ -19,8 +19,24 @@ typedef struct {
 /* Never follows a link. An empty name means the descriptor itself. */
 PFS_CHECKED bool pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error);
 
+/* Stamps a folder that is about to be listed by its parent. If a file system is mounted there, it uses what
+ * the kernel remembers, because that file system may hang. */
+PFS_CHECKED bool pfs_stamp_subfolder(int folder, const char *name, PfsStamp *stamp, GError **error);
+
+/* Whether the device, the inode number, the birth and the type agree. */
 bool pfs_stamp_same_file(const PfsStamp *a, const PfsStamp *b);
+
+bool pfs_stamp_same_size_and_mtime(const PfsStamp *a, const PfsStamp *b);
+
+/* Whether the size and both times agree. Use it for two stamps that are known to be of one file. */
+bool pfs_stamp_same_state(const PfsStamp *a, const PfsStamp *b);
+
+/* Whether both the file and its state agree. */
 bool pfs_stamp_same_version(const PfsStamp *a, const PfsStamp *b);
+
+/* Whether `now` can be of the file that `before` showed at the same path. It allows for file systems that
+ * give an untouched file a new number. */
+bool pfs_stamp_may_succeed(const PfsStamp *now, const PfsStamp *before);
 
 static inline bool
 pfs_same_time(struct timespec a, struct timespec b)

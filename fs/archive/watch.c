@@ -1,7 +1,5 @@
 #include "fs/archive/watch.h"
 
-
-
 /* Polling this many takes well under a percent of a CPU. */
 #define MAX_WATCHED 256
 /* Smaller archives are cheaper to look up again than to poll. */
@@ -38,7 +36,12 @@ pfs_watch_add(PfsPacked *archive)
     PfsArchive *state = archive->archive;
     if (state->watched || state->catalog.header.record_count < MIN_MEMBERS)
         return state->watched;
-    PfsWatch *self = archive->node.view->watch;
+    /* Polling a remote source would keep sending it requests, and could hang. */
+    PfsView *view = archive->node.view;
+    if (!pfs_device_gives(archive->node.origin->stamp.device, PFS_GIVES_LOCAL) ||
+        !pfs_device_gives(view->top_device, PFS_GIVES_LOCAL))
+        return false;
+    PfsWatch *self = view->watch;
     PFS_LOCKED(&self->lock);
     if (!state->watched && self->count < MAX_WATCHED) {
         self->items[self->count++] = (Watched){pfs_entry_id((PfsEntry){&archive->node, 0}), false};

@@ -6,7 +6,8 @@
 PfsWatch *pfs_watch_new(void);
 void pfs_watch_free(PfsWatch *self);
 
-/* Returns whether the archive is watched. Only so many can be; the names of the others must expire. */
+/* Returns whether the archive is watched. Only so many can be, and only on a local disk; the names of the
+ * others must expire. */
 bool pfs_watch_add(PfsPacked *archive);
 
 /* Tells the client to forget what it has of archives that changed. */

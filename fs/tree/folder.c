@@ -1,10 +1,11 @@
 #include "fs/tree/folder.h"
 
+#include <stdatomic.h>
 
 #include "fs/tree/plain.h"
 #include "fs/tree/source_names.h"
 
-/* How long names that depend on other folders are trusted. */
+/* How long names that are trusted if the folder's times cannot vouch for them. */
 #define VOLATILE_LIFE (200 * G_TIME_SPAN_MILLISECOND)
 
 /* Names that took longer than this to read count as recent for some multiple of that time. */
@@ -14,9 +15,11 @@
 typedef struct {
     PfsNode node;
     char *path;
-    pthread_mutex_t lock; /* guards the rest; held while the folder is read, so that it is read once */
+    pthread_mutex_t reading; /* held while the folder is read, so that it is read once; taken before `lock` */
+    pthread_mutex_t lock;    /* guards the rest */
     PfsNameTable *names;
     PfsStamp names_stamp;
+    gint64 names_asked;  /* when their reading began */
     gint64 names_expiry; /* even if the stamp stays the same */
     gint64 names_grace;  /* until then they count as recent, even if it changes */
 } Folder;
@@ -24,21 +27,38 @@ typedef struct {
 typedef struct {
     PfsListing listing;
     Folder *folder;
-    int fd;
+    _Atomic int fd; /* -1 until it is needed */
     PfsNameTable *names;
 } Listing;
 
+static void
+close_folder(const Folder *self, int fd)
+{
+    if (fd >= 0 && fd != pfs_files_root(self->node.view->files))
+        close(fd);
+}
+
+/* Without O_DIRECTORY, the kernel would not mount what belongs at an automount point. */
+#define TO_ENTER (O_PATH | O_DIRECTORY)
+#define TO_EXAMINE (O_PATH | O_NOFOLLOW)
+
 /* A folder stands for its path, whatever comes to be there. Under allow_other it stands for one folder,
- * because that is whose permissions the kernel has checked. */
+ * because that is whose permissions the kernel has checked. `stamp` may be NULL. */
 static int
-open_folder(Folder *self, PfsStamp *stamp, GError **error)
+open_folder(Folder *self, int flags, PfsStamp *stamp, GError **error)
 {
     PfsView *view = self->node.view;
+    bool fixed = view->options->allow_other && *self->path != '\0';
     g_autoptr(GError) cause = NULL;
-    g_auto(PfsFd) fd = pfs_files_open_place(view->files, self->path, false, &cause);
-    if (fd >= 0 && pfs_stamp_at(fd, "", stamp, &cause) && S_ISDIR(stamp->mode) &&
-        (!view->options->allow_other || pfs_stamp_same_file(stamp, &self->node.origin->stamp)))
-        return g_steal_fd(&fd);
+    int fd = *self->path == '\0' ? pfs_files_root(view->files)
+                                 : pfs_files_open(view->files, self->path, flags, &cause);
+    PfsStamp own;
+    if (stamp == NULL && fixed)
+        stamp = &own;
+    if (fd >= 0 && (stamp == NULL || (pfs_stamp_at(fd, "", stamp, &cause) && S_ISDIR(stamp->mode) &&
+                                      (!fixed || pfs_file_recognise(self->node.origin, stamp)))))
+        return fd;
+    close_folder(self, fd);
     if (cause == NULL || pfs_fault_means_gone(cause))
         pfs_set_fault(error, ESTALE, "%s was removed or replaced", self->path);
     else
@@ -46,47 +66,53 @@ open_folder(Folder *self, PfsStamp *stamp, GError **error)
     return -1;
 }
 
+/* `asked` is when the caller began to need them. */
 static bool
-names_serve(const Folder *self, const PfsStamp *stamp, PfsFreshness freshness)
+names_serve(const Folder *self, const PfsStamp *stamp, PfsFreshness freshness, gint64 asked)
 {
-    if (self->names == NULL || freshness == PFS_LIST_KNOWN)
-        return self->names != NULL;
-    gint64 now = g_get_monotonic_time();
-    if (freshness == PFS_LIST_RECENT && now < self->names_grace &&
-        pfs_stamp_same_file(stamp, &self->names_stamp))
+    if (!pfs_stamp_may_succeed(stamp, &self->names_stamp))
+        return false;
+    if (freshness == PFS_LIST_RECENT && asked < self->names_grace)
         return true;
-    return now < self->names_expiry && pfs_stamp_same_version(stamp, &self->names_stamp);
+    if (freshness == PFS_LIST_EXACT && !pfs_device_gives(stamp->device, PFS_GIVES_FOLDER_TIMES))
+        return asked < self->names_asked;
+    return asked < self->names_expiry && pfs_stamp_same_state(stamp, &self->names_stamp);
 }
 
-/* NULL if they would have to be read first. */
+/* NULL if they would have to be read first. For PFS_LIST_KNOWN it needs no stamp. */
 static PfsNameTable *
-known_names(Folder *self, const PfsStamp *stamp)
+known_names(Folder *self, const PfsStamp *stamp, PfsFreshness freshness, gint64 asked)
 {
-    if (pthread_mutex_trylock(&self->lock) != 0)
-        return NULL;
-    PfsNameTable *names = names_serve(self, stamp, PFS_LIST_RECENT) ? pfs_name_table_ref(self->names) : NULL;
-    pthread_mutex_unlock(&self->lock);
-    return names;
+    PFS_LOCKED(&self->lock);
+    bool serve =
+        self->names != NULL && (freshness == PFS_LIST_KNOWN || names_serve(self, stamp, freshness, asked));
+    return serve ? pfs_name_table_ref(self->names) : NULL;
 }
 
 static PfsNameTable *
 current_names(Folder *self, int fd, const PfsStamp *stamp, PfsFreshness freshness, GError **error)
 {
-    PFS_LOCKED(&self->lock);
-    if (names_serve(self, stamp, freshness))
-        return pfs_name_table_ref(self->names);
+    gint64 asked = g_get_monotonic_time();
+    PfsNameTable *names = known_names(self, stamp, freshness, asked);
+    if (names != NULL)
+        return names;
+    PFS_LOCKED(&self->reading);
+    if ((names = known_names(self, stamp, freshness, asked)) != NULL)
+        return names;
     gint64 start = g_get_monotonic_time();
-    bool unsettled = pfs_stamp_unsettled_for(stamp) > 0;
+    bool timed = pfs_device_gives(stamp->device, PFS_GIVES_FOLDER_TIMES);
+    bool unsettled = timed && pfs_stamp_unsettled_for(stamp) > 0;
     bool volatile_names;
-    PfsNameTable *names = pfs_source_names_read(self->node.view, fd, self->path, &volatile_names, error);
-    if (names == NULL)
+    if ((names = pfs_source_names_read(self->node.view, fd, self->path, &volatile_names, error)) == NULL)
         return NULL;
-    pfs_name_table_seal(names, self->names);
-    g_clear_pointer(&self->names, pfs_name_table_unref);
+    g_autoptr(PfsNameTable) earlier = self->names;
+    pfs_name_table_seal(names, earlier);
+    gint64 now = g_get_monotonic_time();
+    PFS_LOCKED(&self->lock);
     self->names = names;
     self->names_stamp = *stamp;
-    gint64 now = g_get_monotonic_time();
-    self->names_expiry = unsettled ? 0 : volatile_names ? now + VOLATILE_LIFE : G_MAXINT64;
+    self->names_asked = start;
+    self->names_expiry = unsettled ? 0 : volatile_names || !timed ? now + VOLATILE_LIFE : G_MAXINT64;
     self->names_grace = now - start > COSTLY_READ ? now + GRACE_PER_COST * (now - start) : 0;
     return pfs_name_table_ref(names);
 }
@@ -139,7 +165,22 @@ is_decoded(const PfsView *view, const char *name)
 }
 
 static bool
-make_child(Folder *self, int fd, const PfsSourceName *name, PfsChild *child, GError **error)
+stamp_child(Folder *self, int fd, const PfsSourceName *name, const char *path, PfsStamp *stamp,
+            GError **error)
+{
+    PfsView *view = self->node.view;
+    if (name->follow)
+        return pfs_files_stamp(view->files, path, true, stamp, error);
+    if (!pfs_stamp_at(fd, name->source, stamp, error))
+        return false;
+    /* The permissions that the kernel must check are those of what is mounted at an automount point. */
+    bool checked = S_ISDIR(stamp->mode) && view->options->allow_other;
+    g_auto(PfsFd) entered = checked ? pfs_files_open(view->files, path, TO_ENTER, NULL) : -1;
+    return entered < 0 || pfs_stamp_at(entered, "", stamp, error);
+}
+
+static bool
+make_child(Folder *self, int fd, const PfsSourceName *name, bool listed, PfsChild *child, GError **error)
 {
     PfsView *view = self->node.view;
     PfsEntry folder = {&self->node, 0};
@@ -147,12 +188,15 @@ make_child(Folder *self, int fd, const PfsSourceName *name, PfsChild *child, GEr
     child->as_stored = name->as_stored;
     g_autofree char *path = pfs_path_join(self->path, name->source);
     PfsStamp stamp;
-    if (!(name->follow ? pfs_files_stamp(view->files, path, true, &stamp, error)
-                       : pfs_stamp_at(fd, name->source, &stamp, error)))
+    bool only_listed = listed && S_ISDIR(name->type) && !view->options->allow_other &&
+                       pfs_device_gives(self->node.origin->stamp.device, PFS_GIVES_LOCAL);
+    if (!(only_listed ? pfs_stamp_subfolder(fd, name->source, &stamp, error)
+                      : stamp_child(self, fd, name, path, &stamp, error)))
         return false;
 
     PfsNode *node;
-    if (S_ISDIR(stamp.mode) && !name->follow)
+    bool is_folder = S_ISDIR(stamp.mode) && !name->follow;
+    if (is_folder)
         node = pfs_folder_get(view, folder, path, &stamp);
     else if (S_ISLNK(stamp.mode))
         node = link_node(self, fd, name, path, &stamp, error);
@@ -163,15 +207,29 @@ make_child(Folder *self, int fd, const PfsSourceName *name, PfsChild *child, GEr
     if (node == NULL)
         return false;
     pfs_child_set_node(child, node, folder);
-    child->ready = pfs_is_plain(node);
+    if (is_folder)
+        pfs_attr_from_stamp(&child->attr, child->entry, &stamp);
+    child->ready = pfs_is_plain(node) || is_folder;
     return true;
+}
+
+static int
+listing_fd(Listing *self, GError **error)
+{
+    int none = -1;
+    int fd = self->fd < 0 ? open_folder(self->folder, TO_ENTER, NULL, error) : -1;
+    if (fd >= 0 && !atomic_compare_exchange_strong(&self->fd, &none, fd))
+        close_folder(self->folder, fd);
+    return self->fd;
 }
 
 static bool
 listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **error)
 {
     Listing *self = (Listing *)listing;
-    return make_child(self->folder, self->fd, pfs_name_table_at(self->names, position), child, error);
+    int fd = listing_fd(self, error);
+    return fd >= 0 &&
+           make_child(self->folder, fd, pfs_name_table_at(self->names, position), true, child, error);
 }
 
 static uint32_t
@@ -184,7 +242,7 @@ static void
 listing_destroy(PfsListing *listing)
 {
     Listing *self = (Listing *)listing;
-    close(self->fd);
+    close_folder(self->folder, self->fd);
     pfs_name_table_unref(self->names);
     pfs_node_unref(&self->folder->node);
     g_free(self);
@@ -211,14 +269,17 @@ static Listing *
 open_listing(Folder *self, PfsFreshness freshness, GError **error)
 {
     static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
+    PfsNameTable *names = freshness == PFS_LIST_KNOWN ? known_names(self, NULL, freshness, 0) : NULL;
     PfsStamp stamp;
-    g_auto(PfsFd) fd = open_folder(self, &stamp, error);
-    PfsNameTable *names = fd >= 0 ? current_names(self, fd, &stamp, freshness, error) : NULL;
-    if (names == NULL)
+    int fd = names == NULL ? open_folder(self, TO_ENTER, &stamp, error) : -1;
+    if (fd >= 0)
+        names = current_names(self, fd, &stamp, freshness, error);
+    if (names == NULL) {
+        close_folder(self, fd);
         return NULL;
+    }
     Listing *listing = g_new(Listing, 1);
-    *listing = (Listing){
-        {&ops, names->items->len, false}, (Folder *)pfs_node_ref(&self->node), g_steal_fd(&fd), names};
+    *listing = (Listing){{&ops, names->items->len, false}, (Folder *)pfs_node_ref(&self->node), fd, names};
     return listing;
 }
 
@@ -229,37 +290,46 @@ folder_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness
 }
 
 static bool
+find_child(Folder *self, int fd, const PfsStamp *stamp, const char *name, PfsChild *child, GError **error)
+{
+    PfsView *view = self->node.view;
+    /* A name that is kept needs no listing, which may be huge or forbidden. */
+    g_autoptr(PfsNameTable) names = known_names(self, stamp, PFS_LIST_RECENT, g_get_monotonic_time());
+    const PfsSourceName *found = names != NULL ? pfs_name_table_find(names, name) : NULL;
+    bool complete = names != NULL && pfs_device_gives(stamp->device, PFS_GIVES_FOLDER_TIMES);
+    if (found == NULL && !complete && pfs_source_name_is_kept(view, self->path, name) &&
+        make_child(self, fd, &(PfsSourceName){.item.name = name, .source = name}, false, child, NULL))
+        return true;
+    if (names == NULL && (names = current_names(self, fd, stamp, PFS_LIST_RECENT, error)) == NULL)
+        return false;
+    if (found != NULL || (found = pfs_name_table_find(names, name)) != NULL)
+        return make_child(self, fd, found, false, child, error);
+    found = pfs_source_names_find(view, names, name);
+    if (found == NULL)
+        return pfs_fault(error, ENOENT, "%s", name);
+    PfsSourceName original = {.item.name = name, .source = name, .follow = found->follow, .as_stored = true};
+    return make_child(self, fd, &original, false, child, error);
+}
+
+static bool
 folder_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
 {
     Folder *self = (Folder *)node;
     PfsStamp stamp;
-    g_auto(PfsFd) fd = open_folder(self, &stamp, error);
-    if (fd < 0)
-        return false;
-    /* A name that is kept needs no listing, which may be huge or forbidden. */
-    g_autoptr(PfsNameTable) names = known_names(self, &stamp);
-    if (names == NULL && pfs_source_name_is_kept(node->view, self->path, name) &&
-        make_child(self, fd, &(PfsSourceName){.item.name = name, .source = name}, child, NULL))
-        return true;
-    if (names == NULL && (names = current_names(self, fd, &stamp, PFS_LIST_RECENT, error)) == NULL)
-        return false;
-    const PfsSourceName *found = pfs_name_table_find(names, name);
-    if (found != NULL)
-        return make_child(self, fd, found, child, error);
-    found = pfs_source_names_find(node->view, names, name);
-    if (found == NULL)
-        return pfs_fault(error, ENOENT, "%s", name);
-    PfsSourceName original = {.item.name = name, .source = name, .follow = found->follow, .as_stored = true};
-    return make_child(self, fd, &original, child, error);
+    int fd = open_folder(self, TO_ENTER, &stamp, error);
+    bool found = fd >= 0 && find_child(self, fd, &stamp, name, child, error);
+    close_folder(self, fd);
+    return found;
 }
 
 static bool
 folder_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, GError **error)
 {
     PfsStamp stamp;
-    g_auto(PfsFd) fd = open_folder((Folder *)node, &stamp, error);
+    int fd = open_folder((Folder *)node, TO_EXAMINE, &stamp, error);
     if (fd < 0)
         return false;
+    close_folder((Folder *)node, fd);
     pfs_attr_from_stamp(attr, (PfsEntry){node, 0}, &stamp);
     return true;
 }
@@ -288,6 +358,7 @@ pfs_folder_get(PfsView *view, PfsEntry parent, const char *path, const PfsStamp 
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, false, stamp);
     Folder *self = pfs_node_new(sizeof *self, &ops, view, key, origin, parent);
     self->path = g_strdup(path);
+    pthread_mutex_init(&self->reading, NULL);
     pthread_mutex_init(&self->lock, NULL);
     return pfs_node_publish(&self->node);
 }

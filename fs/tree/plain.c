@@ -20,6 +20,14 @@ pfs_key_of_file(const PfsView *view, const PfsStamp *stamp)
     return pfs_key_add_numbers((PfsKey){0}, device, stamp->inode, stamp->birth, stamp->mode & S_IFMT);
 }
 
+PfsKey
+pfs_key_of_source(const PfsView *view, const char *path, const PfsStamp *stamp)
+{
+    if (pfs_device_gives(stamp->device, PFS_GIVES_INODES))
+        return pfs_key_of_file(view, stamp);
+    return pfs_key_add_numbers(pfs_key_add_text((PfsKey){0}, path), stamp->mode & S_IFMT);
+}
+
 static void
 show_stamp(Plain *self, const PfsStamp *stamp, PfsAttr *attr)
 {
@@ -53,14 +61,7 @@ plain_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t le
 static bool
 plain_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
 {
-    int fd = pfs_file_borrow(node->origin, error);
-    if (fd < 0)
-        return false;
-    off_t found = lseek(fd, (off_t)*offset, whence);
-    int code = errno;
-    pfs_file_return(node->origin);
-    *offset = found;
-    return found >= 0 || pfs_fault(error, code, "seeking");
+    return pfs_file_seek(node->origin, whence, offset, error);
 }
 
 static const PfsNodeOps plain_ops = {
@@ -72,18 +73,64 @@ pfs_is_plain(const PfsNode *node)
     return node->ops == &plain_ops;
 }
 
+/* A path at which a file was found. */
+typedef struct {
+    PfsView *view;
+    PfsEntry parent;
+    const char *path;
+    bool follow;
+    const PfsStamp *stamp;
+} Finding;
+
+static PfsNode *
+node_for(const Finding *found, PfsKey key)
+{
+    PfsNode *known = pfs_node_find(found->view, key);
+    if (known != NULL)
+        return known;
+    g_autoptr(PfsFile) origin = pfs_file_new(found->view->files, found->path, found->follow, found->stamp);
+    return pfs_node_publish(pfs_node_new(sizeof(Plain), &plain_ops, found->view, key, origin, found->parent));
+}
+
+/* A node follows its file through renames. Each further name gets a node of its own, with the same inode
+ * number, so that removing one name does not strand the readers of another. */
+static PfsNode *
+node_by_inode(const Finding *found, PfsKey key)
+{
+    g_autoptr(PfsNode) first = node_for(found, key);
+    if (found->stamp->links <= 1 && !found->follow && !first->origin->follow) {
+        pfs_file_set_path(first->origin, found->path);
+        return g_steal_pointer(&first);
+    }
+    g_autofree char *path = pfs_file_path(first->origin);
+    if (strcmp(path, found->path) == 0)
+        return g_steal_pointer(&first);
+    return node_for(found, (PfsKey){pfs_key_add_text(key, found->path).low, key.high});
+}
+
+/* The path names the file. But while the file that it replaced still has a node, a file needs another key,
+ * and thus another inode number, by which `tail -F` notices a rotation. */
+static PfsNode *
+node_by_path(const Finding *found, PfsKey key)
+{
+    PfsKey successor_key = pfs_key_add_numbers(key, pfs_key_of_file(found->view, found->stamp).low);
+    g_autoptr(PfsNode) successor = pfs_node_find(found->view, successor_key);
+    if (successor != NULL && pfs_file_recognise(successor->origin, found->stamp))
+        return g_steal_pointer(&successor);
+    g_autoptr(PfsNode) first = node_for(found, key);
+    if (pfs_file_recognise(first->origin, found->stamp))
+        return g_steal_pointer(&first);
+    return node_for(found, successor_key);
+}
+
 PfsNode *
 pfs_plain_get(PfsView *view, PfsEntry parent, const char *path, bool follow, const PfsStamp *stamp,
               PfsAttr *attr)
 {
-    PfsKey key = pfs_key_of_file(view, stamp);
-    PfsNode *node = pfs_node_find(view, key);
-    if (node != NULL) {
-        pfs_file_set_path(node->origin, path);
-    } else {
-        g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
-        node = pfs_node_publish(pfs_node_new(sizeof(Plain), &plain_ops, view, key, origin, parent));
-    }
+    Finding found = {view, parent, path, follow, stamp};
+    PfsKey key = pfs_key_of_source(view, path, stamp);
+    PfsNode *node = pfs_device_gives(stamp->device, PFS_GIVES_INODES) ? node_by_inode(&found, key)
+                                                                      : node_by_path(&found, key);
     show_stamp((Plain *)node, stamp, attr);
     return node;
 }
@@ -116,7 +163,7 @@ pfs_link_get(PfsView *view, PfsEntry parent, const char *path, const PfsStamp *s
     static const PfsNodeOps ops = {
         .stat = link_stat, .read_link = link_read, .clear = link_clear, .shows_origin = true};
     PfsKey key = pfs_key_add_version(
-        pfs_key_add_text(pfs_key_add_text(pfs_key_of_file(view, stamp), path), text), stamp);
+        pfs_key_add_text(pfs_key_add_text(pfs_key_of_source(view, path, stamp), path), text), stamp);
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, false, stamp);
     Link *self = pfs_node_new(sizeof *self, &ops, view, key, origin, parent);
     self->text = g_strdup(text);

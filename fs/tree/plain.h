@@ -2,8 +2,12 @@
 #pragma once
 #include "fs/tree/node.h"
 
-/* Stands for a file through all its names and versions, and stays the same across reboots. */
+/* Stands for a device and inode number, and stays the same across reboots. */
 PfsKey pfs_key_of_file(const PfsView *view, const PfsStamp *stamp);
+
+/* Stands for a file through all its versions. Where inode numbers name files it also does so through all the
+ * file's names, and elsewhere it stands for the path. */
+PfsKey pfs_key_of_source(const PfsView *view, const char *path, const PfsStamp *stamp);
 
 /* The node keeps its identity as the file grows or is renamed. Also sets its attributes, from the stamp. */
 PfsNode *pfs_plain_get(PfsView *view, PfsEntry parent, const char *path, bool follow, const PfsStamp *stamp,
