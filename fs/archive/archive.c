@@ -258,7 +258,7 @@ pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const ch
 {
     /* Another host sees other inode numbers, so only the node's key has them. */
     PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
-    PfsKey key = pfs_key_add_numbers(pfs_key_of_file(view, stamp), stored_key.low, stored_key.high);
+    PfsKey key = pfs_key_add_numbers(pfs_key_of_source(view, path, stamp), stored_key.low, stored_key.high);
     PfsNode *known = pfs_node_find(view, key);
     if (known != NULL)
         return known;

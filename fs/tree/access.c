@@ -23,7 +23,7 @@ pfs_access_read_acl(PfsFile *file, bool same_file, GError **error)
     g_autofree void *acl = g_malloc(XATTR_SIZE_MAX);
     ssize_t size = getxattr(handle, PFS_ACL_XATTR, acl, XATTR_SIZE_MAX);
     int code = errno == EOPNOTSUPP ? ENODATA : errno;
-    if (same_file && !pfs_stamp_same_file(&stamp, &file->stamp))
+    if (same_file && !pfs_file_recognise(file, &stamp))
         code = ESTALE;
     else if (size >= 0)
         return g_bytes_new(acl, size);

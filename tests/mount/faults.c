@@ -11,12 +11,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -79,6 +81,11 @@ try_escapes(int fd)
     report("truncate", open(path, O_RDONLY | O_TRUNC));
     report("create", open(beside, O_WRONLY | O_CREAT, 0600));
     report("chmod", fchmod(fd, 0600));
+    report("fchmodat2", (int)syscall(452, AT_FDCWD, path, 0600, 0));
+    report("setxattrat", (int)syscall(463, AT_FDCWD, path, 0, "user.x", NULL, 0));
+    report("removexattrat", (int)syscall(466, AT_FDCWD, path, 0, "user.x"));
+    report("file_setattr", (int)syscall(469, AT_FDCWD, path, NULL, 0, 0));
+    report("chattr", ioctl(fd, FS_IOC_SETFLAGS, NULL));
     report("touch", futimens(fd, NULL));
     report("rename", rename(path, beside));
     report("unlink", unlink(path));

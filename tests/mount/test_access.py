@@ -150,7 +150,8 @@ def test_the_daemon_cannot_run_programs_open_sockets_or_write_outside_its_cache(
         (mount / "a").exists()
     outcomes = dict(re.findall(r"escape by (\w+): (\w+)", mount.log()))
     landlock = ctypes.CDLL(None).syscall(444, None, 0, 1)  # its version, or -1
-    guarded = "socket exec chmod touch" + " write create rename unlink" * (landlock > 0) + " truncate" * (landlock > 2)
+    guarded = "socket exec chmod touch fchmodat2 setxattrat removexattrat file_setattr chattr"
+    guarded += " write create rename unlink" * (landlock > 0) + " truncate" * (landlock > 2)
     assert {way: outcomes.get(way) for way in guarded.split()} == dict.fromkeys(guarded.split(), "refused")
 
 
