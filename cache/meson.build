@@ -4,7 +4,7 @@ subdir('store')
 subdir('stream')
 
 cache_sources = work_sources + origin_sources + store_sources + stream_sources
-cache_deps = [decode, dependency('sqlite3', version: '>= 3.34')]
+cache_deps = [decode, store_deps]
 
 cache = declare_dependency(
   link_with: static_library('cache', cache_sources, dependencies: cache_deps),

@@ -1,111 +1,121 @@
-/* The journal is the rollback kind, because a write-ahead log works neither read-only nor over NFS.
- * Nothing is synced: the pages carry checksums, and what is lost is scanned again. */
 #include "cache/store/database.h"
 
-#include <sqlite3.h>
-
-#include "cache/origin/stamp.h"
 #include "decode/base/lock.h"
 
-/* The number changes with the schema. */
-#define FILE_NAME "indexes-1.sqlite"
-#define JOURNAL_NAME FILE_NAME "-journal"
-#define BUSY_PAUSE (2 * G_TIME_SPAN_MILLISECOND)
-#define BUSY_TRIES 1500
-/* A process that has held the lock for all of those may be stopped. For a while, nobody else waits for it. */
-#define IMPATIENCE (10 * G_TIME_SPAN_SECOND)
 #define TOUCH_AFTER_SECONDS 3600
-
-static const char schema[] =
-    "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY;"
-    "CREATE TABLE IF NOT EXISTS pages (key BLOB, number INTEGER, used INTEGER, data BLOB,"
-    "                                  PRIMARY KEY (key, number));"
-    "CREATE INDEX IF NOT EXISTS by_use ON pages (used) WHERE number = 0";
+/* A shared store that cannot be opened is left alone for this long. */
+#define RETRY_AFTER (500 * G_TIME_SPAN_MILLISECOND)
+/* SQLite rebuilds a file in memory. */
+#define MAX_REBUILT ((uint64_t)64 << 20)
 
 enum {
     GET,
-    INSERT,
+    PUT,
     DELETE,
     TOUCH,
     EVICT,
     BYTES,
     KEYS,
+    ANY_CLEAR,
     STATEMENTS
 };
 
 static const char *const statement_texts[STATEMENTS] = {
     [GET] = "SELECT data, used FROM pages WHERE key = ?1 AND number = ?2",
-    [INSERT] = "INSERT INTO pages VALUES (?1, ?2, ?3, ?4)",
+    [PUT] = "INSERT OR REPLACE INTO pages VALUES (?1, ?2, ?3, ?4)",
     [DELETE] = "DELETE FROM pages WHERE key = ?1",
     [TOUCH] = "UPDATE pages SET used = ?3 WHERE key = ?1 AND number = 0",
     [EVICT] = "DELETE FROM pages WHERE key = (SELECT key FROM pages WHERE number = 0 ORDER BY used LIMIT 1)",
     [BYTES] = ("SELECT (page_count - freelist_count) * page_size"
                " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"),
-    [KEYS] = "SELECT count(*) FROM pages WHERE number = 0",
+    [KEYS] = "SELECT count(*) FROM pages WHERE key >= x'00000001' AND number = 0",
+    [ANY_CLEAR] = "SELECT EXISTS (SELECT 1 FROM pages WHERE key >= x'00000002')",
 };
 
+/* Fills each free page with a row of zeros, since whoever freed it may have left a clear index there. */
+static const char wipe_free_pages[] =
+    "CREATE TABLE wipe (zeros BLOB);"
+    "WITH RECURSIVE spare (pages_left) AS (SELECT freelist_count FROM pragma_freelist_count"
+    "                               UNION ALL SELECT pages_left - 1 FROM spare WHERE pages_left > 1)"
+    "INSERT INTO wipe SELECT zeroblob(page_size - 100) FROM spare, pragma_page_size WHERE pages_left > 0;"
+    "DROP TABLE wipe";
+
 struct PfsDatabase {
-    int folder;
-    PfsDatabaseKind kind;
     uint64_t budget;
     pthread_mutex_t lock; /* guards the rest */
-    sqlite3 *connection;  /* NULL while closed */
+    PfsConnection connection;
     sqlite3_stmt *statements[STATEMENTS];
-    gint64 impatient_until;
+    gint64 retry_at;
+    bool has_clear;     /* as of the start of this reading */
+    bool dropped_clear; /* since the database was made */
 };
 
 typedef sqlite3_stmt Statement;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Statement, sqlite3_reset)
 
-static int
-keep_path(G_GNUC_UNUSED sqlite3_vfs *vfs, const char *path, int size, char *full_path)
+PfsKey
+pfs_database_mark(PfsKey key, PfsKeyMark mark)
 {
-    g_strlcpy(full_path, path, size);
-    return SQLITE_OK;
+    memcpy(&key, (const uint8_t[]){0, 0, 0, mark}, 4);
+    return key;
 }
 
-/* SQLite would resolve /proc/self/fd/N to a path that a mount may cover. */
-static sqlite3_vfs vfs;
-
-static void
-register_vfs(void)
+static bool
+is_of_clear_index(PfsKey key)
 {
-    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    vfs = *sqlite3_vfs_find(NULL);
-    vfs.zName = "plainfs";
-    vfs.xFullPathname = keep_path;
-    sqlite3_vfs_register(&vfs, false);
+    return !pfs_key_same(key, pfs_database_mark(key, PFS_KEY_SIDE)) &&
+           !pfs_key_same(key, pfs_database_mark(key, PFS_KEY_COUNTED));
 }
 
-/* SQLite would make it readable by all, and it holds pieces of users' files. */
-static void
-make_file(const PfsDatabase *self, const char *name)
+static PfsDatabase *
+database_new(PfsConnection connection, uint64_t budget)
 {
-    mknodat(self->folder, name, S_IFREG | 0600, 0);
-}
-
-void
-pfs_database_make_files(PfsDatabase *self)
-{
-    make_file(self, JOURNAL_NAME);
-    make_file(self, FILE_NAME);
+    PfsDatabase *self = g_new(PfsDatabase, 1);
+    *self = (PfsDatabase){.budget = budget, .lock = PTHREAD_MUTEX_INITIALIZER, .connection = connection};
+    return self;
 }
 
 PfsDatabase *
 pfs_database_new(const char *folder, PfsDatabaseKind kind, uint64_t budget, GError **error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, register_vfs);
-    int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0) {
-        pfs_set_fault(error, errno, "opening the index folder %s", folder);
+    PfsConnection connection;
+    if (!pfs_connection_init(&connection, folder, kind, error))
         return NULL;
-    }
-    PfsDatabase *self = g_new(PfsDatabase, 1);
-    *self = (PfsDatabase){.folder = fd, .kind = kind, .budget = budget, .lock = PTHREAD_MUTEX_INITIALIZER};
     if (kind == PFS_DATABASE_OWN)
-        pfs_database_make_files(self);
-    return self;
+        pfs_connection_make_files(&connection);
+    return database_new(connection, budget);
+}
+
+PfsDatabase *
+pfs_database_new_shared(const char *folder, int spare_folder)
+{
+    PfsConnection connection;
+    pfs_connection_init_shared(&connection, folder, spare_folder);
+    return database_new(connection, 0);
+}
+
+void
+pfs_database_make_files(PfsDatabase *self)
+{
+    pfs_connection_make_files(&self->connection);
+}
+
+bool
+pfs_database_was_deleted(const PfsDatabase *self)
+{
+    return pfs_connection_was_deleted(&self->connection);
+}
+
+int
+pfs_database_folder(const PfsDatabase *self)
+{
+    return self->connection.folder;
+}
+
+static int
+execute(PfsDatabase *self, const char *sql)
+{
+    return pfs_connection_execute(&self->connection, sql);
 }
 
 static void
@@ -113,70 +123,7 @@ disconnect(PfsDatabase *self)
 {
     for (size_t i = 0; i < STATEMENTS; i++)
         sqlite3_finalize(g_steal_pointer(&self->statements[i]));
-    sqlite3_close(g_steal_pointer(&self->connection));
-}
-
-void
-pfs_database_free(PfsDatabase *self)
-{
-    disconnect(self);
-    close(self->folder);
-    g_free(self);
-}
-
-int
-pfs_database_folder(const PfsDatabase *self)
-{
-    return self->folder;
-}
-
-static int
-execute(PfsDatabase *self, const char *sql)
-{
-    return sqlite3_exec(self->connection, sql, NULL, NULL, NULL);
-}
-
-static int
-wait_for_lock(void *data, int tries)
-{
-    PfsDatabase *self = data;
-    if (tries >= BUSY_TRIES)
-        self->impatient_until = g_get_monotonic_time() + IMPATIENCE;
-    if (g_get_monotonic_time() < self->impatient_until)
-        return false;
-    g_usleep(BUSY_PAUSE);
-    return true;
-}
-
-static int
-open_file(PfsDatabase *self)
-{
-    bool scratch = self->kind == PFS_DATABASE_SCRATCH;
-    g_autofree char *name = scratch ? g_uuid_string_random() : g_strdup(FILE_NAME);
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d/%s", self->folder, name);
-    if (scratch)
-        make_file(self, name);
-    int mode = self->kind == PFS_DATABASE_READ_ONLY ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
-    int status = sqlite3_open_v2(path, &self->connection, mode | SQLITE_OPEN_NOMUTEX, vfs.zName);
-    if (status == SQLITE_OK) {
-        sqlite3_busy_handler(self->connection, wait_for_lock, self);
-        sqlite3_db_config(self->connection, SQLITE_DBCONFIG_DEFENSIVE, !scratch, NULL);
-    }
-    if (status == SQLITE_OK && self->kind != PFS_DATABASE_READ_ONLY)
-        status = execute(self, scratch ? "PRAGMA journal_mode = OFF; PRAGMA locking_mode = EXCLUSIVE"
-                                       : "PRAGMA journal_mode = TRUNCATE");
-    if (status == SQLITE_OK && self->kind != PFS_DATABASE_READ_ONLY)
-        status = execute(self, schema);
-    if (scratch)
-        unlinkat(self->folder, name, 0);
-    return status;
-}
-
-static bool
-remove_files(PfsDatabase *self)
-{
-    unlinkat(self->folder, JOURNAL_NAME, 0);
-    return unlinkat(self->folder, FILE_NAME, 0) == 0;
+    pfs_connection_close(&self->connection);
 }
 
 /* Turns a status into an error, and makes sure that the next use starts afresh. */
@@ -188,25 +135,28 @@ succeeded(PfsDatabase *self, int status, GError **error)
     disconnect(self);
     bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR ||
                    status == SQLITE_CONSTRAINT;
-    if (damaged && self->kind == PFS_DATABASE_OWN && remove_files(self))
+    if (damaged && self->connection.kind == PFS_DATABASE_OWN &&
+        pfs_connection_remove_files(&self->connection, NULL))
         pfs_database_make_files(self);
+    bool unfinished = status == SQLITE_READONLY && self->connection.kind == PFS_DATABASE_READ_ONLY;
     g_set_error(error, PFS_FAULT, status == SQLITE_FULL ? ENOSPC : EIO, "the index store failed: %s",
-                sqlite3_errstr(status));
+                unfinished ? "its writer was killed; run plainfs index again" : sqlite3_errstr(status));
     return false;
 }
 
 static bool
 ensure_open(PfsDatabase *self, GError **error)
 {
-    return self->connection != NULL || succeeded(self, open_file(self), error);
+    return self->connection.sqlite != NULL || succeeded(self, pfs_connection_open(&self->connection), error);
 }
 
 static bool
 has_pages(const PfsDatabase *self)
 {
-    struct stat info;
-    return self->connection != NULL || (self->kind != PFS_DATABASE_SCRATCH &&
-                                        fstatat(self->folder, FILE_NAME, &info, 0) == 0 && info.st_size > 0);
+    PfsStamp stamp;
+    return self->connection.sqlite != NULL ||
+           (self->connection.kind != PFS_DATABASE_SCRATCH &&
+            pfs_connection_stamp(&self->connection, &stamp, NULL) && stamp.size > 0);
 }
 
 static gint64
@@ -221,7 +171,7 @@ step(PfsDatabase *self, int which, const PfsKey *key, uint64_t number, GBytes *d
 {
     Statement **statement = &self->statements[which];
     if (*statement == NULL) {
-        int status = sqlite3_prepare_v2(self->connection, statement_texts[which], -1, statement, NULL);
+        int status = sqlite3_prepare_v2(self->connection.sqlite, statement_texts[which], -1, statement, NULL);
         if (status != SQLITE_OK)
             return status;
     }
@@ -263,30 +213,57 @@ read_page(PfsDatabase *self, PfsKey key, uint64_t number, GBytes **page, bool *s
     if (status == SQLITE_ROW) {
         const void *data = sqlite3_column_blob(row, 0);
         *page = g_bytes_new(data, data != NULL ? sqlite3_column_bytes(row, 0) : 0);
-        *stale = self->kind == PFS_DATABASE_OWN &&
+        *stale = self->connection.kind == PFS_DATABASE_OWN &&
                  sqlite3_column_int64(row, 1) < seconds_now() - TOUCH_AFTER_SECONDS;
     }
     return status;
 }
 
-static int
-begin_reading(PfsDatabase *self)
+static bool
+is_reading(const PfsDatabase *self)
 {
-    return sqlite3_get_autocommit(self->connection) ? execute(self, "BEGIN") : SQLITE_OK;
+    return self->connection.sqlite != NULL && !sqlite3_get_autocommit(self->connection.sqlite);
 }
 
-static int
+static bool
+try_reading(PfsDatabase *self, GError **error)
+{
+    uint64_t any_clear = 0;
+    bool begun = ensure_open(self, error) && succeeded(self, execute(self, "BEGIN"), error) &&
+                 succeeded(self, count_of(self, ANY_CLEAR, &any_clear), error);
+    self->has_clear = any_clear != 0;
+    return begun;
+}
+
+static bool
+begin_reading(PfsDatabase *self)
+{
+    if (is_reading(self))
+        return true;
+    if (self->retry_at != 0 && g_get_monotonic_time() < self->retry_at)
+        return false;
+    if (pfs_connection_is_outdated(&self->connection))
+        disconnect(self);
+    /* What has happened to the file since it was opened may be cured by opening it again. */
+    bool begun = (self->connection.sqlite != NULL && try_reading(self, NULL)) ||
+                 (has_pages(self) && try_reading(self, NULL));
+    if (!begun && self->connection.kind == PFS_DATABASE_READ_ONLY)
+        self->retry_at = g_get_monotonic_time() + RETRY_AFTER;
+    return begun;
+}
+
+static void
 end_reading(PfsDatabase *self)
 {
-    return self->connection == NULL || sqlite3_get_autocommit(self->connection) ? SQLITE_OK
-                                                                                : execute(self, "END");
+    if (is_reading(self))
+        succeeded(self, execute(self, "END"), NULL);
 }
 
 void
 pfs_database_end_reading(PfsDatabase *self)
 {
     PFS_LOCKED(&self->lock);
-    succeeded(self, end_reading(self), NULL);
+    end_reading(self);
 }
 
 GBytes *
@@ -294,18 +271,26 @@ pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale)
 {
     PFS_LOCKED(&self->lock);
     GBytes *page = NULL;
-    if (has_pages(self) && ensure_open(self, NULL) && succeeded(self, begin_reading(self), NULL))
+    if (begin_reading(self) && (self->has_clear || !is_of_clear_index(key)))
         succeeded(self, read_page(self, key, number, &page, stale), NULL);
     return page;
 }
 
 bool
-pfs_database_was_deleted(const PfsDatabase *self)
+pfs_database_check(PfsDatabase *self, GError **error)
 {
-    struct stat folder;
-    return fstat(self->folder, &folder) == 0 && folder.st_nlink > 0 &&
-           faccessat(self->folder, ".", W_OK, AT_EACCESS) == 0 &&
-           faccessat(self->folder, FILE_NAME, F_OK, AT_EACCESS) != 0;
+    PFS_LOCKED(&self->lock);
+    end_reading(self);
+    if (pfs_connection_is_outdated(&self->connection))
+        disconnect(self);
+    self->retry_at = 0;
+    PfsStamp stamp;
+    bool usable = (self->connection.sqlite != NULL && try_reading(self, NULL)) ||
+                  (pfs_connection_stamp(&self->connection, &stamp, error) &&
+                   (stamp.size > 0 || pfs_fault(error, ENODATA, "it holds no index")) &&
+                   try_reading(self, error));
+    end_reading(self);
+    return usable;
 }
 
 bool
@@ -322,7 +307,7 @@ evict_down_to(PfsDatabase *self, uint64_t size)
         if (status != SQLITE_OK || bytes <= size)
             return status;
         status = run(self, EVICT, NULL, 0, NULL);
-        if (status != SQLITE_OK || sqlite3_changes(self->connection) == 0)
+        if (status != SQLITE_OK || sqlite3_changes(self->connection.sqlite) == 0)
             return status;
     }
 }
@@ -332,26 +317,43 @@ apply(PfsDatabase *self, const PfsDatabaseChange *change)
 {
     if (change->pages == NULL)
         return run(self, TOUCH, &change->key, 0, NULL);
-    int status = run(self, DELETE, &change->key, 0, NULL);
+    int status = change->only_page ? SQLITE_OK : run(self, DELETE, &change->key, 0, NULL);
     for (unsigned i = 0; i < change->pages->len && status == SQLITE_OK; i++)
-        status = run(self, INSERT, &change->key, i, change->pages->pdata[i]);
+        status = run(self, PUT, &change->key, i, change->pages->pdata[i]);
     return status;
+}
+
+static bool
+is_removal(const PfsDatabaseChange *change)
+{
+    return change->pages != NULL && change->pages->len == 0;
+}
+
+static int
+apply_removal(PfsDatabase *self, const PfsDatabaseChange *change)
+{
+    bool first = is_of_clear_index(change->key) && !self->dropped_clear;
+    int status = first ? execute(self, wipe_free_pages) : SQLITE_OK;
+    self->dropped_clear |= first;
+    return status == SQLITE_OK ? apply(self, change) : status;
 }
 
 static int
 transact(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count)
 {
+    int status = execute(self, "BEGIN IMMEDIATE");
     uint64_t incoming = 0;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && status == SQLITE_OK; i++) {
         for (unsigned j = 0; changes[i].pages != NULL && j < changes[i].pages->len; j++)
             incoming += g_bytes_get_size(changes[i].pages->pdata[j]);
+        if (is_removal(&changes[i]))
+            status = apply_removal(self, &changes[i]);
     }
     /* Room is made first, because the file never shrinks. */
-    int status = execute(self, "BEGIN IMMEDIATE");
     if (status == SQLITE_OK)
         status = evict_down_to(self, self->budget - MIN(self->budget, incoming + incoming / 8));
     for (size_t i = 0; i < count && status == SQLITE_OK; i++)
-        status = apply(self, &changes[i]);
+        status = is_removal(&changes[i]) ? SQLITE_OK : apply(self, &changes[i]);
     if (status == SQLITE_OK)
         status = evict_down_to(self, self->budget);
     return status == SQLITE_OK ? execute(self, "COMMIT") : status;
@@ -361,7 +363,7 @@ bool
 pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count, GError **error)
 {
     PFS_LOCKED(&self->lock);
-    succeeded(self, end_reading(self), NULL);
+    end_reading(self);
     /* A file that was replaced or damaged fails once. */
     return (ensure_open(self, NULL) && succeeded(self, transact(self, changes, count), NULL)) ||
            (ensure_open(self, error) && succeeded(self, transact(self, changes, count), error));
@@ -382,5 +384,21 @@ pfs_database_clear(PfsDatabase *self, GError **error)
 {
     PFS_LOCKED(&self->lock);
     disconnect(self);
-    return remove_files(self) || errno == ENOENT || pfs_fault(error, errno, "removing " FILE_NAME);
+    g_autoptr(GError) cause = NULL;
+    return pfs_connection_remove_files(&self->connection, &cause) || cause->code == ENOENT ||
+           pfs_pass_on(error, &cause);
+}
+
+void
+pfs_database_free(PfsDatabase *self)
+{
+    /* Where SQLite has moved a row, the start of it can remain in the unused part of a page. */
+    uint64_t bytes;
+    end_reading(self);
+    if (self->dropped_clear && self->connection.sqlite != NULL &&
+        count_of(self, BYTES, &bytes) == SQLITE_OK && bytes <= MAX_REBUILT)
+        execute(self, "VACUUM");
+    disconnect(self);
+    pfs_connection_clear(&self->connection);
+    g_free(self);
 }

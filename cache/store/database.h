@@ -2,20 +2,28 @@
  * budget by dropping the keys used longest ago, and replaces itself if it is damaged. Safe from any thread.
  */
 #pragma once
-#include "cache/work/key.h"
-#include "decode/base/error.h"
-
-typedef enum {
-    PFS_DATABASE_OWN,
-    PFS_DATABASE_READ_ONLY,
-    PFS_DATABASE_SCRATCH, /* unlinked, so it ends with the process */
-} PfsDatabaseKind;
+#include "cache/store/connection.h"
 
 typedef struct PfsDatabase PfsDatabase;
 
 /* Holds on to the folder, so that a later mount over it does no harm. The file is opened on first use. */
 PfsDatabase *pfs_database_new(const char *folder, PfsDatabaseKind kind, uint64_t budget, GError **error);
+
+/* A store that others write, and may replace by renaming its file or its folder. It need not exist yet.
+ * `spare_folder` is borrowed, and is as for pfs_connection_init_shared(). */
+PfsDatabase *pfs_database_new_shared(const char *folder, int spare_folder);
+
 void pfs_database_free(PfsDatabase *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDatabase, pfs_database_free)
+
+/* A key's first bytes say what lies under it. A key without such a mark is that of a clear index, as
+ * earlier versions stored them. */
+typedef enum {
+    PFS_KEY_SIDE,    /* pfs_database_measure() does not count it */
+    PFS_KEY_COUNTED, /* each index has one */
+} PfsKeyMark;
+
+PfsKey pfs_database_mark(PfsKey key, PfsKeyMark mark);
 
 /* An own database makes its files when it is created, and again only when asked. So the writes that follow an
  * unmount add nothing to a folder that a script is already removing. */
@@ -36,13 +44,17 @@ void pfs_database_end_reading(PfsDatabase *self);
 typedef struct {
     PfsKey key;
     GPtrArray *pages; /* of GBytes, to replace the key's; NULL only marks the key as used */
+    bool only_page;   /* the key never has more than one */
 } PfsDatabaseChange;
 
 bool pfs_database_fits(const PfsDatabase *self, uint64_t size);
 
-/* Makes all of the changes or none. */
+/* Makes all of the changes or none. A clear index that is replaced by no pages leaves no copy in the file. */
 PFS_CHECKED bool pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count,
                                      GError **error);
+
+/* Fails with the reason why the store gives nothing: it is missing, unreadable or damaged. */
+PFS_CHECKED bool pfs_database_check(PfsDatabase *self, GError **error);
 
 PFS_CHECKED bool pfs_database_measure(PfsDatabase *self, uint64_t *keys, uint64_t *bytes, GError **error);
 PFS_CHECKED bool pfs_database_clear(PfsDatabase *self, GError **error);

@@ -1,38 +1,225 @@
 #include "cache/store/indexes.h"
 
+#include "cache/store/fingerprint.h"
+#include "cache/store/record.h"
 #include "decode/scan/review.h"
 
-/* With the same file and user, the stamp in the key vouches for an index, and the file need not be opened. */
-uint64_t
-pfs_indexed_identity(const PfsIndexed *self)
+/* A file this small is read in one request, so where its own key does not find its index, it is scanned. */
+#define SMALL_FILE ((uint64_t)64 << 10)
+/* A scan may leave this part of a file unread, and SMALL_FILE more, and still get a fingerprint. */
+#define UNREAD_PART 16
+
+typedef enum {
+    EVIDENCE_NONE,
+    EVIDENCE_STAMP, /* it is the same file, unchanged, and the same user asks */
+    EVIDENCE_READ,  /* bytes had to be compared */
+} Evidence;
+
+static bool
+is_file(const PfsIndexed *self)
+{
+    return self->setup.input == &self->origin->source;
+}
+
+static bool
+gives(const PfsIndexed *self, PfsGift gift)
+{
+    return pfs_device_gives(self->origin->stamp.device, gift);
+}
+
+static PfsProvenance
+provenance_of(const PfsIndexed *self)
+{
+    if (!is_file(self))
+        return (PfsProvenance){0};
+    const PfsStamp *stamp = &self->origin->stamp;
+    g_autofree char *relative = pfs_file_path(self->origin);
+    g_autofree char *path = g_build_filename(self->top, relative, NULL);
+    PfsProvenance now = {.path = XXH3_64bits(path, strlen(path)),
+                         .inode = stamp->inode,
+                         .ctime = (uint64_t)stamp->ctime.tv_sec << 30 ^ (uint64_t)stamp->ctime.tv_nsec};
+    PfsKey version = pfs_key_add_numbers((PfsKey){0}, now.ctime, geteuid());
+    now.voucher = gives(self, PFS_GIVES_INODES)
+                      ? pfs_key_add_numbers(version, stamp->device, stamp->inode, stamp->birth).low
+                      : pfs_key_add_numbers(version, now.path).low;
+    return now;
+}
+
+/* Gives the keys of an index's head, and how many there are. The first is the input's own: by inode where
+ * that names a file, and else by path. The others find a file that is seen through another file system. */
+static unsigned
+head_keys(const PfsIndexed *self, const PfsProvenance *now, PfsKey keys[PFS_HEAD_KEYS])
+{
+    if (!is_file(self)) {
+        keys[0] = pfs_database_mark(self->key, PFS_KEY_COUNTED);
+        return 1;
+    }
+    const PfsStamp *stamp = &self->origin->stamp;
+    PfsKey look = pfs_key_add_numbers(self->options, stamp->size, stamp->mtime.tv_sec, stamp->mtime.tv_nsec);
+    uint64_t place = gives(self, PFS_GIVES_INODES) ? now->inode : now->path;
+    keys[0] = pfs_database_mark(pfs_key_add_numbers(look, place), PFS_KEY_COUNTED);
+    if (stamp->size <= SMALL_FILE)
+        return 1;
+    /* Many parts of a table may have one size and mtime. NFS shows the inode numbers that its server has, and
+     * a bucket is mostly mounted at one path. */
+    uint64_t place_elsewhere = gives(self, PFS_GIVES_CTIME) ? now->inode : now->path;
+    keys[1] = pfs_database_mark(pfs_key_add_numbers(look, place_elsewhere), PFS_KEY_SIDE);
+    keys[2] = pfs_database_mark(look, PFS_KEY_SIDE);
+    return PFS_HEAD_KEYS;
+}
+
+static bool
+has_same_edges(const PfsIndexed *self, const PfsIndex *index)
+{
+    uint64_t edges;
+    return pfs_index_edges(self->setup.input, &edges, NULL) && edges == index->header.edges;
+}
+
+static bool
+find_fingerprint(PfsSeal *seal, PfsSource *tap, uint64_t most, uint64_t *blinded)
+{
+    uint64_t fingerprint;
+    return seal != NULL && pfs_fingerprint_finish(tap, most, &fingerprint) &&
+           pfs_seal_blind(seal, fingerprint, blinded, NULL);
+}
+
+/* `input` is NULL if it may not be read through. */
+static Evidence
+weigh(const PfsIndexed *self, const PfsProvenance *now, const PfsIndexRecord *record, PfsSource *input)
+{
+    const PfsProvenance *then = &record->provenance;
+    if (then->voucher == now->voucher)
+        return EVIDENCE_STAMP;
+    /* Another user or host, or a disk under a new device number. Two local disks may use one inode number. */
+    bool same_place = then->path == now->path || (then->inode == now->inode && gives(self, PFS_GIVES_CTIME) &&
+                                                  !gives(self, PFS_GIVES_LOCAL));
+    if (same_place && then->ctime == now->ctime)
+        return has_same_edges(self, record->index) ? EVIDENCE_READ : EVIDENCE_NONE;
+    if (input == NULL || then->fingerprint == 0 || !has_same_edges(self, record->index))
+        return EVIDENCE_NONE;
+    g_autoptr(PfsSource) tap = pfs_fingerprint_tap(input);
+    uint64_t fingerprint;
+    bool same = find_fingerprint(record->seal, tap, UINT64_MAX, &fingerprint) && fingerprint == then->fingerprint;
+    return same ? EVIDENCE_READ : EVIDENCE_NONE;
+}
+
+static PfsIndex *
+hand_over(PfsIndexRecord *record)
+{
+    G_STATIC_ASSERT(sizeof record->index->lineage == sizeof record->lineage);
+    memcpy(record->index->lineage, &record->lineage, sizeof record->lineage);
+    return g_steal_pointer(&record->index);
+}
+
+static PfsIndex *
+find(const PfsIndexed *self, PfsStore *store, PfsSource *input)
+{
+    PfsProvenance now = provenance_of(self);
+    PfsStoreEntry entry = {0};
+    entry.head_key_count = head_keys(self, &now, entry.head_keys);
+    uint64_t refuted = 0;
+    for (unsigned i = 0; i < entry.head_key_count; i++) {
+        g_auto(PfsIndexRecord) record = {0};
+        if (!pfs_record_load(&record, store, entry.head_keys[i], &self->origin->source) ||
+            !pfs_index_is_trusted(record.index, self->setup) || (i > 0 && record.provenance.voucher == refuted))
+            continue;
+        Evidence evidence = weigh(self, &now, &record, input);
+        refuted = record.provenance.voucher;
+        if (evidence == EVIDENCE_NONE)
+            continue;
+        /* So that the stamp is enough next time. Failing to store that loses only time. */
+        now.fingerprint = record.provenance.fingerprint;
+        record.provenance = now;
+        if (evidence == EVIDENCE_READ)
+            pfs_ignore(pfs_record_save(&record, store, &entry, NULL));
+        return hand_over(&record);
+    }
+    return NULL;
+}
+
+/* The low half seeds the catalog before the index is stored. The high half tells apart files of different
+ * trees that have one key. */
+static PfsKey
+new_lineage(const PfsIndexed *self, const PfsProvenance *now)
+{
+    return is_file(self) ? (PfsKey){self->key.low, self->key.high ^ now->voucher} : self->key;
+}
+
+/* `tap` may be NULL. `was_clear` says that the store has a clear index under the key. The indexes of what
+ * lies within that derive from the key, so it becomes the lineage. */
+static PfsIndex *
+save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap, const PfsIndex *lost,
+     bool was_clear)
+{
+    g_auto(PfsIndexRecord) record = {.provenance = provenance_of(self), .index = pfs_index_ref(index)};
+    record.lineage = lost != NULL || was_clear ? pfs_indexed_lineage(lost, self->key)
+                                               : new_lineage(self, &record.provenance);
+    PfsStoreEntry entry = {.pinned = lost != NULL, .replaces = was_clear, .replaced_key = self->key};
+    entry.head_key_count = head_keys(self, &record.provenance, entry.head_keys);
+    if (pfs_record_needs_seal(index))
+        record.seal = pfs_seal_new(&self->origin->source, record.lineage);
+    if (tap != NULL && is_file(self))
+        find_fingerprint(record.seal, tap, SMALL_FILE + tap->size / UNREAD_PART,
+                         &record.provenance.fingerprint);
+    /* The index serves from memory then, and the next mount scans again. */
+    pfs_ignore(pfs_record_save(&record, store, &entry, NULL));
+    return hand_over(&record);
+}
+
+/* Earlier versions stored an index in clear, with this hash of its file and user in the header. */
+static uint64_t
+earlier_identity(const PfsIndexed *self)
 {
     const PfsStamp *stamp = &self->origin->stamp;
     return pfs_key_add_numbers((PfsKey){0}, stamp->device, stamp->inode, stamp->birth, geteuid()).low;
 }
 
-PfsIndex *
-pfs_indexed_load(const PfsIndexed *self, PfsStore *store)
+static PfsIndex *
+migrate(const PfsIndexed *self, PfsStore *store)
 {
-    g_autoptr(PfsSource) bytes = pfs_store_get(store, self->key);
-    g_autoptr(PfsIndex) index = bytes != NULL ? pfs_index_open(bytes, NULL) : NULL;
-    if (index == NULL)
+    g_autoptr(PfsSource) bytes = pfs_store_get(store, self->key, NULL);
+    g_autoptr(PfsIndex) clear = bytes != NULL ? pfs_index_open(bytes, NULL) : NULL;
+    if (clear == NULL)
         return NULL;
     /* The key of a nested input derives from its parent's digest, so only a file can differ. */
-    uint64_t edges = index->header.edges;
-    if (self->setup.input == &self->origin->source && index->header.identity != pfs_indexed_identity(self) &&
-        !pfs_index_edges(self->setup.input, &edges, NULL))
+    if ((is_file(self) && clear->header.identity != earlier_identity(self) && !has_same_edges(self, clear)) ||
+        !pfs_index_is_trusted(clear, self->setup))
         return NULL;
-    if (edges != index->header.edges || !pfs_index_is_trusted(index, self->setup))
-        return NULL;
-    if (index->header.version == PFS_INDEX_VERSION)
-        return g_steal_pointer(&index);
-    g_autoptr(PfsSource) upgraded = pfs_index_upgrade(index);
-    return pfs_indexed_save(self, store, upgraded, false, NULL);
+    g_autoptr(PfsSource) upgraded = pfs_index_upgrade(clear);
+    g_autoptr(PfsIndex) index = pfs_index_open(upgraded, NULL);
+    return index != NULL ? save(self, store, index, NULL, NULL, true) : NULL;
 }
 
 PfsIndex *
-pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsSource *bytes, bool pinned, GError **error)
+pfs_indexed_load(const PfsIndexed *self, PfsStore *store)
 {
-    g_autoptr(PfsSource) stored = pfs_store_put(store, self->key, bytes, pinned, error);
-    return stored != NULL ? pfs_index_open(stored, error) : NULL;
+    PfsIndex *index = find(self, store, NULL);
+    return index != NULL ? index : migrate(self, store);
+}
+
+PfsIndex *
+pfs_indexed_follow(const PfsIndexed *self, PfsStore *store, PfsSource *input)
+{
+    return is_file(self) ? find(self, store, input) : NULL;
+}
+
+PfsSource *
+pfs_indexed_tap(const PfsIndexed *self, PfsSource *input)
+{
+    return is_file(self) ? pfs_fingerprint_tap(input) : pfs_source_ref(input);
+}
+
+PfsIndex *
+pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap,
+                 const PfsIndex *lost)
+{
+    g_autoptr(PfsSource) clear = pfs_store_get(store, self->key, NULL);
+    return save(self, store, index, tap, lost, clear != NULL);
+}
+
+PfsKey
+pfs_indexed_lineage(const PfsIndex *index, PfsKey key)
+{
+    bool stored = index != NULL && (index->lineage[0] | index->lineage[1]) != 0;
+    return stored ? (PfsKey){index->lineage[0], index->lineage[1]} : key;
 }

@@ -6,18 +6,33 @@
 
 /* What an index belongs to. */
 typedef struct {
-    PfsKey key;      /* stands for the input's bytes and for every option that affects the scan */
+    /* Stands for the input's bytes and for every option that affects the scan. For a file it comes from its
+     * relative path, size and times, as it did when indexes were stored under it. */
+    PfsKey key;
+    PfsKey options;  /* stands for those options alone */
     PfsFile *origin; /* the source file in which the input lies */
+    const char *top; /* the absolute path at which the origin's path starts */
     PfsDecoderSetup setup;
 } PfsIndexed;
 
-/* For PfsScan.identity. */
-uint64_t pfs_indexed_identity(const PfsIndexed *self);
-
-/* NULL if the store has no index that can be trusted. */
+/* NULL if the store has no index that can be trusted. This reads at most a little of the input, and nothing
+ * of a file that is as it was when the index was stored. */
 PfsIndex *pfs_indexed_load(const PfsIndexed *self, PfsStore *store);
 
-/* Returns an equal index that lets go of the bytes once they are written. `pinned` is as for pfs_store_put().
- */
-PfsIndex *pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsSource *bytes, bool pinned,
-                           GError **error);
+/* Call it when loading has failed, before a scan. It looks for the index of a file that has since been
+ * renamed, copied or given a new ctime. If there is one, it reads all of `input` to compare the bytes.
+ * `input` has the bytes of setup.input, and may fail to cancel that. */
+PfsIndex *pfs_indexed_follow(const PfsIndexed *self, PfsStore *store, PfsSource *input);
+
+/* What a scan is to read in place of `input`, so that its index can follow the file. */
+PfsSource *pfs_indexed_tap(const PfsIndexed *self, PfsSource *input);
+
+/* Stores the index of a scan that has read `tap`. `lost` is the index that failed, if there was one. Returns
+ * an equal index, which lets go of the bytes once they are written. An index that cannot be stored is
+ * returned as it is. */
+PfsIndex *pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap,
+                           const PfsIndex *lost);
+
+/* What the keys of the inputs within an index's content derive from, and what seeds its catalog. It stays the
+ * same wherever the file goes. `key` is PfsIndexed.key, and `index` may be NULL before the first scan. */
+PfsKey pfs_indexed_lineage(const PfsIndex *index, PfsKey key);

@@ -49,6 +49,7 @@ typedef struct {
     const PfsFormat *format;
     PfsVerdict verdict;
     PfsSource *bytes;
+    uint64_t lineage[2]; /* zeros, unless the store names the index before it is shared */
     _Atomic unsigned refs;
 } PfsIndex;
 

@@ -3,8 +3,6 @@
 #include "fs/cli/output.h"
 #include "fs/fuse/status.h"
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDatabase, pfs_database_free)
-
 static gboolean clear, dry_run;
 
 static const GOptionEntry flags[] = {

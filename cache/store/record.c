@@ -1,0 +1,186 @@
+#include "cache/store/record.h"
+
+#include "cache/store/page.h"
+#include "decode/scan/catalog_format.h"
+
+#define RECORD_VERSION 1
+/* With the longest of everything else, a head that holds such a body is still a short string. */
+#define SHORT_BODY 512
+
+typedef enum {
+    BODY_NONE,
+    BODY_IN_HEAD,
+    BODY_APART,
+} BodyPlace;
+
+typedef struct {
+    uint16_t version;
+    uint16_t body_place;
+    uint16_t front_size;   /* the clear bytes at the start of the index */
+    uint16_t catalog_size; /* the clear bytes at the start of the catalog */
+    PfsKey lineage;
+    PfsProvenance provenance;
+} PfsRecordHeader;
+
+typedef struct {
+    PfsRecordHeader header;
+    uint8_t rest[PFS_SHORT_STRING - sizeof(PfsRecordHeader)];
+} Head;
+
+void
+pfs_record_clear(PfsIndexRecord *self)
+{
+    g_clear_pointer(&self->index, pfs_index_unref);
+    g_clear_pointer(&self->seal, pfs_seal_unref);
+    g_clear_pointer(&self->head, pfs_source_unref);
+}
+
+static size_t
+front_size(const PfsIndex *index)
+{
+    return sizeof index->header + index->header.message_size;
+}
+
+/* The header's digest tells as much as one checksum does: whether a guess at the whole content is right. */
+bool
+pfs_record_needs_seal(const PfsIndex *index)
+{
+    return index->bytes->size > front_size(index) + sizeof(uint32_t);
+}
+
+/* Two scans of the same bytes may place their seek points differently, and then have different bodies. */
+static PfsKey
+body_key(const Head *head)
+{
+    return pfs_database_mark(pfs_key_add(head->header.lineage, head->rest, head->header.front_size),
+                             PFS_KEY_SIDE);
+}
+
+static size_t
+clear_size(const Head *head)
+{
+    return (size_t)head->header.front_size + head->header.catalog_size;
+}
+
+/* Puts the index together from its head and its body, which may be NULL. */
+static PfsIndex *
+open_index(const Head *head, PfsSource *body, GError **error)
+{
+    const PfsRecordHeader *header = &head->header;
+    g_autoptr(PfsSource) clear = pfs_source_from_bytes(g_bytes_new(head->rest, clear_size(head)));
+    if (body == NULL)
+        return pfs_index_open(clear, error);
+    PfsIndexHeader index;
+    memcpy(&index, head->rest, sizeof index);
+    uint64_t after_catalog_header = MIN(index.catalog_size - header->catalog_size, body->size);
+    uint64_t before_catalog = body->size - after_catalog_header;
+    PfsJoin *join = pfs_join_new();
+    pfs_join_add(join, clear, 0, header->front_size);
+    pfs_join_add(join, body, 0, before_catalog);
+    pfs_join_add(join, clear, header->front_size, header->catalog_size);
+    pfs_join_add(join, body, before_catalog, after_catalog_header);
+    g_autoptr(PfsSource) bytes = pfs_join_finish(join);
+    return pfs_index_open(bytes, error);
+}
+
+static PfsSource *
+find_body(const Head *head, size_t head_size, PfsStore *store, PfsSeal *seal)
+{
+    if (head->header.body_place == BODY_APART)
+        return pfs_store_get(store, body_key(head), seal);
+    size_t used = clear_size(head);
+    g_autoptr(GBytes) page = g_bytes_new(head->rest + used, head_size - sizeof head->header - used);
+    return pfs_page_as_source(body_key(head), page, seal);
+}
+
+bool
+pfs_record_load(PfsIndexRecord *self, PfsStore *store, PfsKey key, PfsSource *file)
+{
+    Head head;
+    self->head = pfs_store_get(store, key, NULL);
+    size_t size = self->head != NULL ? MIN(self->head->size, sizeof head + 1) : 0;
+    if (size < sizeof head.header || size > sizeof head || !pfs_source_read(self->head, &head, size, 0, NULL))
+        return false;
+    if (head.header.version != RECORD_VERSION || head.header.front_size < sizeof(PfsIndexHeader) ||
+        clear_size(&head) > size - sizeof head.header)
+        return false;
+    self->lineage = head.header.lineage;
+    self->provenance = head.header.provenance;
+    g_autoptr(PfsSource) body = NULL;
+    if (head.header.body_place != BODY_NONE) {
+        self->seal = pfs_seal_new(file, self->lineage);
+        body = find_body(&head, size, store, self->seal);
+        if (body == NULL)
+            return false;
+    }
+    self->index = open_index(&head, body, NULL);
+    return self->index != NULL;
+}
+
+/* Fills in the clear parts of the head, and gives the rest of the index. */
+static bool
+split(const PfsIndexRecord *self, Head *head, PfsSource **body, GError **error)
+{
+    PfsSource *bytes = self->index->bytes;
+    PfsRecordHeader *header = &head->header;
+    uint64_t catalog_at = bytes->size - self->index->header.catalog_size;
+    *header = (PfsRecordHeader){.version = RECORD_VERSION, .front_size = bytes->size};
+    if (self->seal != NULL) {
+        header->front_size = front_size(self->index);
+        header->catalog_size = MIN(self->index->header.catalog_size, sizeof(PfsCatalogHeader));
+        PfsJoin *join = pfs_join_new();
+        pfs_join_add(join, bytes, header->front_size, catalog_at - header->front_size);
+        pfs_join_add(join, bytes, catalog_at + header->catalog_size,
+                     self->index->header.catalog_size - header->catalog_size);
+        *body = pfs_join_finish(join);
+        header->body_place = (*body)->size <= SHORT_BODY ? BODY_IN_HEAD : BODY_APART;
+    }
+    return pfs_source_read(bytes, head->rest, header->front_size, 0, error) &&
+           pfs_source_read(bytes, head->rest + header->front_size, header->catalog_size, catalog_at, error);
+}
+
+static PfsSource *
+put(const PfsIndexRecord *self, Head *head, size_t size, PfsStore *store, PfsStoreEntry *entry)
+{
+    head->header.provenance = self->provenance;
+    g_autoptr(PfsSource) bytes = pfs_source_from_bytes(g_bytes_new(head, size));
+    entry->head = bytes;
+    return pfs_store_put(store, entry);
+}
+
+bool
+pfs_record_save(PfsIndexRecord *self, PfsStore *store, PfsStoreEntry *entry, GError **error)
+{
+    Head head;
+    g_autoptr(PfsSource) body = NULL;
+    if (self->head != NULL) {
+        if (!pfs_source_read(self->head, &head, self->head->size, 0, error))
+            return false;
+        put(self, &head, self->head->size, store, entry);
+        return true;
+    }
+    if (!split(self, &head, &body, error) || (body != NULL && !pfs_seal_prepare(self->seal, error)))
+        return false;
+    head.header.lineage = self->lineage;
+    size_t size = clear_size(&head);
+    if (head.header.body_place == BODY_IN_HEAD) {
+        PfsPaging paging = pfs_paging_new(body_key(&head), body->size, self->seal);
+        g_autoptr(GBytes) page = pfs_page_pack(&paging, 0, body, NULL, error);
+        if (page == NULL)
+            return false;
+        g_assert(g_bytes_get_size(page) <= sizeof head.rest - size);
+        memcpy(head.rest + size, g_bytes_get_data(page, NULL), g_bytes_get_size(page));
+        size += g_bytes_get_size(page);
+    } else if (body != NULL) {
+        entry->body = body;
+        entry->body_key = body_key(&head);
+        entry->seal = self->seal;
+    }
+    g_autoptr(PfsSource) stored = put(self, &head, sizeof head.header + size, store, entry);
+    PfsIndex *lighter = stored != NULL ? open_index(&head, stored, NULL) : NULL;
+    if (lighter != NULL) {
+        pfs_index_unref(self->index);
+        self->index = lighter;
+    }
+    return true;
+}

@@ -1,0 +1,35 @@
+/* The store's thread and its queue. It gathers writes into batches, so that they share a transaction, and it
+ * ends the store's reading soon after that began. Safe from any thread. */
+#pragma once
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    /* Writes the items, and frees them. */
+    void (*write)(void *data, void **items, size_t count);
+    void (*end_reading)(void *data);
+} PfsWriterOps;
+
+typedef struct PfsWriter PfsWriter;
+
+/* The items that are not written yet take at most `room` bytes, apart from one that is larger by itself. */
+PfsWriter *pfs_writer_new(const PfsWriterOps *ops, void *data, uint64_t room);
+
+/* Writes what is left. */
+void pfs_writer_free(PfsWriter *self);
+
+/* Starts the thread now. The first use would else start it, and pass on its own thread's priority. */
+void pfs_writer_start(PfsWriter *self);
+
+/* Waits until there is room for the item. A small one never waits for large ones. */
+void pfs_writer_add(PfsWriter *self, void *item, uint64_t size);
+
+/* Waits until all that was added is written. */
+void pfs_writer_flush(PfsWriter *self);
+
+/* Makes sure that end_reading() is called soon. */
+void pfs_writer_note_reading(PfsWriter *self);
+
+/* For write() only. Lets a moment pass, and returns false if the writer is being freed by then. */
+bool pfs_writer_linger(PfsWriter *self);
