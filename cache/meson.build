@@ -7,6 +7,6 @@ cache_sources = work_sources + origin_sources + store_sources + stream_sources
 cache_deps = [decode, store_deps]
 
 cache = declare_dependency(
-  link_with: static_library('cache', cache_sources, dependencies: cache_deps),
+  link_with: static_library('cache', cache_sources, c_args: decode_args, dependencies: cache_deps),
   dependencies: cache_deps,
 )

@@ -1,7 +1,7 @@
 #include "cache/store/indexes.h"
 
 #include "cache/store/fingerprint.h"
-#include "cache/store/record.h"
+#include "cache/store/envelope.h"
 #include "decode/scan/review.h"
 
 /* A file this small is read in one request, so where its own key does not find its index, it is scanned. */
@@ -75,40 +75,49 @@ has_same_edges(const PfsIndexed *self, const PfsIndex *index)
     return pfs_index_edges(self->setup.input, &edges, NULL) && edges == index->header.edges;
 }
 
+static uint64_t
+most_unread(const PfsSource *tap)
+{
+    return SMALL_FILE + tap->size / UNREAD_PART;
+}
+
 static bool
 find_fingerprint(PfsSeal *seal, PfsSource *tap, uint64_t most, uint64_t *blinded)
 {
     uint64_t fingerprint;
-    return seal != NULL && pfs_fingerprint_finish(tap, most, &fingerprint) &&
-           pfs_seal_blind(seal, fingerprint, blinded, NULL);
+    if (!pfs_fingerprint_finish(tap, most, &fingerprint))
+        return false;
+    if (seal == NULL)
+        *blinded = fingerprint;
+    return seal == NULL || pfs_seal_blind(seal, fingerprint, blinded, NULL);
 }
 
 /* `input` is NULL if it may not be read through. */
 static Evidence
-weigh(const PfsIndexed *self, const PfsProvenance *now, const PfsIndexRecord *record, PfsSource *input)
+weigh(const PfsIndexed *self, const PfsProvenance *now, const PfsEnvelope *envelope, PfsSource *input)
 {
-    const PfsProvenance *then = &record->provenance;
+    const PfsProvenance *then = &envelope->provenance;
     if (then->voucher == now->voucher)
         return EVIDENCE_STAMP;
     /* Another user or host, or a disk under a new device number. Two local disks may use one inode number. */
     bool same_place = then->path == now->path || (then->inode == now->inode && gives(self, PFS_GIVES_CTIME) &&
                                                   !gives(self, PFS_GIVES_LOCAL));
     if (same_place && then->ctime == now->ctime)
-        return has_same_edges(self, record->index) ? EVIDENCE_READ : EVIDENCE_NONE;
-    if (input == NULL || then->fingerprint == 0 || !has_same_edges(self, record->index))
+        return has_same_edges(self, envelope->index) ? EVIDENCE_READ : EVIDENCE_NONE;
+    if (input == NULL || then->fingerprint == 0 || !has_same_edges(self, envelope->index))
         return EVIDENCE_NONE;
     g_autoptr(PfsSource) tap = pfs_fingerprint_tap(input);
     uint64_t fingerprint;
-    bool same = find_fingerprint(record->seal, tap, UINT64_MAX, &fingerprint) && fingerprint == then->fingerprint;
+    bool same = find_fingerprint(envelope->seal, tap, UINT64_MAX, &fingerprint) && fingerprint == then->fingerprint;
     return same ? EVIDENCE_READ : EVIDENCE_NONE;
 }
 
 static PfsIndex *
-hand_over(PfsIndexRecord *record)
+hand_over(PfsEnvelope *envelope)
 {
-    G_STATIC_ASSERT(sizeof record->index->lineage == sizeof record->lineage);
-    memcpy(record->index->lineage, &record->lineage, sizeof record->lineage);
-    return g_steal_pointer(&record->index);
+    G_STATIC_ASSERT(sizeof envelope->index->lineage == sizeof envelope->lineage);
+    memcpy(envelope->index->lineage, &envelope->lineage, sizeof envelope->lineage);
+    return g_steal_pointer(&envelope->index);
 }
 
 static PfsIndex *
@@ -119,20 +128,20 @@ find(const PfsIndexed *self, PfsStore *store, PfsSource *input)
     entry.head_key_count = head_keys(self, &now, entry.head_keys);
     uint64_t refuted = 0;
     for (unsigned i = 0; i < entry.head_key_count; i++) {
-        g_auto(PfsIndexRecord) record = {0};
-        if (!pfs_record_load(&record, store, entry.head_keys[i], &self->origin->source) ||
-            !pfs_index_is_trusted(record.index, self->setup) || (i > 0 && record.provenance.voucher == refuted))
+        g_auto(PfsEnvelope) envelope = {0};
+        if (!pfs_envelope_load(&envelope, store, entry.head_keys[i], &self->origin->source) ||
+            !pfs_index_is_trusted(envelope.index, self->setup) || (i > 0 && envelope.provenance.voucher == refuted))
             continue;
-        Evidence evidence = weigh(self, &now, &record, input);
-        refuted = record.provenance.voucher;
+        Evidence evidence = weigh(self, &now, &envelope, input);
+        refuted = envelope.provenance.voucher;
         if (evidence == EVIDENCE_NONE)
             continue;
         /* So that the stamp is enough next time. Failing to store that loses only time. */
-        now.fingerprint = record.provenance.fingerprint;
-        record.provenance = now;
+        now.fingerprint = envelope.provenance.fingerprint;
+        envelope.provenance = now;
         if (evidence == EVIDENCE_READ)
-            pfs_ignore(pfs_record_save(&record, store, &entry, NULL));
-        return hand_over(&record);
+            pfs_ignore(pfs_envelope_save(&envelope, store, &entry, NULL));
+        return hand_over(&envelope);
     }
     return NULL;
 }
@@ -151,19 +160,18 @@ static PfsIndex *
 save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap, const PfsIndex *lost,
      bool was_clear)
 {
-    g_auto(PfsIndexRecord) record = {.provenance = provenance_of(self), .index = pfs_index_ref(index)};
-    record.lineage = lost != NULL || was_clear ? pfs_indexed_lineage(lost, self->key)
-                                               : new_lineage(self, &record.provenance);
+    g_auto(PfsEnvelope) envelope = {.provenance = provenance_of(self), .index = pfs_index_ref(index)};
+    envelope.lineage = lost != NULL || was_clear ? pfs_indexed_lineage(lost, self->key)
+                                               : new_lineage(self, &envelope.provenance);
     PfsStoreEntry entry = {.pinned = lost != NULL, .replaces = was_clear, .replaced_key = self->key};
-    entry.head_key_count = head_keys(self, &record.provenance, entry.head_keys);
-    if (pfs_record_needs_seal(index))
-        record.seal = pfs_seal_new(&self->origin->source, record.lineage);
+    entry.head_key_count = head_keys(self, &envelope.provenance, entry.head_keys);
+    if (pfs_envelope_needs_seal(index))
+        envelope.seal = pfs_seal_new(&self->origin->source, envelope.lineage);
     if (tap != NULL && is_file(self))
-        find_fingerprint(record.seal, tap, SMALL_FILE + tap->size / UNREAD_PART,
-                         &record.provenance.fingerprint);
+        find_fingerprint(envelope.seal, tap, most_unread(tap), &envelope.provenance.fingerprint);
     /* The index serves from memory then, and the next mount scans again. */
-    pfs_ignore(pfs_record_save(&record, store, &entry, NULL));
-    return hand_over(&record);
+    pfs_ignore(pfs_envelope_save(&envelope, store, &entry, NULL));
+    return hand_over(&envelope);
 }
 
 /* Earlier versions stored an index in clear, with this hash of its file and user in the header. */
@@ -207,6 +215,29 @@ PfsSource *
 pfs_indexed_tap(const PfsIndexed *self, PfsSource *input)
 {
     return is_file(self) ? pfs_fingerprint_tap(input) : pfs_source_ref(input);
+}
+
+static bool
+has_same_size_and_mtime(PfsFile *file)
+{
+    PfsStamp now;
+    return pfs_file_restamp(file, &now, NULL) && now.size == file->stamp.size &&
+           pfs_same_time(now.mtime, file->stamp.mtime);
+}
+
+bool
+pfs_indexed_is_as_scanned(const PfsIndexed *self, PfsSource *tap, PfsSource *input)
+{
+    if (pfs_file_check(self->origin, NULL))
+        return true;
+    uint64_t scanned;
+    uint64_t now;
+    if (!is_file(self) || !has_same_size_and_mtime(self->origin) ||
+        !pfs_fingerprint_finish(tap, most_unread(tap), &scanned))
+        return false;
+    g_autoptr(PfsSource) again = pfs_fingerprint_tap(input);
+    return pfs_fingerprint_finish(again, UINT64_MAX, &now) && now == scanned &&
+           has_same_size_and_mtime(self->origin);
 }
 
 PfsIndex *

@@ -27,6 +27,10 @@ PfsIndex *pfs_indexed_follow(const PfsIndexed *self, PfsStore *store, PfsSource 
 /* What a scan is to read in place of `input`, so that its index can follow the file. */
 PfsSource *pfs_indexed_tap(const PfsIndexed *self, PfsSource *input);
 
+/* Whether the origin still holds what the scan has read through `tap`. If only its ctime has changed, as a
+ * rename or a new hard link does, this reads all of `input` to compare the bytes. */
+bool pfs_indexed_is_as_scanned(const PfsIndexed *self, PfsSource *tap, PfsSource *input);
+
 /* Stores the index of a scan that has read `tap`. `lost` is the index that failed, if there was one. Returns
  * an equal index, which lets go of the bytes once they are written. An index that cannot be stored is
  * returned as it is. */

@@ -1,9 +1,9 @@
 #include "cache/store/seal.h"
 
 #include <openssl/evp.h>
-#include <stdatomic.h>
 
 #include "decode/base/lock.h"
+#include "decode/base/refs.h"
 
 #define KEY_SIZE 32
 #define NONCE_SIZE 12
@@ -20,7 +20,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, EVP_MD_CTX_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)
 
 struct PfsSeal {
-    _Atomic unsigned refs;
+    PfsRefs refs;
     PfsKey name;
     pthread_mutex_t lock; /* guards the rest, and is not held while the source is read */
     PfsSource *source;    /* NULL once the key is made */
@@ -38,14 +38,14 @@ pfs_seal_new(PfsSource *source, PfsKey name)
 PfsSeal *
 pfs_seal_ref(PfsSeal *self)
 {
-    atomic_fetch_add(&self->refs, 1);
+    pfs_refs_add(&self->refs);
     return self;
 }
 
 void
 pfs_seal_unref(PfsSeal *self)
 {
-    if (atomic_fetch_sub(&self->refs, 1) > 1)
+    if (!pfs_refs_drop(&self->refs))
         return;
     g_clear_pointer(&self->source, pfs_source_unref);
     g_free(self);

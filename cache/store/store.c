@@ -3,9 +3,6 @@
 #include "cache/store/stored.h"
 #include "decode/base/lock.h"
 
-/* Unwritten entries may take this part of `memory`, and at least MIN_ROOM. */
-#define MEMORY_SHARE 8
-#define MIN_ROOM ((uint64_t)256 << 10)
 /* Readers wait while a transaction lasts, so one holds no more small entries than this. */
 #define TRANSACTION_BYTES ((uint64_t)1 << 20)
 
@@ -272,11 +269,11 @@ pfs_store_check_shared(PfsStore *self, GError **error)
 }
 
 PfsStore *
-pfs_store_new(PfsChunks *chunks, uint64_t memory, PfsDatabase *own, PfsDatabase *shared, PfsDatabase *scratch)
+pfs_store_new(PfsChunks *chunks, PfsBudget *budget, PfsDatabase *own, PfsDatabase *shared, PfsDatabase *scratch)
 {
     static const PfsWriterOps ops = {write_batch, end_reading};
     PfsStore *self = g_new(PfsStore, 1);
-    *self = (PfsStore){.reader = {chunks, pfs_writer_new(&ops, self, MAX(memory / MEMORY_SHARE, MIN_ROOM))},
+    *self = (PfsStore){.reader = {chunks, pfs_writer_new(&ops, self, budget)},
                        .own = own,
                        .shared = shared,
                        .scratch = scratch,

@@ -3,13 +3,14 @@
 #pragma once
 #include "cache/store/database.h"
 #include "cache/store/seal.h"
+#include "cache/work/budget.h"
 #include "cache/work/chunks.h"
 
 typedef struct PfsStore PfsStore;
 
 /* Takes over the databases, any of which may be NULL. `scratch` holds the large strings that `own` cannot,
- * so that they need not stay in memory. What waits to be written takes a share of `memory`. */
-PfsStore *pfs_store_new(PfsChunks *chunks, uint64_t memory, PfsDatabase *own, PfsDatabase *shared,
+ * so that they need not stay in memory. What waits to be written is charged to the budget. */
+PfsStore *pfs_store_new(PfsChunks *chunks, PfsBudget *budget, PfsDatabase *own, PfsDatabase *shared,
                         PfsDatabase *scratch);
 void pfs_store_free(PfsStore *self);
 

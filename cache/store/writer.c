@@ -9,8 +9,9 @@
 /* Reads that come this close share a transaction. */
 #define READING_TIME (10 * G_TIME_SPAN_MILLISECOND)
 #define SMALL_ITEM ((uint64_t)4 << 10)
+#define SMALL_RESERVE ((uint64_t)256 << 10)
+#define BATCH_BYTES ((uint64_t)2 << 20)
 
-/* Small and large items have half of the room each. */
 enum {
     SMALL,
     LARGE,
@@ -20,7 +21,7 @@ enum {
 struct PfsWriter {
     const PfsWriterOps *ops;
     void *data;
-    uint64_t lane_room;
+    PfsBudget *budget;
     pthread_t thread;
     _Atomic gint64 reading_ends; /* or 0; changed only under the lock */
     pthread_mutex_t lock;        /* guards the rest */
@@ -33,12 +34,12 @@ struct PfsWriter {
 };
 
 PfsWriter *
-pfs_writer_new(const PfsWriterOps *ops, void *data, uint64_t room)
+pfs_writer_new(const PfsWriterOps *ops, void *data, PfsBudget *budget)
 {
     PfsWriter *self = g_new(PfsWriter, 1);
     *self = (PfsWriter){.ops = ops,
                         .data = data,
-                        .lane_room = room / LANES,
+                        .budget = budget,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER,
                         .queue = g_ptr_array_new()};
@@ -64,11 +65,10 @@ idle(PfsWriter *self, gint64 deadline)
     }
 }
 
-/* With half of a lane in a batch, the other half takes what arrives while that is written. */
 static bool
 is_batch_full(const PfsWriter *self)
 {
-    return MAX(self->queued[SMALL], self->queued[LARGE]) >= self->lane_room / 2;
+    return self->queued[SMALL] + self->queued[LARGE] >= BATCH_BYTES;
 }
 
 /* NULL when the writer closes. */
@@ -77,6 +77,7 @@ next_batch(PfsWriter *self, size_t written)
 {
     PFS_LOCKED(&self->lock);
     self->written += written;
+    pfs_budget_release(self->budget, PFS_USE_UNWRITTEN_INDEXES, self->writing[SMALL] + self->writing[LARGE]);
     self->writing[SMALL] = self->writing[LARGE] = 0;
     pthread_cond_broadcast(&self->changed);
     idle(self, 0); /* however busy the writer is */
@@ -100,7 +101,6 @@ static void *
 write_batches(void *data)
 {
     PfsWriter *self = data;
-    pthread_setname_np(pthread_self(), "index-writer");
     size_t count = 0;
     for (GPtrArray *batch; (batch = next_batch(self, count)) != NULL; g_ptr_array_unref(batch)) {
         count = batch->len;
@@ -114,7 +114,7 @@ static bool
 start(PfsWriter *self)
 {
     if (!self->started)
-        self->started = pthread_create(&self->thread, NULL, write_batches, self) == 0;
+        self->started = pfs_thread_start(&self->thread, "index-writer", write_batches, self);
     return self->started;
 }
 
@@ -126,10 +126,13 @@ pfs_writer_start(PfsWriter *self)
 }
 
 static bool
-has_room(const PfsWriter *self, size_t lane, uint64_t size)
+take_room(PfsWriter *self, size_t lane, uint64_t size)
 {
     uint64_t held = self->queued[lane] + self->writing[lane];
-    return held == 0 || held + size <= self->lane_room;
+    if (self->started && held > (lane == SMALL ? SMALL_RESERVE : 0))
+        return pfs_budget_take(self->budget, PFS_USE_UNWRITTEN_INDEXES, size);
+    pfs_budget_charge(self->budget, PFS_USE_UNWRITTEN_INDEXES, size);
+    return true;
 }
 
 void
@@ -137,10 +140,11 @@ pfs_writer_add(PfsWriter *self, void *item, uint64_t size)
 {
     size_t lane = size <= SMALL_ITEM ? SMALL : LARGE;
     PFS_LOCKED(&self->lock);
-    if (start(self) && !has_room(self, lane, size)) {
+    start(self);
+    if (!take_room(self, lane, size)) {
         self->waiters++;
         pthread_cond_broadcast(&self->changed);
-        while (!has_room(self, lane, size))
+        while (!take_room(self, lane, size))
             pthread_cond_wait(&self->changed, &self->lock);
         self->waiters--;
     }

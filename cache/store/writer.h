@@ -2,8 +2,8 @@
  * ends the store's reading soon after that began. Safe from any thread. */
 #pragma once
 #include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+
+#include "cache/work/budget.h"
 
 typedef struct {
     /* Writes the items, and frees them. */
@@ -13,8 +13,8 @@ typedef struct {
 
 typedef struct PfsWriter PfsWriter;
 
-/* The items that are not written yet take at most `room` bytes, apart from one that is larger by itself. */
-PfsWriter *pfs_writer_new(const PfsWriterOps *ops, void *data, uint64_t room);
+/* The items that are not written yet are charged to the budget. */
+PfsWriter *pfs_writer_new(const PfsWriterOps *ops, void *data, PfsBudget *budget);
 
 /* Writes what is left. */
 void pfs_writer_free(PfsWriter *self);
@@ -22,7 +22,8 @@ void pfs_writer_free(PfsWriter *self);
 /* Starts the thread now. The first use would else start it, and pass on its own thread's priority. */
 void pfs_writer_start(PfsWriter *self);
 
-/* Waits until there is room for the item. A small one never waits for large ones. */
+/* Waits until the budget has room for the item. Beyond that there may be one large item and some hundred small
+ * ones, so that a small one seldom waits for a large one. */
 void pfs_writer_add(PfsWriter *self, void *item, uint64_t size);
 
 /* Waits until all that was added is written. */

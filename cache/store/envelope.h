@@ -1,6 +1,6 @@
 /* An index as the store holds it. Its head is what a listing needs, and is clear:
  *
- *     PfsRecordHeader | the index's header | the verdict's reason | the catalog's header | a short body
+ *     provenance | the index's header | the verdict's reason | the catalog's header | a short body
  *
  * Its body is the rest of the index, and is sealed. A long body is a string of its own, which several heads
  * may share. An index that holds only one checksum has no body, and the checksum is in its head. */
@@ -13,7 +13,7 @@ typedef struct {
     uint64_t path;    /* a hash of the absolute path */
     uint64_t inode;
     uint64_t ctime;       /* a hash */
-    uint64_t fingerprint; /* blinded by the seal; 0 if the scan did not read all of the file */
+    uint64_t fingerprint; /* blinded by the seal, if any; 0 if the scan did not read all of the file */
 } PfsProvenance;
 
 typedef struct {
@@ -22,16 +22,16 @@ typedef struct {
     PfsIndex *index;
     PfsSeal *seal;   /* NULL if there is no body */
     PfsSource *head; /* as it was loaded, or NULL */
-} PfsIndexRecord;
+} PfsEnvelope;
 
-void pfs_record_clear(PfsIndexRecord *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsIndexRecord, pfs_record_clear)
+void pfs_envelope_clear(PfsEnvelope *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsEnvelope, pfs_envelope_clear)
 
-bool pfs_record_needs_seal(const PfsIndex *index);
+bool pfs_envelope_needs_seal(const PfsIndex *index);
 
 /* False unless the store has the head and its body. It does not read `file`, whose bytes give the seal. */
-bool pfs_record_load(PfsIndexRecord *self, PfsStore *store, PfsKey key, PfsSource *file);
+bool pfs_envelope_load(PfsEnvelope *self, PfsStore *store, PfsKey key, PfsSource *file);
 
-/* Stores a new record, whose index is then one that lets go of its bytes once they are written. Of a loaded
- * record it stores only the head. `entry` has the keys, and gets the rest. */
-PFS_CHECKED bool pfs_record_save(PfsIndexRecord *self, PfsStore *store, PfsStoreEntry *entry, GError **error);
+/* Stores a new envelope, whose index is then one that lets go of its bytes once they are written. Of a loaded
+ * envelope it stores only the head. `entry` has the keys, and gets the rest. */
+PFS_CHECKED bool pfs_envelope_save(PfsEnvelope *self, PfsStore *store, PfsStoreEntry *entry, GError **error);

@@ -1,9 +1,9 @@
-#include "cache/store/record.h"
+#include "cache/store/envelope.h"
 
 #include "cache/store/page.h"
 #include "decode/scan/catalog_format.h"
 
-#define RECORD_VERSION 1
+#define ENVELOPE_VERSION 1
 /* With the longest of everything else, a head that holds such a body is still a short string. */
 #define SHORT_BODY 512
 
@@ -20,15 +20,15 @@ typedef struct {
     uint16_t catalog_size; /* the clear bytes at the start of the catalog */
     PfsKey lineage;
     PfsProvenance provenance;
-} PfsRecordHeader;
+} HeadHeader;
 
 typedef struct {
-    PfsRecordHeader header;
-    uint8_t rest[PFS_SHORT_STRING - sizeof(PfsRecordHeader)];
+    HeadHeader header;
+    uint8_t rest[PFS_SHORT_STRING - sizeof(HeadHeader)];
 } Head;
 
 void
-pfs_record_clear(PfsIndexRecord *self)
+pfs_envelope_clear(PfsEnvelope *self)
 {
     g_clear_pointer(&self->index, pfs_index_unref);
     g_clear_pointer(&self->seal, pfs_seal_unref);
@@ -43,7 +43,7 @@ front_size(const PfsIndex *index)
 
 /* The header's digest tells as much as one checksum does: whether a guess at the whole content is right. */
 bool
-pfs_record_needs_seal(const PfsIndex *index)
+pfs_envelope_needs_seal(const PfsIndex *index)
 {
     return index->bytes->size > front_size(index) + sizeof(uint32_t);
 }
@@ -66,7 +66,7 @@ clear_size(const Head *head)
 static PfsIndex *
 open_index(const Head *head, PfsSource *body, GError **error)
 {
-    const PfsRecordHeader *header = &head->header;
+    const HeadHeader *header = &head->header;
     g_autoptr(PfsSource) clear = pfs_source_from_bytes(g_bytes_new(head->rest, clear_size(head)));
     if (body == NULL)
         return pfs_index_open(clear, error);
@@ -94,14 +94,14 @@ find_body(const Head *head, size_t head_size, PfsStore *store, PfsSeal *seal)
 }
 
 bool
-pfs_record_load(PfsIndexRecord *self, PfsStore *store, PfsKey key, PfsSource *file)
+pfs_envelope_load(PfsEnvelope *self, PfsStore *store, PfsKey key, PfsSource *file)
 {
     Head head;
     self->head = pfs_store_get(store, key, NULL);
     size_t size = self->head != NULL ? MIN(self->head->size, sizeof head + 1) : 0;
     if (size < sizeof head.header || size > sizeof head || !pfs_source_read(self->head, &head, size, 0, NULL))
         return false;
-    if (head.header.version != RECORD_VERSION || head.header.front_size < sizeof(PfsIndexHeader) ||
+    if (head.header.version != ENVELOPE_VERSION || head.header.front_size < sizeof(PfsIndexHeader) ||
         clear_size(&head) > size - sizeof head.header)
         return false;
     self->lineage = head.header.lineage;
@@ -119,12 +119,12 @@ pfs_record_load(PfsIndexRecord *self, PfsStore *store, PfsKey key, PfsSource *fi
 
 /* Fills in the clear parts of the head, and gives the rest of the index. */
 static bool
-split(const PfsIndexRecord *self, Head *head, PfsSource **body, GError **error)
+split(const PfsEnvelope *self, Head *head, PfsSource **body, GError **error)
 {
     PfsSource *bytes = self->index->bytes;
-    PfsRecordHeader *header = &head->header;
+    HeadHeader *header = &head->header;
     uint64_t catalog_at = bytes->size - self->index->header.catalog_size;
-    *header = (PfsRecordHeader){.version = RECORD_VERSION, .front_size = bytes->size};
+    *header = (HeadHeader){.version = ENVELOPE_VERSION, .front_size = bytes->size};
     if (self->seal != NULL) {
         header->front_size = front_size(self->index);
         header->catalog_size = MIN(self->index->header.catalog_size, sizeof(PfsCatalogHeader));
@@ -140,7 +140,7 @@ split(const PfsIndexRecord *self, Head *head, PfsSource **body, GError **error)
 }
 
 static PfsSource *
-put(const PfsIndexRecord *self, Head *head, size_t size, PfsStore *store, PfsStoreEntry *entry)
+put(const PfsEnvelope *self, Head *head, size_t size, PfsStore *store, PfsStoreEntry *entry)
 {
     head->header.provenance = self->provenance;
     g_autoptr(PfsSource) bytes = pfs_source_from_bytes(g_bytes_new(head, size));
@@ -149,7 +149,7 @@ put(const PfsIndexRecord *self, Head *head, size_t size, PfsStore *store, PfsSto
 }
 
 bool
-pfs_record_save(PfsIndexRecord *self, PfsStore *store, PfsStoreEntry *entry, GError **error)
+pfs_envelope_save(PfsEnvelope *self, PfsStore *store, PfsStoreEntry *entry, GError **error)
 {
     Head head;
     g_autoptr(PfsSource) body = NULL;
