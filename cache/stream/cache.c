@@ -46,13 +46,13 @@ open_store(PfsCache *self)
     PfsDatabase *own = open_own(self);
     PfsDatabase *shared = NULL;
     PfsDatabase *scratch = NULL;
-    if (options->shared_index != NULL)
-        shared = pfs_database_new(options->shared_index, PFS_DATABASE_READ_ONLY, 0, NULL);
     const char *spill_dir = open_spill(self);
+    if (options->shared_index != NULL)
+        shared = pfs_database_new_shared(options->shared_index, self->spill_folder);
     if (spill_dir != NULL)
         scratch =
             pfs_database_new(spill_dir, PFS_DATABASE_SCRATCH, MAX(options->index_size, MIN_SCRATCH), NULL);
-    return pfs_store_new(self->chunks, own, shared, scratch);
+    return pfs_store_new(self->chunks, &self->budget, own, shared, scratch);
 }
 
 PfsCache *

@@ -8,6 +8,8 @@ typedef PfsCatalogBuilder *(*PfsNewCatalog)(const void *catalog_data, unsigned l
 
 typedef struct {
     PfsKey key; /* stands for the input's bytes and for every option that affects the scan */
+    PfsKey options;  /* these two are as in PfsIndexed */
+    const char *top;
     PfsSource *input;
     PfsFile *origin; /* the source file in which the input lies */
     const PfsFormat *format;

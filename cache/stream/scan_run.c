@@ -20,14 +20,21 @@ is_trivial(const PfsStream *stream)
 static PfsIndexed
 indexed_of(PfsStream *stream)
 {
-    return (PfsIndexed){stream->recipe.key, stream->recipe.origin, pfs_stream_setup(stream)};
+    const PfsRecipe *recipe = &stream->recipe;
+    return (PfsIndexed){recipe->key, recipe->options, recipe->origin, recipe->top, pfs_stream_setup(stream)};
+}
+
+static bool
+may_be_stored(const PfsStream *stream)
+{
+    return !stream->cache->options.ignore_stored && !stream->secret && !is_trivial(stream);
 }
 
 PfsIndex *
 pfs_stream_load_index(PfsStream *stream)
 {
     PfsCache *cache = stream->cache;
-    if (cache->options.ignore_stored || stream->secret || is_trivial(stream))
+    if (!may_be_stored(stream))
         return NULL;
     PfsIndexed indexed = indexed_of(stream);
     PfsIndex *index = pfs_indexed_load(&indexed, cache->store);
@@ -88,9 +95,8 @@ observe(void *data, const PfsScanOutput *output, GError **error)
 }
 
 static PfsSource *
-scan_input(PfsScanRun *self, GError **error)
+scan_input(PfsScanRun *self, PfsSource *tap, GError **error)
 {
-    static const PfsSourceOps ops = {input_read, input_destroy};
     PfsStream *stream = self->stream;
     PfsCache *cache = stream->cache;
     const PfsRecipe *recipe = &stream->recipe;
@@ -99,26 +105,23 @@ scan_input(PfsScanRun *self, GError **error)
     self->loan.lane = PFS_DEPTH_MAX + recipe->depth;
     self->loan.input_size = size;
     lender->lend(lender, &self->loan, MIN(size, SCAN_MEMORY / USUAL_RATIO) * USUAL_RATIO);
-    pfs_source_init(&self->input, &ops, size);
-    self->is_scanning = true;
     cache->counters.scans++;
 
     /* Whether an archive's names are encrypted is known only once they have arrived. */
     int spill_folder = cache->options.decode.password != NULL ? -1 : cache->spill_folder;
-    PfsIndexed indexed = indexed_of(stream);
+    PfsKey seed = pfs_indexed_lineage(self->lost, recipe->key);
     PfsScan request = {
-        .setup = indexed.setup,
+        .setup = pfs_stream_setup(stream),
         .format = recipe->format,
         .catalog = recipe->new_catalog != NULL
-                       ? recipe->new_catalog(recipe->catalog_data, recipe->levels, recipe->key, spill_folder)
+                       ? recipe->new_catalog(recipe->catalog_data, recipe->levels, seed, spill_folder)
                        : NULL,
-        .identity = pfs_indexed_identity(&indexed),
         .max_size = recipe->max_size,
         .web_page = recipe->web_page,
         .observe = observe,
         .data = self,
     };
-    request.setup.input = &self->input;
+    request.setup.input = tap;
     PFS_BUSY(cache->scheduler);
     PfsSource *bytes = pfs_scan(&request, error);
     lender->lend(lender, &self->loan, 0);
@@ -131,7 +134,7 @@ may_store(PfsStream *stream, const PfsIndex *index)
     /* A key must not reveal the password, so it cannot tell a wrong one from the right one. */
     bool maybe_wrong_password =
         !pfs_verdict_is_usable(index->verdict.kind) && stream->cache->options.decode.password != NULL;
-    return !stream->secret && !maybe_wrong_password && pfs_file_check(stream->recipe.origin, NULL);
+    return !stream->secret && !maybe_wrong_password;
 }
 
 /* A file that only grows holds what the scan saw. One that was rewritten meanwhile gave it a mixture. */
@@ -149,19 +152,32 @@ check_not_rewritten(PfsFile *origin, const PfsIndex *index, GError **error)
 PfsIndex *
 pfs_scan_run(PfsScanRun *self, GError **error)
 {
+    static const PfsSourceOps ops = {input_read, input_destroy};
     PfsStream *stream = self->stream;
+    PfsStore *store = stream->cache->store;
     PfsFile *origin = stream->recipe.origin;
     pfs_stamp_wait_until_settled(&origin->stamp);
-    g_autoptr(PfsSource) bytes = scan_input(self, error);
+    pfs_source_init(&self->input, &ops, stream->recipe.input->size);
+    self->is_scanning = true;
+    PfsIndexed indexed = indexed_of(stream);
+    PfsIndex *followed =
+        self->lost == NULL && may_be_stored(stream) ? pfs_indexed_follow(&indexed, store, &self->input) : NULL;
+    stream->cache->counters.indexes_loaded += followed != NULL;
+    if (followed != NULL)
+        return followed;
+
+    self->done = 0;
+    g_autoptr(PfsSource) tap = pfs_indexed_tap(&indexed, &self->input);
+    g_autoptr(PfsSource) bytes = scan_input(self, tap, error);
     if (bytes == NULL)
         return NULL;
     g_autoptr(PfsIndex) index = pfs_index_open(bytes, error);
     if (index == NULL || is_trivial(stream))
         return g_steal_pointer(&index);
-    if (!may_store(stream, index)) {
+    if (!pfs_indexed_is_as_scanned(&indexed, tap, &self->input)) {
         bool verified_below = stream->recipe.input != &origin->source;
         return verified_below || check_not_rewritten(origin, index, error) ? g_steal_pointer(&index) : NULL;
     }
-    PfsIndexed indexed = indexed_of(stream);
-    return pfs_indexed_save(&indexed, stream->cache->store, bytes, self->lost != NULL, error);
+    return may_store(stream, index) ? pfs_indexed_save(&indexed, store, index, tap, self->lost)
+                                    : g_steal_pointer(&index);
 }

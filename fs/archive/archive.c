@@ -252,6 +252,19 @@ decoded_ops(void)
     return &ops;
 }
 
+/* The inode number outlasts a rename that keeps the suffixes. Hard links to an archive get one each, because a
+ * folder cannot have two names. */
+static uint64_t
+inode_seed(const PfsView *view, const char *path, const PfsStamp *stamp)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash != NULL ? slash + 1 : path;
+    bool archive = false;
+    const char *suffixes = name + pfs_name_stem(view->options, name, &archive);
+    PfsKey file = pfs_key_of_file(view, stamp);
+    return pfs_key_add_text(file, archive && stamp->links > 1 ? path : suffixes).high;
+}
+
 PfsNode *
 pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
                     const PfsStamp *stamp)
@@ -259,6 +272,7 @@ pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const ch
     /* Another host sees other inode numbers, so only the node's key has them. */
     PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
     PfsKey key = pfs_key_add_numbers(pfs_key_of_file(view, stamp), stored_key.low, stored_key.high);
+    key.high = inode_seed(view, path, stamp);
     PfsNode *known = pfs_node_find(view, key);
     if (known != NULL)
         return known;

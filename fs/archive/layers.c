@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "cache/store/indexes.h"
 #include "fs/archive/catalog_builder.h"
 #include "fs/tree/names.h"
 #include "fs/tree/provisional.h"
@@ -85,6 +86,8 @@ add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *for
         .catalog_data = view,
         .levels = self->levels,
     };
+    recipe.options = add_options(pfs_key_add_numbers((PfsKey){0}, recipe.web_page), view, &recipe);
+    recipe.top = view->top;
     recipe.key = self->key = add_options(self->key, view, &recipe);
     g_clear_pointer(&self->layer, pfs_decoded_unref);
     self->layer = pfs_decoded_new(view->cache, &recipe);
@@ -154,7 +157,7 @@ pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIn
 {
     pfs_source_unref(self->bytes);
     self->bytes = pfs_source_ref(pfs_decoded_content(self->layer));
-    self->key = pfs_key_add_numbers(self->key, index->header.digest, index->header.edges);
+    self->key = pfs_key_add_numbers(pfs_indexed_lineage(index, self->key), index->header.digest, index->header.edges);
     self->secret = pfs_decoded_is_secret(self->layer);
     if (!pfs_index_is_direct(index))
         self->budget -= MIN(self->budget, index->header.size);

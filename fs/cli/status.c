@@ -97,6 +97,10 @@ print_status(const json_t *status)
     print_usage_of(status, "memory", "memory");
     print_usage_of(status, "spill", "spill");
     print_usage_of(status, "store", "indexes");
+    if (json_object_get(status, "shared_index_error") != NULL) {
+        g_autofree char *trouble = pfs_json_get_name(status, "shared_index_error");
+        pfs_print(PFS_TONE_BAD, "shared", "shared_index is not used: %s", trouble);
+    }
     const json_t *prescan = json_object_get(status, "prescan");
     if (json_is_object(prescan))
         pfs_print(PFS_TONE_PLAIN, "prescan", "%s %s",

@@ -136,6 +136,9 @@ add_overview(json_t *status, const PfsSession *session, bool brief)
     PfsDatabase *database = brief ? NULL : pfs_store_database(cache->store);
     json_t *store = database != NULL ? pfs_status_of_store(database, &cache->options, NULL) : NULL;
     json_object_set_new(status, "store", store != NULL ? store : json_null());
+    g_autoptr(GError) trouble = NULL;
+    if (!brief && !pfs_store_check_shared(cache->store, &trouble))
+        pfs_json_set_name(status, "shared_index_error", trouble->message);
     json_object_set_new(status, "prescan", status_of_prescan(session->prescan));
     add_scans(status, cache);
 }
