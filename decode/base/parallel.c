@@ -23,6 +23,7 @@ typedef struct {
     size_t output_size;
     PfsPoints *points;
     uint64_t end; /* where its decoder left the input; 0 if it failed */
+    bool padded;  /* see PfsDecoder.padded */
     bool done;
 } Piece;
 
@@ -73,6 +74,7 @@ decode_piece(PfsParallel *self, Piece *piece)
             !pfs_decoder_read(decoder, piece->output + piece->output_size, room, &count, NULL))
             return;
     }
+    piece->padded = decoder->padded;
     if (self->splitter.slack > 0 || pfs_input_remaining(&decoder->input) == 0)
         piece->end = decoder->input.offset;
 }
@@ -274,6 +276,7 @@ pfs_parallel_take(PfsDecoder *owner, const PfsSplitter *splitter, uint64_t bit, 
     pfs_decoder_count_piece(owner);
     pfs_points_adopt(owner->points, piece->points, owner->output);
     pfs_input_seek(&owner->input, piece->end);
+    owner->padded |= piece->padded;
     owner->pending = (PfsPending){piece->output, piece->output_size};
     return true;
 }

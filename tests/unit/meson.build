@@ -7,7 +7,7 @@ harness = declare_dependency(
 inflate_sources = ['test_inflate.c', 'against_zlib.c', 'random_deflate.c']
 test('inflate', executable('test_inflate', inflate_sources, dependencies: harness), suite: 'unit', timeout: 900)
 
-foreach name : ['gzip', 'codecs', 'parallel', 'tar', 'zip', 'archives', 'scan', 'damage']
+foreach name : ['gzip', 'codecs', 'parallel', 'tar', 'zip', 'archives', 'scan', 'damage', 'padding']
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: harness), suite: 'unit', timeout: 900)
 endforeach
 
