@@ -5,9 +5,11 @@
 #include "decode/container/libarchive.h"
 #include "decode/container/zip.h"
 #include "decode/deflate/inflate.h"
+#include "decode/deflate/raw.h"
 
 enum {
     METHOD_DEFLATE = 8,
+    METHOD_DEFLATE64 = 9,
     METHOD_LZMA = 14,
     METHOD_PPMD = 98,
     FLAGS_AT = 6,
@@ -45,23 +47,6 @@ open_stored(const PfsDecoderSetup *setup)
 {
     static const PfsDecoderOps ops = {decode_stored, NULL};
     return pfs_decoder_new(sizeof(PfsDecoder), &ops, setup);
-}
-
-static bool
-decode_deflated(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
-{
-    PfsInflating *self = (PfsInflating *)decoder;
-    if (!self->in_stream && !pfs_inflater_start(self->inflater, error))
-        return false;
-    self->in_stream = true;
-    return pfs_inflater_step(self->inflater, buffer, length, count, &decoder->ended, error);
-}
-
-static PfsDecoder *
-open_deflated(const PfsDecoderSetup *setup, GError **error)
-{
-    static const PfsDecoderOps ops = {decode_deflated, pfs_inflating_clear};
-    return pfs_inflating_new(sizeof(PfsInflating), &ops, setup, error);
 }
 
 /* Makes a .lzma file of the data. That gives its size only if it has no end mark. */
@@ -153,7 +138,7 @@ find_method(unsigned number)
         {METHOD_DEFLATE, "deflate", BUILT_IN},
         {1, "shrink", UNREADABLE},
         {6, "implode", UNREADABLE},
-        {9, "Deflate64", UNREADABLE},
+        {METHOD_DEFLATE64, "Deflate64", BUILT_IN},
         {12, "bzip2", FORMAT_OF_THAT_NAME},
         {METHOD_LZMA, "lzma", FORMAT_OF_THAT_NAME},
         {93, "zstd", FORMAT_OF_THAT_NAME},
@@ -179,7 +164,9 @@ check_readable(const PfsZipMember *member, const PfsDecodeOptions *options, GErr
     if (encrypted && options->password == NULL)
         return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "%s encryption needs the option password_file",
                          member->encryption == PFS_ZIP_ZIPCRYPTO ? "ZipCrypto" : "AES");
-    if (method->reader == UNREADABLE || (encrypted && method->reader != BUILT_IN) ||
+    bool decryptable =
+        member->method == PFS_ZIP_STORED || member->method == METHOD_DEFLATE; /* by libarchive */
+    if (method->reader == UNREADABLE || (encrypted && !decryptable) ||
         (method->reader == FORMAT_OF_THAT_NAME && pfs_format_by_name(method->name) == NULL))
         return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "zip method %u (%s) cannot be read%s",
                          member->method, method->name, encrypted ? " with encryption" : "");
@@ -218,9 +205,11 @@ open_inner(const PfsZipMember *member, PfsDecoderSetup setup, GError **error)
     setup.input = data;
     if (member->method == PFS_ZIP_STORED || member->packed_size == 0)
         return open_stored(&setup);
+    if (member->method == METHOD_DEFLATE64)
+        return pfs_deflate64_open(&setup, error);
     if (member->method == METHOD_LZMA)
         return open_lzma(setup, member, flags, error);
-    return member->method == METHOD_DEFLATE ? open_deflated(&setup, error)
+    return member->method == METHOD_DEFLATE ? pfs_raw_deflate_open(&setup, error)
                                             : pfs_format_by_name(method->name)->open(&setup, error);
 }
 

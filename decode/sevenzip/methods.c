@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "decode/base/format.h"
-#include "decode/deflate/inflate.h"
+#include "decode/deflate/raw.h"
 
 #ifdef PFS_HAVE_XZ
 #define LIBLZMA(open, number) .open_in_liblzma = (open), .filter = (number)
@@ -62,20 +62,16 @@ open_words(const Pfs7zCoderSetup *setup, G_GNUC_UNUSED GError **error)
     return &self->decoder;
 }
 
-static bool
-decode_deflate(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
-{
-    PfsInflater *inflater = ((PfsInflating *)decoder)->inflater;
-    return pfs_inflater_step(inflater, buffer, length, count, &decoder->ended, error);
-}
-
 static PfsDecoder *
 open_deflate(const Pfs7zCoderSetup *setup, GError **error)
 {
-    static const PfsDecoderOps ops = {decode_deflate, pfs_inflating_clear};
-    g_autoptr(PfsDecoder) decoder = pfs_inflating_new(sizeof(PfsInflating), &ops, &setup->setup, error);
-    bool started = decoder != NULL && pfs_inflater_start(((PfsInflating *)decoder)->inflater, error);
-    return started ? g_steal_pointer(&decoder) : NULL;
+    return pfs_raw_deflate_open(&setup->setup, error);
+}
+
+static PfsDecoder *
+open_deflate64(const Pfs7zCoderSetup *setup, GError **error)
+{
+    return pfs_deflate64_open(&setup->setup, error);
 }
 
 /* The filters' numbers are those of the xz format, as an older liblzma has no names for the newer ones. */
@@ -85,7 +81,7 @@ static const Method methods[] = {
     {0x030101, "LZMA", LIBLZMA(pfs_7z_open_lzma, UINT64_C(0x4000000000000001))},
     {0x030401, "PPMd", .open = pfs_7z_open_ppmd},
     {0x040108, "Deflate", .open = open_deflate},
-    {0x040109, "Deflate64", .open = NULL},
+    {0x040109, "Deflate64", .open = open_deflate64},
     {0x040202, "bzip2", .is_format = true},
     {0x04f71101, "zstd", .is_format = true},
     {0x04f71102, "Brotli", .open = NULL},
