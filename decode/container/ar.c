@@ -15,6 +15,9 @@ enum {
     NAME_SIZE = 16,
     MTIME_AT = 16,
     MTIME_SIZE = 12,
+    UID_AT = 28,
+    GID_AT = 34,
+    ID_SIZE = 6,
     MODE_AT = 40,
     MODE_SIZE = 8,
     SIZE_AT = 48,
@@ -108,7 +111,7 @@ read_member(Ar *self, PfsMemberSink *members, GError **error)
 {
     PfsInput *input = &self->input;
     uint8_t header[HEADER_SIZE];
-    uint64_t size, mode, mtime;
+    uint64_t size, mode, mtime, uid, gid;
     self->header = input->offset;
     if (!pfs_input_need(input, HEADER_SIZE, "ar header", error))
         return false;
@@ -132,6 +135,9 @@ read_member(Ar *self, PfsMemberSink *members, GError **error)
     pfs_field_number(header + MTIME_AT, MTIME_SIZE, 10, &mtime);
     PfsMember member = {
         .path = self->path, .mode = mode & ALLPERMS, .mtime = {(time_t)mtime, 0}, .size = size};
+    if (pfs_field_number(header + UID_AT, ID_SIZE, 10, &uid) &&
+        pfs_field_number(header + GID_AT, ID_SIZE, 10, &gid))
+        member.owner = pfs_owner(uid, gid);
     return pfs_stored_member_add(member, input, WHAT, members, error);
 }
 

@@ -14,6 +14,8 @@ enum {
     MTIME,
     NAME_SIZE,
     SIZE,
+    UID,
+    GID,
     INODE,
     DEVICE,
     LINKS,
@@ -32,14 +34,14 @@ typedef struct {
 } Layout;
 
 #define NEW_FIELDS                                                                                           \
-    {14, 8, 16}, {46, 8, 16}, {94, 8, 16}, {54, 8, 16}, {6, 8, 16}, {62, 16, 16},                            \
+    {14, 8, 16}, {46, 8, 16}, {94, 8, 16}, {54, 8, 16}, {22, 8, 16}, {30, 8, 16}, {6, 8, 16}, {62, 16, 16},  \
     {                                                                                                        \
         38, 8, 16                                                                                            \
     }
 #define BINARY_FIELDS                                                                                        \
-    {6, 2, 0}, {16, 4, 0}, {20, 2, 0},                                                                       \
+    {6, 2, 0}, {16, 4, 0}, {20, 2, 0}, {22, 4, 0}, {8, 2, 0},                                                \
     {                                                                                                        \
-        22, 4, 0                                                                                             \
+        10, 2, 0                                                                                             \
     }
 
 /* Only the new kind stores the data of linked files once. The others cut inode numbers short, so equal ones
@@ -47,8 +49,8 @@ typedef struct {
 static const Layout layouts[] = {
     {"070701", 110, 4, {NEW_FIELDS}},
     {"070702", 110, 4, {NEW_FIELDS, {102, 8, 16}}},
-    {"070707", 76, 1, {{18, 6, 8}, {48, 11, 8}, {59, 6, 8}, {65, 11, 8}}},
-    {"070727", 116, 1, {{31, 6, 8}, {69, 16, 16}, {86, 4, 16}, {99, 16, 16}}},
+    {"070707", 76, 1, {{18, 6, 8}, {48, 11, 8}, {59, 6, 8}, {65, 11, 8}, {24, 6, 8}, {30, 6, 8}}},
+    {"070727", 116, 1, {{31, 6, 8}, {69, 16, 16}, {86, 4, 16}, {99, 16, 16}, {37, 8, 16}, {45, 8, 16}}},
     {"\xc7\x71", 26, 2, {BINARY_FIELDS}},
     {"\x71\xc7", 26, 2, {BINARY_FIELDS}},
 };
@@ -232,8 +234,10 @@ add_member(Cpio *self, GError **error)
 {
     uint64_t mode = self->fields[MODE];
     uint64_t size = self->fields[SIZE];
-    PfsMember member = {
-        .path = self->path, .mode = mode & ALLPERMS, .mtime = {(time_t)self->fields[MTIME], 0}};
+    PfsMember member = {.path = self->path,
+                        .mode = mode & ALLPERMS,
+                        .mtime = {(time_t)self->fields[MTIME], 0},
+                        .owner = pfs_owner(self->fields[UID], self->fields[GID])};
     if (S_ISLNK(mode)) {
         if (!read_text(self, size, false, &self->target, error))
             return false;

@@ -4,19 +4,17 @@
 #include <inttypes.h>
 
 #include "decode/base/format.h"
-#include "decode/container/rar_block.h"
-
-/* One more byte tells the versions apart: 0 ends the magic of RAR 4, and 1 and 0 that of RAR 5. */
-static const uint8_t magic[] = {'R', 'a', 'r', '!', 0x1a, 0x07};
+#include "decode/container/rar/block.h"
+#include "decode/container/rar/volumes.h"
 
 /* How far into a self-extractor the archive may start. */
-#define PROGRAM_MAX ((size_t)4 << 20)
+#define PROGRAM_MAX ((size_t)8 << 20)
 #define CANDIDATES_MAX 16
 
 static bool
 recognises(const uint8_t *head, size_t size)
 {
-    return pfs_starts_with(head, size, magic, sizeof magic);
+    return pfs_starts_with(head, size, PFS_RAR_MAGIC, PFS_RAR_MAGIC_SIZE);
 }
 
 static bool
@@ -33,19 +31,11 @@ check_start(PfsInspector *inspector, GError **error)
 {
     PfsInput *input = &inspector->input;
     PfsRarBlock first;
-    if (!pfs_input_fill(input, 4, error))
-        return false;
-    if (pfs_starts_with(input->next, input->available, "RE~^", 4))
-        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "the format of RAR 1.4 cannot be read");
-    if (!pfs_input_expect(input, magic, sizeof magic, "rar header", error) ||
-        !pfs_input_need(input, sizeof magic + 2, "rar header", error))
-        return false;
-    inspector->version = input->next[sizeof magic] == 0 ? 4 : 5;
-    pfs_input_skip(input, sizeof magic + (inspector->version == 4 ? 1 : 2));
-    if (!pass_block(inspector, &first, error))
+    if (!pfs_rar_begin(input, &inspector->version, &first, error))
         return false;
     inspector->preamble = first.begins_loose_members ? input->offset : 0;
-    return first.is_main || pfs_rar_invalid(sizeof magic, error);
+    return !first.is_volume || pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED,
+                                         "this is one volume of a split rar, and the others were not found");
 }
 
 /* Moves past the next file, if there is one. */
@@ -119,7 +109,7 @@ check_end(PfsInspector *inspector, GError **error)
 static PfsSource *
 without_program(PfsSource *file, GError **error)
 {
-    uint8_t head[sizeof magic];
+    uint8_t head[PFS_RAR_MAGIC_SIZE];
     if (!pfs_source_read(file, head, MIN(sizeof head, file->size), 0, error))
         return NULL;
     if (file->size < sizeof head || recognises(head, sizeof head))
@@ -133,7 +123,7 @@ without_program(PfsSource *file, GError **error)
                    memcmp(head, "#!", 2) == 0 || memcmp(head + 1, "\xfa\xed\xfe", 3) == 0;
     const uint8_t *found = start;
     for (unsigned tries = 0; program && tries < CANDIDATES_MAX; tries++) {
-        if ((found = memmem(found + 1, start + size - found - 1, magic, sizeof magic)) == NULL)
+        if ((found = memmem(found + 1, start + size - found - 1, PFS_RAR_MAGIC, PFS_RAR_MAGIC_SIZE)) == NULL)
             break;
         g_autoptr(PfsSource) rest = pfs_source_slice(file, found - start, file->size - (found - start));
         g_autoptr(GError) failure = NULL;
@@ -170,7 +160,10 @@ open_rar(const PfsDecoderSetup *setup, GError **error)
                                          .check_end = check_end,
                                          .check_rest = check_rest};
     PfsDecoderSetup bare = *setup;
-    g_autoptr(PfsSource) archive = bare.input = without_program(setup->input, error);
+    const PfsPieces *volumes = pfs_pieces_of(setup, PFS_PIECES_RAR);
+    g_autoptr(PfsSource) archive = bare.input = volumes != NULL
+                                                    ? pfs_rar_volumes_unite(setup->input, volumes, error)
+                                                    : without_program(setup->input, error);
     return archive != NULL ? pfs_unpack_open(&unpacker, &bare, error) : NULL;
 }
 

@@ -68,7 +68,7 @@ read_volume(PfsTarReader *reader, bool *closed, GError **error)
 }
 
 bool
-pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, GError **error)
+pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, bool needs_marker, GError **error)
 {
     g_auto(PfsTarReader) reader;
     pfs_tar_reader_init(&reader, feed, members);
@@ -78,6 +78,8 @@ pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, GError **error)
     if (!read_volume(&reader, &closed, &in_tar) &&
         (!pfs_is_verdict(in_tar) || in_tar->code == PFS_UNREADABLE_LIMIT))
         return pfs_pass_on(error, &in_tar);
+    if (in_tar == NULL && needs_marker && !closed)
+        g_set_error_literal(&in_tar, PFS_VERDICT, PFS_DAMAGE_TRUNCATED, "the tar has no end marker");
     if (pfs_feed_finish(feed, &in_stream))
         return in_tar == NULL || pfs_pass_on(error, &in_tar);
     /* After the end marker, no member can have lost a byte to what follows the stream. */

@@ -3,5 +3,6 @@
 #include "decode/base/feed.h"
 
 /* Reports the members of every tar in the feed, and reads the feed to its end. Damage to the stream takes
- * precedence over the damage to the tar that it caused. */
-PFS_CHECKED bool pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, GError **error);
+ * precedence over the damage to the tar that it caused. With `needs_marker`, a tar without its end marker is
+ * truncated. */
+PFS_CHECKED bool pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, bool needs_marker, GError **error);

@@ -46,6 +46,7 @@ for_each_entry(Zip *self, bool (*visit)(Zip *self, GError **error), GError **err
     pfs_input_seek(&self->input, self->directory.start);
     for (self->place = 0; self->input.offset < self->directory.end; self->place++) {
         if (!pfs_zip_entry_read(&self->entry, &self->input, self->directory.end, error) ||
+            !pfs_zip_locate(&self->directory, self->entry.piece, &self->entry.offset, error) ||
             !visit(self, error))
             return false;
     }
@@ -157,6 +158,7 @@ add_link(Zip *self, PfsMember member, GError **error)
                              .default_charset = member.default_charset,
                              .type = PFS_MEMBER_SYMLINK,
                              .mode = member.mode,
+                             .owner = member.owner,
                              .mtime = member.mtime};
     if (failure != NULL && !pfs_is_verdict(failure))
         return pfs_pass_on(error, &failure);
@@ -188,7 +190,7 @@ list(const PfsDecoderSetup *setup, GError **error)
 {
     g_auto(Zip) self = {.setup = setup, .offsets = g_array_new(false, false, sizeof(uint64_t))};
     pfs_input_init(&self.input, setup->input, 0);
-    if (!pfs_zip_directory_find(&self.directory, &self.input, error) ||
+    if (!pfs_zip_directory_find(&self.directory, &self.input, pfs_pieces_of(setup, PFS_PIECES_ZIP), error) ||
         !for_each_entry(&self, note_offset, error))
         return false;
     g_array_sort(self.offsets, compare_offsets);

@@ -20,11 +20,39 @@ pfs_zip_invalid(const char *what, uint64_t offset, GError **error)
     return pfs_judge(error, PFS_DAMAGE_FORMAT, "invalid zip %s at byte %" PRIu64, what, offset);
 }
 
+/* `last` is the number of the piece that holds the end record, from 0. */
+static bool
+check_piece_count(const PfsPieces *pieces, uint64_t last, GError **error)
+{
+    if (pieces == NULL)
+        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED,
+                         "this is the last piece of a split zip, and its piece .z01 was not found");
+    if (last >= pieces->count)
+        return pfs_piece_missing(pieces->next_name, error);
+    return last == pieces->count - 1 ||
+           pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "the zip has %" PRIu64 " pieces, but there are %u",
+                     last + 1, pieces->count);
+}
+
+bool
+pfs_zip_locate(const PfsZipDirectory *self, uint64_t piece, uint64_t *offset, GError **error)
+{
+    const PfsPieces *pieces = self->pieces;
+    if (pieces == NULL)
+        return true;
+    if (piece >= pieces->count || *offset > pieces->starts[piece + 1] - pieces->starts[piece])
+        return pfs_judge(error, PFS_DAMAGE_TRUNCATED,
+                         "piece %" PRIu64 " of the zip ends before byte %" PRIu64, piece + 1, *offset);
+    *offset += pieces->starts[piece];
+    return true;
+}
+
 /* Reads the end record at `record`, and the zip64 records that `before` bytes may hold in front of it. */
 static bool
 read_end(PfsZipDirectory *self, const uint8_t *record, size_t before, uint64_t offset, GError **error)
 {
     uint64_t disk = pfs_little_endian(record + 4, 2);
+    uint64_t start_disk = pfs_little_endian(record + 6, 2);
     uint64_t size = pfs_little_endian(record + 12, 4);
     uint64_t start = pfs_little_endian(record + 16, 4);
     self->count = pfs_little_endian(record + 10, 2);
@@ -35,14 +63,19 @@ read_end(PfsZipDirectory *self, const uint8_t *record, size_t before, uint64_t o
         if (memcmp(record64, END64_MAGIC, PFS_ZIP_MAGIC_SIZE) != 0)
             return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "the zip64 end record has an unknown form");
         disk = pfs_little_endian(record64 + 16, 4);
+        start_disk = pfs_little_endian(record64 + 20, 4);
         self->count = pfs_little_endian(record64 + 32, 8);
         size = pfs_little_endian(record64 + 40, 8);
         start = pfs_little_endian(record64 + 48, 8);
         self->end -= LOCATOR_SIZE + END64_SIZE;
     }
-    if (disk != 0)
-        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "this is one volume of a split zip");
-    if (size > self->end || start > self->end - size)
+    /* A zip that is whole may lie beside the pieces that it was made from. They then count as its prefix. */
+    if (disk == 0)
+        self->pieces = NULL;
+    else if (!check_piece_count(self->pieces, disk, error) ||
+             !pfs_zip_locate(self, start_disk, &start, error))
+        return false;
+    if (size > self->end || start > self->end - size || (disk != 0 && start != self->end - size))
         return pfs_zip_invalid("end record", offset, error);
     self->start = self->end - size;
     self->prefix = self->start - start;
@@ -134,10 +167,10 @@ explain_prefix(PfsZipDirectory *self, PfsInput *input, GError **error)
 }
 
 bool
-pfs_zip_directory_find(PfsZipDirectory *self, PfsInput *input, GError **error)
+pfs_zip_directory_find(PfsZipDirectory *self, PfsInput *input, const PfsPieces *pieces, GError **error)
 {
     bool has_members = false;
-    *self = (PfsZipDirectory){0};
+    *self = (PfsZipDirectory){.pieces = pieces};
     return find_directory(self, input, error) &&
            (self->prefix == 0 ||
             pfs_zip_has_magic(input->source, 0, PFS_ZIP_LOCAL_MAGIC, &has_members, error)) &&

@@ -16,6 +16,7 @@ enum {
     NAME_SIZE_AT = 28,
     EXTRA_SIZE_AT = 30,
     COMMENT_SIZE_AT = 32,
+    PIECE_AT = 34,
     ATTRIBUTES_AT = 38,
     OFFSET_AT = 42,
     NAME_AT = 46,
@@ -45,6 +46,7 @@ enum {
     FIELD_NTFS = 0x000a,
     FIELD_TIMES = 0x5455,
     FIELD_UNICODE_PATH = 0x7075,
+    FIELD_OWNER = 0x7875,
     FIELD_AES = 0x9901,
 };
 
@@ -79,12 +81,28 @@ static void
 read_zip64(PfsZipEntry *self, const uint8_t *field, size_t size)
 {
     uint64_t *numbers[] = {&self->data.size, &self->data.packed_size, &self->offset};
-    for (size_t i = 0, at = 0; i < G_N_ELEMENTS(numbers) && at + 8 <= size; i++) {
+    size_t at = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers) && at + 8 <= size; i++) {
         if (*numbers[i] == UINT32_MAX) {
             *numbers[i] = pfs_little_endian(field + at, 8);
             at += 8;
         }
     }
+    if (self->piece == UINT16_MAX && at + 4 <= size)
+        self->piece = pfs_little_endian(field + at, 4);
+}
+
+/* A version comes first, and then each of the two numbers after its width. */
+static void
+read_owner(PfsZipEntry *self, const uint8_t *field, size_t size)
+{
+    uint64_t ids[2];
+    for (size_t i = 0, at = 1; i < G_N_ELEMENTS(ids); i++, at += 1 + field[at]) {
+        if (at >= size || field[at] > sizeof *ids || field[at] >= size - at)
+            return;
+        ids[i] = pfs_little_endian(field + at + 1, field[at]);
+    }
+    self->member.owner = pfs_owner(ids[0], ids[1]);
 }
 
 /* The field holds the CRC of the name that it stands for, so a tool that renames the member voids it. */
@@ -104,6 +122,8 @@ read_field(PfsZipEntry *self, unsigned kind, const uint8_t *field, size_t size)
         read_zip64(self, field, size);
     } else if (kind == FIELD_UNICODE_PATH) {
         read_unicode_path(self, field, size);
+    } else if (kind == FIELD_OWNER) {
+        read_owner(self, field, size);
     } else if (kind == FIELD_TIMES && size >= 5 && (field[0] & 1) != 0) {
         self->member.mtime = (struct timespec){(time_t)pfs_little_endian(field + 1, 4), 0};
     } else if (kind == FIELD_NTFS && size >= 16 && pfs_little_endian(field + 4, 2) == 1) {
@@ -170,6 +190,7 @@ parse(PfsZipEntry *self, const uint8_t *record)
     unsigned flags = pfs_little_endian(record + FLAGS_AT, 2);
     size_t name_size = pfs_little_endian(record + NAME_SIZE_AT, 2);
     self->offset = pfs_little_endian(record + OFFSET_AT, 4);
+    self->piece = pfs_little_endian(record + PIECE_AT, 2);
     self->data = (PfsZipMember){
         .size = pfs_little_endian(record + SIZE_AT, 4),
         .packed_size = pfs_little_endian(record + PACKED_SIZE_AT, 4),

@@ -7,6 +7,7 @@ typedef struct {
     PfsMember member; /* the name, type, mode and time */
     PfsZipMember data;
     uint64_t offset; /* of its local header, as stored */
+    uint64_t piece;  /* of a split zip, in which that offset counts */
     PfsBuffer record;
     char *path;
 } PfsZipEntry;

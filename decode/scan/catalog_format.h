@@ -25,7 +25,16 @@ enum {
     PFS_RECORD_DECODED = 8,  /* its suffixes are decoded; for a link, its target's */
     PFS_RECORD_IMPLIED = 16, /* a folder without a member of its own */
     PFS_RECORD_GONE = 32,    /* replaced or hidden, though a hard link may still use its data */
+    /* Only the options by_content and owners give these two, so they change no index of the other mounts. */
+    PFS_RECORD_GUESSED = 64, /* its name says nothing, but its leading bytes may ask for decoding */
+    PFS_RECORD_OWNED = 128,  /* a PfsCatalogOwner and a NUL lie just before its source name */
+    PFS_RECORD_PACKED = PFS_RECORD_ENCODED | PFS_RECORD_DECODED | PFS_RECORD_GUESSED,
 };
+
+typedef struct {
+    uint32_t uid, gid;
+    uint32_t xattrs, xattrs_size; /* in the heap, as decode/container/xattrs.h lays them out */
+} PfsCatalogOwner;
 
 /* A link's detail is its text. */
 typedef struct {

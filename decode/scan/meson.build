@@ -1,4 +1,5 @@
 decode_sources += files(
+  'guess.c',
   'index.c',
   'review.c',
   'scan.c',

@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "decode/container/pieces.h"
 #include "decode/container/tar.h"
+#include "decode/scan/guess.h"
 #include "decode/scan/sniff.h"
 
 #define TAR_RECORD 512
@@ -17,6 +19,7 @@ typedef struct {
     PfsIndexHeader header;
     GByteArray *checksums;
     bool recognised;    /* the leading bytes are those of the format */
+    bool doubtful;      /* only those bytes say so, and they may do so by chance */
     bool ends_in_zeros; /* the output so far ends as a tar does */
 } Scan;
 
@@ -75,13 +78,34 @@ is_container(const PfsFormat *format)
 }
 
 static bool
-show_as_stored(Scan *self, const char *what, GError **error)
+names_no_format(const PfsScan *request)
 {
-    const char *promised = self->format->name;
+    return request->format == &pfs_format_any || request->format == &pfs_format_by_content;
+}
+
+/* The set whose last piece may be missing, or NULL. */
+static const PfsPieces *
+open_ended_set(const Scan *self)
+{
+    const PfsPieces *pieces =
+        pfs_format_is_internal(self->format) ? NULL : pfs_pieces_of(&self->setup, PFS_PIECES_CUT);
+    return pieces != NULL && pfs_pieces_may_go_on(pieces) ? pieces : NULL;
+}
+
+static void
+take_as_stored(Scan *self)
+{
     self->format = &pfs_format_stored;
     self->header.content = PFS_CONTENT_FILE;
     self->header.size = self->setup.input->size;
     g_byte_array_set_size(self->checksums, 0);
+}
+
+static bool
+show_as_stored(Scan *self, const char *what, GError **error)
+{
+    const char *promised = self->format->name;
+    take_as_stored(self);
     return pfs_judge(error, PFS_ODD_NOT_COMPRESSED, "this is %s, not %s data, and it shows as it is stored",
                      what, promised);
 }
@@ -105,6 +129,35 @@ reconsider_damage(Scan *self, GError **outcome)
     pfs_ignore(what != NULL ? show_as_stored(self, what, outcome) : pfs_pass_on(outcome, &damage));
 }
 
+/* A failure may also mean that the file was never packed, or that a piece of it has yet to arrive. The
+ * outcome is a verdict, or NULL. */
+static void
+review_outcome(Scan *self, GError **outcome)
+{
+    if (self->doubtful && (*outcome != NULL || self->header.size == 0)) {
+        take_as_stored(self);
+        g_clear_error(outcome);
+    } else if (*outcome != NULL && !pfs_verdict_is_usable((*outcome)->code)) {
+        reconsider_damage(self, outcome);
+    }
+    const PfsPieces *pieces = open_ended_set(self);
+    if (pieces != NULL && g_error_matches(*outcome, PFS_VERDICT, PFS_DAMAGE_TRUNCATED)) {
+        g_clear_error(outcome);
+        pfs_ignore(pfs_piece_missing(pieces->next_name, outcome));
+    }
+}
+
+static void
+guess_format(Scan *self, const uint8_t *head, size_t size)
+{
+    bool certain;
+    self->format = pfs_guess_format(head, size, &certain);
+    self->recognised = true;
+    self->doubtful = !certain;
+    if (self->format == NULL)
+        take_as_stored(self);
+}
+
 /* The name says whether a file or an archive is wanted, and the leading bytes say how to read it. */
 static bool
 choose_format(Scan *self, GError **error)
@@ -112,12 +165,17 @@ choose_format(Scan *self, GError **error)
     if (pfs_format_is_internal(self->format))
         return true;
     PfsSource *input = self->setup.input;
-    if (input->size == 0)
+    bool by_content = self->request->format == &pfs_format_by_content;
+    if (input->size == 0 && !by_content)
         return pfs_judge(error, PFS_DAMAGE_TRUNCATED, "the file has no bytes");
     uint8_t head[PFS_HEAD_SIZE];
     size_t size = MIN(sizeof head, input->size);
     if (!pfs_source_read(input, head, size, 0, error))
         return false;
+    if (by_content) {
+        guess_format(self, head, size);
+        return true;
+    }
     const PfsFormat *found = pfs_format_by_head(head, size);
     if (found != NULL && found != &pfs_format_tar && self->format->could_begin_with != NULL &&
         self->format->could_begin_with(head, size))
@@ -134,10 +192,12 @@ static bool
 scan_direct(Scan *self, GError **error)
 {
     self->header.size = self->setup.input->size;
+    if (self->format == &pfs_format_stored)
+        return true;
     if (self->format->list != NULL)
         return self->format->list(&self->setup, error);
     g_autoptr(PfsFeed) feed = pfs_feed_from_source(self->setup.input);
-    return pfs_tar_list(feed, self->setup.members, error);
+    return pfs_tar_list(feed, self->setup.members, open_ended_set(self) != NULL, error);
 }
 
 /* Whether bytes that came out where a tar was expected can be a file of another kind. Short text is an error
@@ -162,6 +222,19 @@ scan_one_file(Scan *self, PfsFeed *feed, bool certain, GError **error)
                      self->format->name);
 }
 
+/* What came out of a codec, where the name promised neither a file nor an archive. */
+static PfsContent
+guess_content(const Scan *self, const uint8_t *head, size_t size)
+{
+    bool certain;
+    const PfsFormat *inner = pfs_guess_format(head, size, &certain);
+    if (inner == &pfs_format_tar)
+        return PFS_CONTENT_ARCHIVE;
+    const PfsFormat *other = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
+    bool opens = self->request->format == &pfs_format_any && other != NULL && is_container(other);
+    return certain || opens ? PFS_CONTENT_WRAPPED : PFS_CONTENT_FILE;
+}
+
 static bool
 scan_stream(Scan *self, GError **error)
 {
@@ -174,12 +247,15 @@ scan_stream(Scan *self, GError **error)
 
     const uint8_t *head;
     size_t size = pfs_feed_peek(feed, 0, &head);
+    if (names_no_format(self->request) &&
+        (self->header.content = guess_content(self, head, size)) != PFS_CONTENT_ARCHIVE)
+        return pfs_feed_finish(feed, error);
     const PfsFormat *inner = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
     bool certain;
     if (inner == NULL && may_be_one_file(head, size, &certain))
         return scan_one_file(self, feed, certain, error);
     if (inner == NULL || inner == &pfs_format_tar)
-        return pfs_tar_list(feed, self->setup.members, error);
+        return pfs_tar_list(feed, self->setup.members, open_ended_set(self) != NULL, error);
     self->header.content = PFS_CONTENT_WRAPPED;
     return pfs_feed_finish(feed, error);
 }
@@ -189,7 +265,10 @@ pfs_scan(const PfsScan *scan, GError **error)
 {
     g_autoptr(PfsPoints) points = pfs_points_new(scan->setup.input->size);
     g_autoptr(GByteArray) checksums = g_byte_array_new();
-    Scan self = {.request = scan, .format = scan->format, .setup = scan->setup, .checksums = checksums};
+    Scan self = {.request = scan,
+                 .format = names_no_format(scan) ? &pfs_format_tar : scan->format,
+                 .setup = scan->setup,
+                 .checksums = checksums};
     self.setup.points = points;
     self.setup.members = scan->catalog != NULL ? &scan->catalog->sink : NULL;
     self.header.identity = scan->identity;
@@ -201,8 +280,8 @@ pfs_scan(const PfsScan *scan, GError **error)
     if (input != NULL && pfs_index_edges(input, &self.header.edges, &outcome) &&
         choose_format(&self, &outcome))
         pfs_ignore((self.format->open == NULL ? scan_direct : scan_stream)(&self, &outcome));
-    if (input != NULL && pfs_is_verdict(outcome) && !pfs_verdict_is_usable(outcome->code))
-        reconsider_damage(&self, &outcome);
+    if (input != NULL && (outcome == NULL || pfs_is_verdict(outcome)))
+        review_outcome(&self, &outcome);
 
     g_autoptr(GError) in_catalog = NULL;
     PfsCatalogReport report = {0};

@@ -28,7 +28,7 @@ typedef struct {
 
 typedef struct {
     PfsDecoderSetup setup;      /* without `from`, `points` and `members` */
-    const PfsFormat *format;    /* what the name promises */
+    const PfsFormat *format;    /* what the name promises, or one of those in guess.h */
     PfsCatalogBuilder *catalog; /* set if an archive is expected; the scan finishes it in any case */
     uint64_t identity;          /* the caller's own mark, which the index keeps */
     uint64_t max_size;          /* more output is over the `limit` */

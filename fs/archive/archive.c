@@ -1,9 +1,11 @@
 #include "fs/archive/archive.h"
 
-#include "fs/tree/access.h"
+#include "decode/scan/guess.h"
 #include "fs/archive/member_node.h"
-#include "fs/tree/names.h"
+#include "fs/archive/owners.h"
 #include "fs/archive/watch.h"
+#include "fs/tree/access.h"
+#include "fs/tree/names.h"
 #include "fs/tree/plain.h"
 
 /* The cookies below this are for "." and "..". */
@@ -23,8 +25,8 @@ catalog_of(const PfsPacked *self)
     return &self->archive->catalog;
 }
 
-static void
-describe(PfsPacked *self, uint32_t member, const PfsRecord *record, PfsAttr *attr)
+static bool
+describe(PfsPacked *self, uint32_t member, const PfsRecord *record, PfsAttr *attr, GError **error)
 {
     PfsEntry entry = {&self->node, member};
     mode_t type = record->type == PFS_MEMBER_FOLDER    ? S_IFDIR
@@ -38,6 +40,7 @@ describe(PfsPacked *self, uint32_t member, const PfsRecord *record, PfsAttr *att
     if (type != S_IFDIR)
         pfs_attr_set_size(attr, record->size);
     attr->stat.st_nlink = MAX(record->links, 1);
+    return pfs_owners_apply(self, member, attr, error);
 }
 
 static bool
@@ -45,12 +48,11 @@ archive_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
     if (member == 0)
-        return pfs_packed_ops.stat(node, 0, attr, error);
+        return pfs_packed_ops.stat(node, 0, attr, error) &&
+               (self->id == 0 || pfs_owners_apply((PfsPacked *)node->parent.node, self->id, attr, error));
     PfsRecord record;
-    if (!pfs_catalog_record(catalog_of(self), member, &record, error))
-        return false;
-    describe(self, member, &record, attr);
-    return true;
+    return pfs_catalog_record(catalog_of(self), member, &record, error) &&
+           describe(self, member, &record, attr, error);
 }
 
 static bool
@@ -63,7 +65,8 @@ read_record(PfsPacked *self, uint32_t member, PfsMemberType type, int otherwise,
 }
 
 static bool
-archive_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
+archive_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
+             GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
     if (self->archive == NULL)
@@ -105,8 +108,8 @@ is_stale(PfsPacked *self)
             (g_get_monotonic_time() - archive->checked > CHECK_INTERVAL && pfs_packed_check_stale(self)));
 }
 
-/* What has this folder's path by now. Once the source has changed, lookups and listings answer from there, for
- * a process that stands inside. */
+/* What has this folder's path by now. Once the source has changed, lookups and listings answer from there,
+ * for a process that stands inside. */
 static bool
 find_successor(PfsPacked *self, uint32_t member, PfsChild *successor, GError **error)
 {
@@ -137,7 +140,8 @@ make_child(PfsPacked *self, uint32_t id, const PfsRecord *record, const char *na
         return false;
     if (pfs_member_needs_node(self, record))
         return pfs_member_node_get(self, id, record, original.links, child, error);
-    describe(self, record->original, &original, &child->attr);
+    if (!describe(self, record->original, &original, &child->attr, error))
+        return false;
     child->entry = pfs_entry_copy(entry);
     child->ready = true;
     return true;
@@ -252,9 +256,25 @@ decoded_ops(void)
     return &ops;
 }
 
+/* Makes the node of a source file or a set of pieces. It takes over the layers. */
+static PfsNode *
+publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
+               PfsLayers layers)
+{
+    const PfsViewOptions *options = parent.node->view->options;
+    layers.budget = pfs_options_size_limit(options, layers.bytes->size);
+    layers.by_content = pfs_name_leaves_it_to_content(options, name);
+    layers.has_acl = options->owners && options->allow_other && pfs_access_may_have_acl(origin);
+    PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, name, layers);
+    self->mode = origin->stamp.mode & 07777;
+    self->mtime = layers.joined != NULL ? layers.joined->mtime : origin->stamp.mtime;
+    pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
+    return pfs_node_publish(&self->node);
+}
+
 PfsNode *
 pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
-                    const PfsStamp *stamp)
+                     const PfsStamp *stamp)
 {
     /* Another host sees other inode numbers, so only the node's key has them. */
     PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
@@ -264,13 +284,47 @@ pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const ch
         return known;
 
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
-    PfsLayers layers = {.key = stored_key,
-                        .bytes = pfs_source_ref(&origin->source),
-                        .budget = pfs_options_size_limit(view->options, stamp->size)};
+    PfsLayers layers = {.key = stored_key, .bytes = pfs_source_ref(&origin->source)};
     const char *slash = strrchr(path, '/');
-    PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers);
-    self->mode = stamp->mode & 07777;
-    self->mtime = stamp->mtime;
-    pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
-    return pfs_node_publish(&self->node);
+    return publish_source(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers);
+}
+
+PfsNode *
+pfs_decoded_set_get(PfsEntry parent, const char *shown, const char *folder_path, const PfsPieceSet *set,
+                    GError **error)
+{
+    PfsView *view = parent.node->view;
+    g_autoptr(PfsJoined) joined = pfs_joined_new(view, folder_path, set, error);
+    PfsNode *known = joined != NULL ? pfs_node_find(view, joined->identity) : NULL;
+    if (joined == NULL || known != NULL)
+        return known;
+    g_autoptr(GError) refusal = NULL;
+    if (!pfs_joined_check(joined, view->options, &refusal) && !pfs_is_verdict(refusal)) {
+        pfs_pass_on(error, &refusal);
+        return NULL;
+    }
+    PfsLayers layers = {
+        .key = joined->key, .bytes = pfs_source_ref(&joined->source), .joined = pfs_joined_ref(joined)};
+    if (refusal != NULL)
+        layers.verdict = (PfsVerdict){refusal->code, g_strdup(refusal->message)};
+    return publish_source(joined->identity, joined->files->pdata[0], parent, shown, set->whole, layers);
+}
+
+bool
+pfs_entry_is_in_pieces(PfsEntry self)
+{
+    return self.node->ops == decoded_ops() && ((PfsPacked *)self.node)->layers.joined != NULL;
+}
+
+void
+pfs_child_learn_type(PfsChild *self)
+{
+    if (self->attr.stat.st_mode != 0 || self->entry.node == NULL || self->entry.node->ops != decoded_ops())
+        return;
+    const PfsViewOptions *options = self->entry.node->view->options;
+    const char *name = ((PfsPacked *)self->entry.node)->name;
+    PfsSuffix suffix;
+    if (pfs_name_suffix(options, name, strlen(name), &suffix) ? suffix.format == &pfs_format_any
+                                                              : options->by_content)
+        pfs_ignore(pfs_child_await(self, NULL));
 }

@@ -64,13 +64,28 @@ pfs_catalog_name(const PfsCatalog *self, uint32_t place, char name[NAME_MAX + 1]
 }
 
 GBytes *
-pfs_catalog_detail(const PfsCatalog *self, const PfsRecord *record, GError **error)
+pfs_catalog_text(const PfsCatalog *self, uint32_t place, size_t size, GError **error)
 {
-    size_t size = MIN(record->detail_size, self->size);
+    size = MIN(size, self->size);
     g_autofree char *detail = g_malloc0(size + 1);
-    if (!read_at(self, detail, size, heap_at(self) + record->detail, error))
+    if (!read_at(self, detail, size, heap_at(self) + place, error))
         return NULL;
     return g_bytes_new_take(g_steal_pointer(&detail), size);
+}
+
+GBytes *
+pfs_catalog_detail(const PfsCatalog *self, const PfsRecord *record, GError **error)
+{
+    return pfs_catalog_text(self, record->detail, record->detail_size, error);
+}
+
+bool
+pfs_catalog_owner(const PfsCatalog *self, const PfsRecord *record, PfsCatalogOwner *owner, GError **error)
+{
+    *owner = (PfsCatalogOwner){0};
+    return (record->flags & PFS_RECORD_OWNED) == 0 ||
+           read_at(self, owner, sizeof *owner, heap_at(self) + record->source_name - sizeof *owner - 1,
+                   error);
 }
 
 bool

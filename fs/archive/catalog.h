@@ -20,8 +20,13 @@ PFS_CHECKED bool pfs_catalog_record(const PfsCatalog *self, uint32_t id, PfsReco
 PFS_CHECKED bool pfs_catalog_name(const PfsCatalog *self, uint32_t place, char name[NAME_MAX + 1],
                                   GError **error);
 
-/* The bytes are followed by a NUL. */
+/* These two read from the heap. The bytes are followed by a NUL. */
+GBytes *pfs_catalog_text(const PfsCatalog *self, uint32_t place, size_t size, GError **error);
 GBytes *pfs_catalog_detail(const PfsCatalog *self, const PfsRecord *record, GError **error);
+
+/* It is all zeros unless the record has PFS_RECORD_OWNED. */
+PFS_CHECKED bool pfs_catalog_owner(const PfsCatalog *self, const PfsRecord *record, PfsCatalogOwner *owner,
+                                   GError **error);
 
 PFS_CHECKED bool pfs_catalog_child(const PfsCatalog *self, const PfsRecord *folder, uint32_t position,
                                    uint32_t *id, GError **error);

@@ -1,5 +1,6 @@
 #include "fs/archive/catalog_builder.h"
 
+#include "decode/scan/guess.h"
 #include "fs/archive/catalog_tree.h"
 #include "fs/tree/names.h"
 
@@ -156,12 +157,46 @@ describe(Builder *self, const PfsMember *member, PfsRecord *record, GError **err
     record->size = member->size;
     if (member->damage != NULL)
         return set_verdict(self, record, member->damage->code, member->damage->message, error);
+    if (self->tree.options.by_content && !member->is_plain && member->size > 0 && member->extents == NULL)
+        record->flags |= PFS_RECORD_GUESSED; /* unless its name says more */
     if (member->encoding != NULL)
         return set_detail(self, record, PFS_RECORD_ENCODED, member->encoding->name,
                           strlen(member->encoding->name) + 1, member->parameters, member->parameters_size,
                           error);
     return member->extents == NULL || set_detail(self, record, PFS_RECORD_SPARSE, "", 0, member->extents,
                                                  member->extent_count * sizeof(PfsExtent), error);
+}
+
+/* The record's source name must be the next text that is added. */
+static bool
+add_owner(Builder *self, const PfsMember *member, PfsRecord *record, GError **error)
+{
+    record->flags &= ~PFS_RECORD_OWNED;
+    if (!self->tree.options.owners || !member->owner.known)
+        return true;
+    size_t size = 0;
+    const void *xattrs = member->xattrs != NULL ? g_bytes_get_data(member->xattrs, &size) : NULL;
+    PfsCatalogOwner owner = {.uid = member->owner.uid, .gid = member->owner.gid, .xattrs_size = size};
+    uint32_t place;
+    record->flags |= PFS_RECORD_OWNED;
+    return (size == 0 || pfs_catalog_tree_add_text(&self->tree, xattrs, size, &owner.xattrs, error)) &&
+           pfs_catalog_tree_add_text(&self->tree, &owner, sizeof owner, &place, error);
+}
+
+/* A folder may have members already, so it keeps its id, and notes when it last appeared. */
+static bool
+renew_folder(Builder *self, uint32_t id, PfsRecord record, const char *name, GError **error)
+{
+    record.source_name = pfs_catalog_tree_record(&self->tree, id)->source_name;
+    bool follows_owner = record.source_name + strlen(name) + 1 == self->tree.heap->source.size;
+    if ((record.flags & PFS_RECORD_OWNED) != 0 && !follows_owner &&
+        !pfs_catalog_tree_add_text(&self->tree, name, strlen(name), &record.source_name, error))
+        return false;
+    record.name = record.source_name;
+    record.original = id;
+    record.offset = self->tree.header.record_count - 1;
+    *pfs_catalog_tree_record(&self->tree, id) = record;
+    return true;
 }
 
 static bool
@@ -180,19 +215,12 @@ add_member(Builder *self, const PfsMember *member, GError **error)
                         .type = member->type};
     const char *name;
     if (!find_parent(self, path->str, true, &record.parent, &name, error) ||
-        !describe(self, member, &record, error))
+        !describe(self, member, &record, error) || !add_owner(self, member, &record, error))
         return false;
     uint32_t id = folder ? pfs_catalog_tree_find(&self->tree, record.parent, name, true) : 0;
     if (id == 0 && !pfs_catalog_tree_add(&self->tree, record, name, &id, error))
         return false;
-    if (folder) { /* it may have members already, so it keeps its id, and notes when it last appeared */
-        PfsRecord *known = pfs_catalog_tree_record(&self->tree, id);
-        record.name = record.source_name = known->source_name;
-        record.original = id;
-        record.offset = self->tree.header.record_count - 1;
-        *known = record;
-    }
-    return true;
+    return !folder || renew_folder(self, id, record, name, error);
 }
 
 static bool
@@ -261,11 +289,11 @@ pfs_catalog_builder_new(const PfsViewOptions *options, bool converted, PfsKey ke
 {
     Builder *self = g_new(Builder, 1);
     *self = (Builder){
-        .builder = {{take_member}, finish},
+        .builder = {{take_member, options->by_content ? pfs_guess_is_packed : NULL, options->owners}, finish},
         .tree = {.options = *options,
-                  .converted = converted,
-                  .spill_folder = spill_folder,
-                  .header.seed = key.low},
+                 .converted = converted,
+                 .spill_folder = spill_folder,
+                 .header.seed = key.low},
         .last_folder = g_string_new(NULL),
     };
     pfs_ignore(pfs_catalog_tree_init(&self->tree, &self->failure)); /* the first use reports it */

@@ -66,8 +66,8 @@ drop_replaced(PfsCatalogTree *self)
         pfs_catalog_tree_record(self, record->parent)->size++;
         if (record->type != PFS_MEMBER_FOLDER || record->size > 0)
             continue;
-        uint32_t file =
-            pfs_catalog_tree_find(self, record->parent, pfs_catalog_tree_text(self, record->source_name), false);
+        uint32_t file = pfs_catalog_tree_find(self, record->parent,
+                                              pfs_catalog_tree_text(self, record->source_name), false);
         if (file != 0)
             (file > record->offset ? record : pfs_catalog_tree_record(self, file))->flags |= PFS_RECORD_GONE;
     }
@@ -81,13 +81,15 @@ mark_decoded(PfsCatalogTree *self)
         if (!is_shown(record) || record->type == PFS_MEMBER_FOLDER)
             continue;
         g_auto(PfsLink) link = {.decoded = true};
-        bool decodable = pfs_name_is_decodable(&self->options, pfs_catalog_tree_text(self, record->source_name));
+        const char *name = pfs_catalog_tree_text(self, record->source_name);
+        bool decodable = pfs_name_is_decodable(&self->options, name);
+        if (!pfs_name_leaves_it_to_content(&self->options, name))
+            record->flags &= ~PFS_RECORD_GUESSED;
         if (decodable && record->type == PFS_MEMBER_SYMLINK)
             resolve(self, record, &link);
         if (decodable && link.decoded)
             record->flags |= PFS_RECORD_DECODED;
-        if (record->type == PFS_MEMBER_FILE &&
-            (record->flags & (PFS_RECORD_DECODED | PFS_RECORD_ENCODED)) != 0) {
+        if (record->type == PFS_MEMBER_FILE && (record->flags & PFS_RECORD_PACKED) != 0) {
             self->header.packed_count++;
             self->header.packed_size += MIN(record->size, UINT64_MAX - self->header.packed_size);
         }
@@ -125,7 +127,8 @@ needs_naming(PfsCatalogTree *self, const uint32_t *ids, size_t count)
         const PfsRecord *record = pfs_catalog_tree_record(self, ids[i]);
         const char *name = pfs_catalog_tree_text(self, record->source_name);
         if ((record->flags & PFS_RECORD_DECODED) != 0 || (self->converted && pfs_name_is_sidecar(name)) ||
-            (record->type == PFS_MEMBER_FOLDER && pfs_catalog_tree_find(self, record->parent, name, false) != 0))
+            (record->type == PFS_MEMBER_FOLDER &&
+             pfs_catalog_tree_find(self, record->parent, name, false) != 0))
             return true;
     }
     return false;

@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 
+#include "decode/scan/guess.h"
 #include "fs/archive/catalog_builder.h"
 #include "fs/tree/names.h"
 #include "fs/tree/provisional.h"
+#include "fs/tree/source_names.h"
 
 /* What index keys were first made of. A later version of the index, or a further format, must not change
  * them, or users would lose their indexes. pfs_index_is_trusted() deals with both. */
@@ -16,7 +18,7 @@ new_catalog(const void *data, unsigned levels, PfsKey key, int spill_folder)
 {
     const PfsView *view = data;
     PfsViewOptions options = pfs_options_below(view->options, levels);
-    return pfs_catalog_builder_new(&options, view->cache->options.decode.charset != NULL, key, spill_folder);
+    return pfs_catalog_builder_new(&options, pfs_view_voids_sidecars(view), key, spill_folder);
 }
 
 static PfsKey
@@ -42,6 +44,9 @@ add_options(PfsKey key, const PfsView *view, const PfsRecipe *recipe)
     if (!archive)
         return key;
     key = pfs_key_add_numbers(key, options->keep_suffix, options->max_members, decode->charset != NULL);
+    if (options->by_content || options->owners)
+        key = pfs_key_add_numbers(key, options->by_content, options->owners,
+                                  options->max_depth - recipe->levels);
     /* Under the default options, the names in an archive are what they were in version 1. */
     if (options->max_depth != PFS_DEFAULT_LEVELS || recipe->levels == options->max_depth ||
         options->name_charset != NULL)
@@ -52,8 +57,10 @@ add_options(PfsKey key, const PfsView *view, const PfsRecipe *recipe)
 static bool
 next_suffix(const PfsLayers *self, const PfsView *view, const char *name, PfsSuffix *suffix)
 {
+    if (self->by_content)
+        *suffix = (PfsSuffix){&pfs_format_by_content, 0, true};
     return self->levels < view->options->max_depth &&
-           pfs_name_suffix(view->options, name, self->stem, suffix);
+           (self->by_content || pfs_name_suffix(view->options, name, self->stem, suffix));
 }
 
 static bool
@@ -120,7 +127,7 @@ static void
 add_next(PfsLayers *self, PfsNode *node, const char *name, bool wrapped)
 {
     const PfsView *view = node->view;
-    PfsSuffix suffix = {&pfs_format_tar, 0, true};
+    PfsSuffix suffix = {self->unwrapper, 0, true};
     if (wrapped && self->levels == view->options->max_depth) {
         note_verdict(self,
                      (PfsVerdict){PFS_ODD_NOT_AN_ARCHIVE, "it is packed more times than max_depth allows"});
@@ -130,7 +137,12 @@ add_next(PfsLayers *self, PfsNode *node, const char *name, bool wrapped)
     if (more && (wrapped || next_suffix(self, view, name, &suffix))) {
         self->levels++;
         self->stem = suffix.archive ? 0 : self->stem - suffix.length;
-        add_layer(self, node, name, suffix.format, NULL, suffix.archive);
+        self->by_content = false;
+        bool guessed = suffix.format == &pfs_format_any || suffix.format == &pfs_format_by_content;
+        self->unwrapper = guessed ? suffix.format : &pfs_format_tar;
+        bool reads_pieces = self->joined != NULL && self->bytes == &self->joined->source;
+        add_layer(self, node, name, suffix.format, reads_pieces ? self->joined->layout : NULL,
+                  suffix.archive);
     } else if (more && wants_charset(self, view)) {
         self->converted = true;
         add_layer(self, node, name, &pfs_format_charset, NULL, false);
@@ -160,6 +172,9 @@ pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIn
         self->budget -= MIN(self->budget, index->header.size);
     note_verdict(self, index->verdict);
     self->is_archive = index->header.content == PFS_CONTENT_ARCHIVE;
+    /* A look at the leading bytes has found nothing to decode, and its index says nothing about the text. */
+    if (index->format == &pfs_format_stored && index->verdict.kind == PFS_SOUND)
+        g_clear_pointer(&self->layer, pfs_decoded_unref);
     add_next(self, node, name, index->header.content == PFS_CONTENT_WRAPPED);
 }
 
@@ -170,6 +185,8 @@ pfs_layers_copy(const PfsLayers *self)
     pfs_source_ref(copy.bytes);
     if (copy.layer != NULL)
         pfs_source_ref(pfs_decoded_content(copy.layer));
+    if (copy.joined != NULL)
+        pfs_joined_ref(copy.joined);
     copy.verdict = pfs_verdict_copy(copy.verdict);
     return copy;
 }
@@ -179,5 +196,12 @@ pfs_layers_clear(PfsLayers *self)
 {
     g_clear_pointer(&self->bytes, pfs_source_unref);
     g_clear_pointer(&self->layer, pfs_decoded_unref);
+    g_clear_pointer(&self->joined, pfs_joined_unref);
     pfs_verdict_clear(&self->verdict);
+}
+
+bool
+pfs_layers_are_current(const PfsLayers *self, PfsFile *origin)
+{
+    return self->joined != NULL ? pfs_joined_is_current(self->joined) : pfs_file_is_current(origin);
 }

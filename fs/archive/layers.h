@@ -1,20 +1,24 @@
 /* Peels an entry: stacks one decoder on another, as its encoding, suffixes and content ask, within the
  * limits, until a file or an archive remains. */
 #pragma once
-#include "fs/tree/node.h"
+#include "fs/archive/joined.h"
 
 /* The state between two layers. */
 typedef struct {
-    PfsKey key;         /* stands for `bytes` in the index store */
-    PfsSource *bytes;   /* what the layers so far yield */
-    PfsDecoded *layer;  /* the next one, or the last once `done`; NULL if there never was one */
-    PfsVerdict verdict; /* the first of the worst class met */
-    uint64_t budget;    /* how many more bytes may be decoded */
-    uint16_t stem;      /* how much of the name still has suffixes to decode; 0 if none may be */
-    uint8_t levels;     /* of nesting, as max_depth counts them */
-    uint8_t depth;      /* decoders below */
+    PfsKey key;                 /* stands for `bytes` in the index store */
+    PfsSource *bytes;           /* what the layers so far yield */
+    PfsDecoded *layer;          /* the next one, or the last once `done`; NULL if there never was one */
+    PfsVerdict verdict;         /* the first of the worst class met */
+    PfsJoined *joined;          /* the set of pieces in which all this lies, or NULL if that is one file */
+    const PfsFormat *unwrapper; /* what to ask for if the last layer yields another compressed stream */
+    uint64_t budget;            /* how many more bytes may be decoded */
+    uint16_t stem;              /* how much of the name still has suffixes to decode; 0 if none may be */
+    uint8_t levels;             /* of nesting, as max_depth counts them */
+    uint8_t depth;              /* decoders below */
     bool secret;
-    bool converted; /* no charset layer is to be added any more */
+    bool has_acl;    /* the source file has one; it is known only where `owners` needs it */
+    bool by_content; /* the leading bytes are yet to be asked, as the name says nothing */
+    bool converted;  /* no charset layer is to be added any more */
     bool is_archive;
     bool done;
 } PfsLayers;
@@ -32,3 +36,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsLayers, pfs_layers_clear)
 
 /* Whether `bytes` are shown: all of a usable file, or under `salvage` what precedes the damage. */
 bool pfs_layers_are_shown(const PfsLayers *self, const PfsViewOptions *options);
+
+/* Whether the source file, or each piece of the set, is still the version that these layers read. */
+bool pfs_layers_are_current(const PfsLayers *self, PfsFile *origin);

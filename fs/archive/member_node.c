@@ -8,8 +8,7 @@
 bool
 pfs_member_needs_node(const PfsPacked *archive, const PfsRecord *record)
 {
-    const unsigned special =
-        PFS_RECORD_SPARSE | PFS_RECORD_ENCODED | PFS_RECORD_REJECTED | PFS_RECORD_DECODED;
+    const unsigned special = PFS_RECORD_SPARSE | PFS_RECORD_REJECTED | PFS_RECORD_PACKED;
     return record->type == PFS_MEMBER_FILE &&
            ((record->flags & special) != 0 || archive->node.view->cache->options.decode.charset != NULL);
 }
@@ -21,8 +20,7 @@ budget_share(const PfsPacked *archive, const PfsRecord *record)
 {
     const PfsCatalogHeader *header = &archive->archive->catalog.header;
     uint64_t budget = archive->layers.budget;
-    if ((record->flags & (PFS_RECORD_DECODED | PFS_RECORD_ENCODED)) == 0 ||
-        record->size >= header->packed_size)
+    if ((record->flags & PFS_RECORD_PACKED) == 0 || record->size >= header->packed_size)
         return budget;
     double by_size = (double)(budget >> 1) * (double)record->size / (double)header->packed_size;
     return MAX(2 * (uint64_t)by_size, budget / MAX(header->packed_count, 1));
@@ -59,6 +57,9 @@ first_layers(const PfsPacked *archive, const PfsRecord *record, GBytes *detail)
         .levels = outer->levels,
         .depth = outer->depth,
         .secret = outer->secret,
+        .has_acl = outer->has_acl,
+        .joined = outer->joined != NULL ? pfs_joined_ref(outer->joined) : NULL,
+        .by_content = (record->flags & PFS_RECORD_GUESSED) != 0,
     };
     const char *text = g_bytes_get_data(detail, NULL);
     if ((record->flags & PFS_RECORD_REJECTED) != 0 && g_bytes_get_size(detail) > 0)
@@ -76,8 +77,9 @@ make_node(PfsPacked *archive, PfsKey key, uint32_t id, const PfsRecord *record, 
     g_autoptr(GBytes) detail = pfs_catalog_detail(&archive->archive->catalog, record, error);
     if (detail == NULL)
         return NULL;
-    PfsPacked *self = pfs_packed_new(archive->node.ops, key, archive->node.origin, (PfsEntry){&archive->node, record->parent},
-                                     child->name, name, first_layers(archive, record, detail));
+    PfsPacked *self = pfs_packed_new(archive->node.ops, key, archive->node.origin,
+                                     (PfsEntry){&archive->node, record->parent}, child->name, name,
+                                     first_layers(archive, record, detail));
     if (child->as_stored) {
         self->as_stored = true;
         self->layers.stem = 0;
@@ -115,6 +117,7 @@ pfs_member_node_get(PfsPacked *archive, uint32_t id, const PfsRecord *record, ui
     bool is_archive = false;
     const char *suffixes =
         child->as_stored ? NULL : name + pfs_name_stem(&archive->archive->options, name, &is_archive);
+    is_archive |= (record->flags & PFS_RECORD_GUESSED) != 0;
     PfsKey key =
         pfs_key_add_numbers(archive->node.key, is_archive ? id : record->original, archive->layers.key.low);
     key = pfs_key_add_text(key, suffixes);

@@ -4,8 +4,10 @@ archive_sources = files(
   'catalog_builder.c',
   'catalog_layout.c',
   'catalog_tree.c',
+  'joined.c',
   'layers.c',
   'member_node.c',
+  'owners.c',
   'packed.c',
   'watch.c',
 )

@@ -1,5 +1,9 @@
 #include "fs/fuse/xattrs.h"
 
+#include <linux/limits.h>
+
+#include "decode/container/xattrs.h"
+#include "fs/archive/owners.h"
 #include "fs/fuse/calls.h"
 #include "fs/fuse/status.h"
 #include "fs/tree/access.h"
@@ -33,6 +37,29 @@ xattr_for(PfsVerdict verdict)
                                                  : ERROR_XATTR;
 }
 
+/* An archive must not speak for plainfs, nor store an ACL for the kernel to obey. */
+static bool
+is_shown(const PfsCall *call, const char *name)
+{
+    return (g_str_has_prefix(name, "user.") && !g_str_has_prefix(name, "user.plainfs.")) ||
+           g_str_has_prefix(name, "security.") || (g_str_has_prefix(name, "trusted.") && call->user == 0);
+}
+
+/* Of two with one name, the later counts. */
+static GBytes *
+stored_value_of(PfsCall *call, const char *name)
+{
+    g_autoptr(GBytes) stored = pfs_owners_xattrs(call->entry, &call->error);
+    PfsXattr xattr, found = {0};
+    for (size_t at = 0; stored != NULL && pfs_xattrs_next(stored, &at, &xattr);) {
+        if (strcmp(xattr.name, name) == 0 && is_shown(call, name))
+            found = xattr;
+    }
+    if (stored != NULL && found.name == NULL)
+        pfs_set_fault(&call->error, ENODATA, "%s", name);
+    return found.name != NULL ? g_bytes_new(found.value, found.size) : NULL;
+}
+
 static GBytes *
 value_of(PfsCall *call, const char *name)
 {
@@ -51,6 +78,8 @@ value_of(PfsCall *call, const char *name)
     bool checks_acls = call->session->options->allow_other;
     if (strcmp(name, PFS_ACL_XATTR) == 0 && checks_acls)
         return pfs_entry_acl(call->entry, &call->error);
+    if (call->entry.node->view->options->owners && !g_str_has_prefix(name, "system."))
+        return stored_value_of(call, name);
     /* Told that a kind is not supported, ls stops asking for it. */
     bool known_kind = g_str_has_prefix(name, "user.") || (checks_acls && g_str_has_prefix(name, "system."));
     pfs_set_fault(&call->error, known_kind ? ENODATA : EOPNOTSUPP, "%s", name);
@@ -72,7 +101,18 @@ pfs_list_xattrs(fuse_req_t request, fuse_ino_t id, size_t size)
     g_auto(PfsCall) call;
     if (!pfs_call_begin(&call, request, id))
         return;
-    const char *name = xattr_for(pfs_entry_verdict(call.entry));
-    g_autoptr(GBytes) names = g_bytes_new_static(name, name != NULL ? strlen(name) + 1 : 0);
+    g_autoptr(GBytes) stored = pfs_owners_xattrs(call.entry, &call.error);
+    if (stored == NULL)
+        return;
+    GString *list = g_string_new(xattr_for(pfs_entry_verdict(call.entry)));
+    if (list->len > 0)
+        g_string_append_c(list, '\0');
+    PfsXattr xattr;
+    for (size_t at = 0; pfs_xattrs_next(stored, &at, &xattr);) {
+        size_t length = strlen(xattr.name) + 1;
+        if (is_shown(&call, xattr.name) && list->len + length <= XATTR_LIST_MAX)
+            g_string_append_len(list, xattr.name, (gssize)length);
+    }
+    g_autoptr(GBytes) names = g_string_free_to_bytes(list);
     answer(&call, names, size);
 }

@@ -93,3 +93,34 @@ pfs_access_covers(PfsEntry entry, PfsEntry other)
         return false;
     return (narrow.readers & 044) == 0 || (wide.gid == narrow.gid && wide.acl == narrow.acl);
 }
+
+/* No bytes stand for no ACL. */
+static GBytes *
+acl_or_nothing(PfsFile *file, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    GBytes *acl = pfs_access_read_acl(file, true, &cause);
+    if (acl == NULL && cause->code == ENODATA)
+        return g_bytes_new(NULL, 0);
+    if (acl == NULL)
+        pfs_pass_on(error, &cause);
+    return acl;
+}
+
+bool
+pfs_access_may_have_acl(PfsFile *file)
+{
+    g_autoptr(GBytes) acl = acl_or_nothing(file, NULL);
+    return acl == NULL || g_bytes_get_size(acl) > 0;
+}
+
+bool
+pfs_access_compare(PfsFile *one, PfsFile *other, bool *alike, GError **error)
+{
+    g_autoptr(GBytes) one_acl = acl_or_nothing(one, error);
+    g_autoptr(GBytes) other_acl = one_acl != NULL ? acl_or_nothing(other, error) : NULL;
+    *alike = other_acl != NULL && g_bytes_equal(one_acl, other_acl) && one->stamp.uid == other->stamp.uid &&
+             one->stamp.gid == other->stamp.gid &&
+             admitted(one->stamp.mode, false) == admitted(other->stamp.mode, false);
+    return other_acl != NULL;
+}

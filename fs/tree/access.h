@@ -16,3 +16,9 @@ GBytes *pfs_access_derive_acl(GBytes *acl, mode_t mode);
 
 /* Whether all who may read or enter `other` may surely read `entry`. Both must have been ready. */
 bool pfs_access_covers(PfsEntry entry, PfsEntry other);
+
+/* True also if that cannot be found out. */
+bool pfs_access_may_have_acl(PfsFile *file);
+
+/* Sets *alike if two source files have the same owner, group, readers and ACL. */
+PFS_CHECKED bool pfs_access_compare(PfsFile *one, PfsFile *other, bool *alike, GError **error);

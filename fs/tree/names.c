@@ -3,6 +3,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "decode/scan/guess.h"
+
 #define SIDECAR_SUFFIX ".crc"
 /* Room for ".json.tar.gz" and the like. */
 #define KEPT_SUFFIXES 32
@@ -20,22 +22,48 @@ listed_suffix(char **suffixes, const char *name, size_t length, const char **fou
     return 0;
 }
 
+static bool
+is_never_decoded(const PfsViewOptions *options, const char *name, size_t length)
+{
+    const char *listed;
+    /* "._x.gz" is a Mac's note on x.gz, and no gzip. */
+    return options->max_depth == 0 || g_str_has_prefix(name, "._") ||
+           listed_suffix(options->raw, name, length, &listed) > 0;
+}
+
+/* A suffix may be the name of a format, as iso and brotli are. Otherwise the leading bytes must tell. */
+static PfsSuffix
+suffix_for_also(const char *listed, size_t length)
+{
+    g_autofree char *name = g_ascii_strdown(listed, -1);
+    const PfsFormat *format = pfs_format_by_name(name);
+    if (format != NULL && format->file_suffixes != NULL)
+        return (PfsSuffix){format, length, false};
+    format = pfs_format_for_also(listed);
+    return (PfsSuffix){format != &pfs_format_tar ? format : &pfs_format_any, length, true};
+}
+
 bool
 pfs_name_suffix(const PfsViewOptions *options, const char *name, size_t length, PfsSuffix *suffix)
 {
     const char *listed;
-    /* "._x.gz" is a Mac's note on x.gz, and no gzip. */
-    if (options->max_depth == 0 || g_str_has_prefix(name, "._") ||
-        listed_suffix(options->raw, name, length, &listed) > 0)
+    if (is_never_decoded(options, name, length))
         return false;
     size_t also = listed_suffix(options->also, name, length, &listed);
     if (!pfs_format_by_suffix(name, length, suffix) || also > suffix->length) {
         if (also == 0)
             return false;
-        *suffix = (PfsSuffix){pfs_format_for_also(listed), also, true};
+        *suffix = suffix_for_also(listed, also);
     }
     size_t stem = length - suffix->length;
     return stem > 2 || strspn(name, ".") < stem;
+}
+
+bool
+pfs_name_leaves_it_to_content(const PfsViewOptions *options, const char *name)
+{
+    return options->by_content && !is_never_decoded(options, name, strlen(name)) &&
+           !pfs_name_is_decodable(options, name);
 }
 
 size_t
@@ -151,7 +179,8 @@ compare_claims(const PfsNameClaim *a, const PfsNameClaim *b)
         return a->folder ? -1 : 1;
     if (a->decoded != b->decoded)
         return a->decoded ? 1 : -1;
-    return strcmp(a->source, b->source);
+    int order = strcmp(a->source, b->source);
+    return order != 0 ? order : a->set - b->set;
 }
 
 static int

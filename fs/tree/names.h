@@ -19,6 +19,9 @@ pfs_name_is_decodable(const PfsViewOptions *options, const char *name)
     return pfs_name_suffix(options, name, strlen(name), &suffix);
 }
 
+/* Whether by_content is set, and applies to a file of this name. */
+bool pfs_name_leaves_it_to_content(const PfsViewOptions *options, const char *name);
+
 /* `compact` works in folders whose names begin so. They hold second copies of rows, and are never shown. */
 #define PFS_WORK_PREFIX ".plainfs-compact-"
 
@@ -53,9 +56,10 @@ typedef struct {
     char *shown;        /* out, for the caller to free: NULL if it is the same */
     bool folder;        /* a real one */
     bool decoded;
+    bool set;    /* it stands for a set of pieces, and gives way to a file of its source name */
     bool hidden; /* out */
 } PfsNameClaim;
 
-/* Names the entries of one folder. Only a file and a folder may have the same source name.
- * With `converted`, all files differ from their source, so no sidecar describes them. */
+/* Names the entries of one folder. Only a file, a folder and a set may share a source name.
+ * With `converted`, any file may differ from its source, so no sidecar describes it. */
 void pfs_names_assign(const PfsViewOptions *options, PfsNameClaim *claims, size_t count, bool converted);

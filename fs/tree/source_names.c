@@ -20,7 +20,7 @@ bool
 pfs_source_name_is_kept(PfsView *view, const char *folder, const char *name)
 {
     return view->only == NULL && !is_hidden(view, folder, name) && !pfs_name_is_sidecar(name) &&
-           !pfs_name_is_decodable(view->options, name);
+           !pfs_name_is_decodable(view->options, name) && !pfs_name_is_piece(view->options, name);
 }
 
 static char *
@@ -113,19 +113,64 @@ link_is_decoded(PfsView *view, int folder, const char *path, PfsSourceName *name
     return to_file && (link.decoded || name->follow);
 }
 
+static void
+name_clear(void *name)
+{
+    g_clear_pointer(&((PfsSourceName *)name)->set, pfs_piece_set_free);
+}
+
+/* Takes over the set. */
+static PfsSourceName *
+add_set(PfsView *view, PfsNameTable *table, PfsPieceSet *set)
+{
+    PfsSourceName *name = pfs_name_table_add(table, set->whole);
+    name->set = set;
+    name->type = S_IFREG;
+    name->follow = !view->options->allow_other;
+    return name;
+}
+
 static bool
-read_entries(PfsView *view, int folder, const char *path, PfsNameTable *table, GError **error)
+read_entries(PfsView *view, int folder, const char *path, PfsNameTable *table, bool *volatile_names,
+             GError **error)
 {
     g_autoptr(GPtrArray) entries = pfs_files_list(view->files, folder, "", error);
-    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+    if (entries == NULL)
+        return false;
+    for (unsigned i = entries->len; i-- > 0;) {
         const PfsDiskEntry *entry = entries->pdata[i];
         if (strlen(entry->name) > NAME_MAX || is_hidden(view, path, entry->name))
+            g_ptr_array_remove_index_fast(entries, i);
+    }
+    g_autoptr(GPtrArray) sets = pfs_piece_sets_find(view, path, entries, volatile_names);
+    g_autoptr(GHashTable) pieces = g_hash_table_new(g_str_hash, g_str_equal); /* to their set's position */
+    while (sets->len > 0) {
+        const PfsPieceSet *set = add_set(view, table, g_ptr_array_steal_index_fast(sets, 0))->set;
+        for (unsigned i = 0; i < set->names->len; i++)
+            g_hash_table_insert(pieces, set->names->pdata[i], GUINT_TO_POINTER(table->items->len - 1));
+    }
+    for (unsigned i = 0; i < entries->len; i++) {
+        const PfsDiskEntry *entry = entries->pdata[i];
+        void *position;
+        if (g_hash_table_size(pieces) > 0 &&
+            g_hash_table_lookup_extended(pieces, entry->name, NULL, &position)) {
+            ((PfsSourceName *)pfs_name_table_at(table, GPOINTER_TO_UINT(position)))->inode += entry->inode;
             continue;
+        }
         PfsSourceName *name = pfs_name_table_add(table, entry->name);
         name->type = entry->type;
         name->inode = entry->inode;
     }
-    return entries != NULL;
+    return true;
+}
+
+static void
+read_single(PfsView *view, PfsNameTable *table, bool *volatile_names)
+{
+    PfsPieceSet *set = pfs_piece_set_of_single(view, volatile_names);
+    PfsSourceName *only = set != NULL ? add_set(view, table, set) : pfs_name_table_add(table, view->only);
+    only->type = S_IFREG;
+    only->follow |= set == NULL;
 }
 
 static PfsNameClaim
@@ -142,48 +187,70 @@ make_claim(PfsView *view, int folder, const char *path, PfsSourceName *name, boo
     }
     if (decoded && (S_ISREG(name->type) || name->follow))
         name->type = archive ? 0 : S_IFREG;
-    return (PfsNameClaim){.source = name->source, .folder = S_ISDIR(name->type), .decoded = decoded};
+    if (name->set != NULL)
+        name->source = name->set->names->pdata[0];
+    return (PfsNameClaim){.source = name->item.name,
+                          .folder = S_ISDIR(name->type),
+                          .decoded = decoded,
+                          .set = name->set != NULL};
 }
 
 PfsNameTable *
 pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatile_names, GError **error)
 {
-    g_autoptr(PfsNameTable) table = pfs_name_table_new(sizeof(PfsSourceName), NULL);
-    if (view->only != NULL) {
-        PfsSourceName *only = pfs_name_table_add(table, view->only);
-        only->type = S_IFREG;
-        only->follow = true;
-    } else if (!read_entries(view, folder, path, table, error)) {
+    g_autoptr(PfsNameTable) table = pfs_name_table_new(sizeof(PfsSourceName), name_clear);
+    *volatile_names = false;
+    if (view->only != NULL)
+        read_single(view, table, volatile_names);
+    else if (!read_entries(view, folder, path, table, volatile_names, error))
         return NULL;
-    }
 
     uint32_t count = table->items->len;
     g_autofree PfsNameClaim *claims = g_new(PfsNameClaim, count);
-    *volatile_names = false;
     for (uint32_t i = 0; i < count; i++)
         claims[i] = make_claim(view, folder, path, pfs_name_table_at(table, i), volatile_names);
-    pfs_names_assign(view->options, claims, count, view->cache->options.decode.charset != NULL);
+    pfs_names_assign(view->options, claims, count, pfs_view_voids_sidecars(view));
 
     for (uint32_t i = count; i-- > 0;) {
         g_autofree char *shown = claims[i].shown;
         if (shown != NULL)
-            ((PfsNameTableItem *)pfs_name_table_at(table, i))->name = g_string_chunk_insert(table->strings, shown);
+            ((PfsNameTableItem *)pfs_name_table_at(table, i))->name =
+                g_string_chunk_insert(table->strings, shown);
         if (claims[i].hidden)
             g_array_remove_index_fast(table->items, i);
     }
     return g_steal_pointer(&table);
 }
 
-const PfsSourceName *
-pfs_source_names_find(PfsView *view, const PfsNameTable *names, const char *source)
+static bool
+comes_from(const PfsSourceName *name, const char *source)
 {
-    if (!pfs_name_is_decodable(view->options, source))
-        return NULL;
-    const PfsSourceName *found = pfs_name_table_find(names, source);
-    for (unsigned number = 0; found == NULL || strcmp(found->source, source) != 0; number++) {
-        g_autofree char *shown = pfs_name_choice(view->options, source, number);
+    return name->set != NULL ? pfs_piece_set_has(name->set, source) : strcmp(name->source, source) == 0;
+}
+
+/* Tries the names that `whole` may show as. */
+static const PfsSourceName *
+find_among_choices(PfsView *view, const PfsNameTable *names, const char *whole, const char *source)
+{
+    const PfsSourceName *found = pfs_name_table_find(names, whole);
+    for (unsigned number = 0; found == NULL || !comes_from(found, source); number++) {
+        g_autofree char *shown = view->options->keep_suffix
+                                     ? pfs_name_tagged(whole, "file", number + 1, false)
+                                     : pfs_name_choice(view->options, whole, number);
         if ((found = pfs_name_table_find(names, shown)) == NULL)
             break;
     }
     return found;
+}
+
+const PfsSourceName *
+pfs_source_names_find(PfsView *view, const PfsNameTable *names, const char *source)
+{
+    const PfsSourceName *found =
+        pfs_name_is_decodable(view->options, source) ? find_among_choices(view, names, source, source) : NULL;
+    PfsPieceName piece;
+    if (found != NULL || !pfs_piece_name_parse(view->options, source, &piece))
+        return found;
+    g_autofree char *whole = pfs_piece_name_whole(&piece);
+    return find_among_choices(view, names, whole, source);
 }

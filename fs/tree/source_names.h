@@ -1,12 +1,14 @@
 /* Reads a source folder and decides how each of its entries is shown. */
 #pragma once
 #include "fs/tree/links.h"
-#include "fs/tree/node.h"
 #include "fs/tree/name_table.h"
+#include "fs/tree/node.h"
+#include "fs/tree/piece_sets.h"
 
 typedef struct {
     PfsNameTableItem item;
-    const char *source;
+    const char *source; /* of a set, its first piece */
+    PfsPieceSet *set;   /* or NULL */
     uint64_t inode;
     mode_t type;    /* as shown; 0 for an archive, which is a folder only if it is sound */
     bool follow;    /* it is a link, shown as what it leads to */
@@ -15,9 +17,10 @@ typedef struct {
 
 /* An unsealed table of PfsSourceName. *volatile_names says that it depends on other folders too. */
 PfsNameTable *pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatile_names,
-                                 GError **error);
+                                    GError **error);
 
-/* Finds an entry of a sealed table by its name in the source, if that is decodable. NULL if there is none.
+/* Finds an entry of a sealed table by its name in the source, if that is decodable or a piece's. NULL if
+ * there is none.
  */
 const PfsSourceName *pfs_source_names_find(PfsView *view, const PfsNameTable *names, const char *source);
 
@@ -30,3 +33,10 @@ char *pfs_source_follow(void *view, const char *path);
 /* Resolves a link in the source folder at `path`. */
 PFS_CHECKED bool pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name,
                                          PfsLink *link, GError **error);
+
+/* Whether any file may show other bytes than it holds, whatever its name. */
+static inline bool
+pfs_view_voids_sidecars(const PfsView *view)
+{
+    return view->cache->options.decode.charset != NULL || view->options->by_content;
+}

@@ -10,6 +10,6 @@ foreach name : ['gzip', 'hadoop', 'tar', 'zip', 'scan', 'index', 'names']
   )
 endforeach
 
-foreach name : ['7z', 'brotli', 'compress', 'lzip']
+foreach name : ['7z', 'brotli', 'compress', 'lzip', 'pieces']
   executable('fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', scanned_sources, dependencies: decode, link_args: '-fsanitize=fuzzer')
 endforeach

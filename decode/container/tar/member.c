@@ -6,6 +6,9 @@ enum {
     NAME_SIZE = 100,
     MODE_AT = 100,
     MODE_SIZE = 8,
+    UID_AT = 108,
+    GID_AT = 116,
+    ID_SIZE = 8,
     SIZE_AT = 124,
     MTIME_AT = 136,
     NUMBER_SIZE = 12,
@@ -44,6 +47,7 @@ pfs_tar_reader_init(PfsTarReader *self, PfsFeed *feed, PfsMemberSink *members)
                            .target = g_string_new(NULL)};
     pfs_pax_init(&self->pax);
     pfs_pax_init(&self->global);
+    self->pax.ownership = members->wants_owners ? &self->ownership : NULL;
 }
 
 void
@@ -51,6 +55,7 @@ pfs_tar_reader_clear(PfsTarReader *self)
 {
     pfs_pax_clear(&self->pax);
     pfs_pax_clear(&self->global);
+    pfs_tar_ownership_clear(&self->ownership);
     g_string_free(self->path, true);
     g_string_free(self->target, true);
 }
@@ -186,6 +191,27 @@ add_cut_member(PfsTarReader *self, PfsMember member, GError **error)
            pfs_pass_on(error, &cut);
 }
 
+static void
+read_owner(PfsTarReader *self, const uint8_t *header, PfsMember *member)
+{
+    int64_t uid, gid;
+    if (!pfs_tar_number(header + UID_AT, ID_SIZE, &uid))
+        uid = -1;
+    if (!pfs_tar_number(header + GID_AT, ID_SIZE, &gid))
+        gid = -1;
+    pfs_tar_ownership_apply(&self->ownership, uid, gid, member);
+}
+
+/* The input stands at the member's data. */
+static bool
+is_plain(PfsTarReader *self, const PfsMember *member)
+{
+    if (self->members->looks_packed == NULL || member->type != PFS_MEMBER_FILE || member->size == 0)
+        return false;
+    size_t size = pfs_tar_fill(&self->input);
+    return !self->members->looks_packed(self->input.next, MIN(MIN(size, PFS_TAR_RECORD), member->size));
+}
+
 static bool
 read_member(PfsTarReader *self, const uint8_t *header, uint64_t size, GError **error)
 {
@@ -198,6 +224,8 @@ read_member(PfsTarReader *self, const uint8_t *header, uint64_t size, GError **e
     PfsMember member = {.mode = mode & ALLPERMS, .mtime = pfs_pax_mtime(&self->pax, mtime)};
     read_names(self, header, &member);
     member.type = type_of(type, member.path);
+    if (self->members->wants_owners)
+        read_owner(self, header, &member);
 
     bool continued = type == TYPE_CONTINUED || pfs_pax_has(&self->global, PFS_PAX_VOLUME_PATH);
     member.path = pfs_pax_text(&self->global, PFS_PAX_VOLUME_PATH, member.path);
@@ -214,6 +242,7 @@ read_member(PfsTarReader *self, const uint8_t *header, uint64_t size, GError **e
         end = input->offset;
     }
     member.offset = input->offset;
+    member.is_plain = is_plain(self, &member);
     if (!pfs_tar_pass(input, end))
         return add_cut_member(self, member, error);
     self->has_whole_member |= !continued;
@@ -283,6 +312,7 @@ pfs_tar_read_header(PfsTarReader *self, GError **error)
         return false;
     pfs_pax_reset(&self->pax);
     pfs_pax_reset(&self->global);
+    pfs_tar_ownership_clear(&self->ownership);
     g_string_truncate(self->path, 0);
     g_string_truncate(self->target, 0);
     self->member_due = false;

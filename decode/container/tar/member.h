@@ -10,6 +10,7 @@ typedef struct {
     PfsPax pax;
     GString *path;
     GString *target;
+    PfsTarOwnership ownership;
     bool member_due;
 
     PfsPax global;

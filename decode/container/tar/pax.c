@@ -132,6 +132,8 @@ read_record(PfsPax *self, PfsTarInput *input, uint64_t end, GError **error)
         if (wrong_bits == 1)
             return pfs_tar_invalid(input, WHAT, error);
     }
+    if (self->ownership != NULL)
+        pfs_tar_ownership_read(self->ownership, keyword, sizeof keyword, input, end - 1);
     return pass_value(input, end, error);
 }
 

@@ -1,5 +1,6 @@
 /* A pax extended header. It may have any size, as records that say nothing of use are passed over unread. */
 #pragma once
+#include "decode/container/tar/ownership.h"
 #include "decode/container/tar/sparse.h"
 
 typedef enum {
@@ -29,6 +30,7 @@ typedef struct {
     GString *texts[PFS_PAX_TEXTS];
     uint64_t numbers[PFS_PAX_NUMBERS];
     PfsTarMap map;
+    PfsTarOwnership *ownership; /* borrowed; if it is NULL, the records about owners are passed over */
 } PfsPax;
 
 void pfs_pax_init(PfsPax *self);

@@ -1,48 +1,11 @@
-#include "decode/container/rar_block.h"
+#include "decode/container/rar/block.h"
 
 #include <inttypes.h>
 
+#include "decode/container/rar/numbers.h"
 #include "decode/deflate/inflate.h"
 
 #define WHAT "rar data"
-
-enum {
-    RAR4_MAIN = 0x73,
-    RAR4_FILE = 0x74,
-    RAR4_SERVICE = 0x7a,
-    RAR4_END = 0x7b,
-    RAR4_HEADER_SIZE = 7,
-    RAR4_CRC_AT = 16,
-    RAR4_METHOD_AT = 25,
-    RAR4_HIGH_SIZE_AT = 32,
-    RAR4_STORED = 0x30,
-    RAR4_MAIN_HAS_COMMENT = 0x2,
-    RAR4_FILE_HAS_COMMENT = 0x8,
-    RAR4_IS_VOLUME = 0x1,
-    RAR4_IS_ENCRYPTED = 0x4,
-    RAR4_IS_SOLID = 0x8,
-    RAR4_HIDES_HEADERS = 0x80,
-    RAR4_IS_LARGE = 0x100,
-    RAR4_HAS_DATA = 0x8000,
-};
-
-enum {
-    RAR5_MAIN = 1,
-    RAR5_FILE = 2,
-    RAR5_ENCRYPTION = 4,
-    RAR5_END = 5,
-    RAR5_HAS_EXTRA = 0x1,
-    RAR5_HAS_DATA = 0x2,
-    RAR5_IS_VOLUME = 0x1,
-    RAR5_IS_SOLID = 0x4,
-    RAR5_HAS_TIME = 0x2,
-    RAR5_HAS_CRC = 0x4,
-    RAR5_METHOD_MASK = 0x380,
-    RAR5_ENCRYPTION_RECORD = 1,
-    RAR5_LINK_RECORD = 5,
-    RAR5_HARD_LINK = 4,
-    RAR5_FILE_COPY = 5,
-};
 
 bool
 pfs_rar_invalid(uint64_t offset, GError **error)
@@ -76,15 +39,15 @@ read_rar4_block(PfsInput *input, PfsRarBlock *block, GError **error)
         return false;
     const uint8_t *header = input->next;
     unsigned type = header[2];
-    unsigned flags = pfs_little_endian(header + 3, 2);
+    unsigned flags = pfs_little_endian(header + RAR4_FLAGS_AT, 2);
     bool file = type == RAR4_FILE;
     bool like_file = file || type == RAR4_SERVICE;
     bool large = like_file && (flags & RAR4_IS_LARGE) != 0;
     bool has_data = like_file || (flags & RAR4_HAS_DATA) != 0;
     if (size < (like_file ? RAR4_HIGH_SIZE_AT + 4u * large : RAR4_HEADER_SIZE + 4u * has_data))
         return pfs_rar_invalid(input->offset, error);
-    if (crc_covers_rar4_header(type, flags) &&
-        pfs_little_endian(header, 2) != (pfs_crc32(0, header + 2, size - 2) & 0xffff))
+    block->is_unverified = pfs_little_endian(header, 2) != (pfs_crc32(0, header + 2, size - 2) & 0xffff);
+    if (block->is_unverified && crc_covers_rar4_header(type, flags))
         return wrong_crc(input->offset, error);
 
     block->header_end = input->offset + size;
@@ -92,6 +55,10 @@ read_rar4_block(PfsInput *input, PfsRarBlock *block, GError **error)
                        (large ? pfs_little_endian(header + RAR4_HIGH_SIZE_AT, 4) << 32 : 0);
     block->is_main = type == RAR4_MAIN;
     block->is_file = file;
+    block->is_end = type == RAR4_END;
+    block->flags = flags;
+    block->began_earlier = file && (flags & RAR4_BEGAN_EARLIER) != 0;
+    block->goes_on = (flags & (like_file ? RAR4_GOES_ON : block->is_end ? RAR4_VOLUME_FOLLOWS : 0)) != 0;
     /* Old writers put no end block. */
     block->is_last =
         type == RAR4_END || (like_file && block->data_size == input->source->size - block->header_end);
@@ -176,7 +143,7 @@ static bool
 read_rar5_block(PfsInput *input, PfsRarBlock *block, GError **error)
 {
     uint64_t start = input->offset;
-    uint64_t size, type, flags, extra_size = 0, archive_flags = 0;
+    uint64_t size, type, flags, extra_size = 0, archive_flags = 0, end_flags = 0;
     if (!pfs_input_pass(input, 4, WHAT, error) || !read_number(input, &size, error))
         return false;
     if (size > pfs_input_remaining(input))
@@ -186,13 +153,21 @@ read_rar5_block(PfsInput *input, PfsRarBlock *block, GError **error)
         !read_number(input, &flags, error) ||
         ((flags & RAR5_HAS_EXTRA) != 0 && !read_number(input, &extra_size, error)) ||
         ((flags & RAR5_HAS_DATA) != 0 && !read_number(input, &block->data_size, error)) ||
-        (type == RAR5_MAIN && !read_number(input, &archive_flags, error)))
+        (type == RAR5_MAIN && !read_number(input, &archive_flags, error)) ||
+        ((archive_flags & RAR5_HAS_VOLUME_NUMBER) != 0 &&
+         !read_number(input, &block->volume_number, error)) ||
+        (type == RAR5_END && input->offset < block->header_end && !read_number(input, &end_flags, error)))
         return false;
     if (input->offset > block->header_end || extra_size > size)
         return pfs_rar_invalid(start, error);
     block->is_main = type == RAR5_MAIN;
     block->is_file = type == RAR5_FILE;
-    block->is_last = type == RAR5_END;
+    block->is_last = block->is_end = type == RAR5_END;
+    block->flags = flags;
+    block->extra_size = extra_size;
+    block->fields_at = input->offset;
+    block->began_earlier = (flags & RAR5_BEGAN_EARLIER) != 0;
+    block->goes_on = (flags & RAR5_GOES_ON) != 0 || (end_flags & RAR5_VOLUME_FOLLOWS) != 0;
     block->is_volume = (archive_flags & RAR5_IS_VOLUME) != 0;
     block->begins_loose_members = type == RAR5_MAIN && (archive_flags & RAR5_IS_SOLID) == 0;
     block->hides_headers = type == RAR5_ENCRYPTION;
@@ -202,13 +177,27 @@ read_rar5_block(PfsInput *input, PfsRarBlock *block, GError **error)
 bool
 pfs_rar_block_pass(PfsRarBlock *self, PfsInput *input, unsigned version, GError **error)
 {
-    *self = (PfsRarBlock){0};
+    *self = (PfsRarBlock){.start = input->offset};
     if (!(version == 5 ? read_rar5_block : read_rar4_block)(input, self, error))
         return false;
     if (self->hides_headers)
         return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "rar encryption cannot be read");
-    if (self->is_volume)
-        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "this is one volume of a split rar");
     pfs_input_seek(input, self->header_end);
     return pfs_input_pass(input, self->data_size, WHAT, error);
+}
+
+bool
+pfs_rar_begin(PfsInput *input, unsigned *version, PfsRarBlock *first, GError **error)
+{
+    if (!pfs_input_fill(input, 4, error))
+        return false;
+    if (pfs_starts_with(input->next, input->available, "RE~^", 4))
+        return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "the format of RAR 1.4 cannot be read");
+    if (!pfs_input_expect(input, PFS_RAR_MAGIC, PFS_RAR_MAGIC_SIZE, "rar header", error) ||
+        !pfs_input_need(input, PFS_RAR_MAGIC_SIZE + 2, "rar header", error))
+        return false;
+    *version = input->next[PFS_RAR_MAGIC_SIZE] == 0 ? 4 : 5;
+    pfs_input_skip(input, PFS_RAR_MAGIC_SIZE + (*version == 4 ? 1 : 2));
+    return pfs_rar_block_pass(first, input, *version, error) &&
+           (first->is_main || pfs_rar_invalid(PFS_RAR_MAGIC_SIZE, error));
 }

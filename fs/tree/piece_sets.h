@@ -1,0 +1,24 @@
+/* Finds the sets of pieces among the files of a source folder. A set shows as one entry. */
+#pragma once
+#include "decode/container/pieces.h"
+#include "fs/tree/node.h"
+#include "fs/tree/piece_names.h"
+
+struct PfsPieceSet {
+    PfsPiecesKind kind;
+    char *whole;      /* see pfs_piece_name_whole() */
+    GPtrArray *names; /* of the pieces that are there, in the order of their bytes */
+    char *missing;    /* the first piece that the names show to be missing, or NULL */
+    char *next;       /* the piece that would have the next number */
+};
+
+void pfs_piece_set_free(PfsPieceSet *self);
+bool pfs_piece_set_has(const PfsPieceSet *self, const char *name);
+
+/* Returns an array that owns the sets among the PfsDiskEntry items of the folder at `path`. It sets
+ * *volatile_names if the answer may change although the folder does not. */
+GPtrArray *pfs_piece_sets_find(PfsView *view, const char *path, const GPtrArray *entries,
+                               bool *volatile_names);
+
+/* The set that a single source belongs to, or NULL. */
+PfsPieceSet *pfs_piece_set_of_single(PfsView *view, bool *volatile_names);
