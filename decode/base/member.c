@@ -12,6 +12,7 @@ pfs_member_copy(const PfsMember *member)
         copy->extents = memcpy(extents, member->extents, member->extent_count * sizeof *extents);
     }
     copy->parameters = g_memdup2(member->parameters, member->parameters_size);
+    copy->xattrs = member->xattrs != NULL ? g_bytes_ref(member->xattrs) : NULL;
     copy->damage = member->damage != NULL ? g_error_copy(member->damage) : NULL;
     return copy;
 }
@@ -23,6 +24,7 @@ pfs_member_free(PfsMember *copy)
     g_free((void *)copy->target);
     g_free((void *)copy->extents);
     g_free((void *)copy->parameters);
+    g_clear_pointer(&copy->xattrs, g_bytes_unref);
     if (copy->damage != NULL)
         g_error_free((GError *)copy->damage);
     g_free(copy);

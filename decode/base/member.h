@@ -21,6 +21,18 @@ typedef struct {
 } PfsExtent;
 
 typedef struct {
+    bool known;
+    uint32_t uid, gid;
+} PfsOwner;
+
+/* Numbers that no user or group can have leave the owner unknown. */
+static inline PfsOwner
+pfs_owner(uint64_t uid, uint64_t gid)
+{
+    return (PfsOwner){uid < UINT32_MAX && gid < UINT32_MAX, (uint32_t)uid, (uint32_t)gid};
+}
+
+typedef struct {
     const char *path;
     const char *target; /* of a link */
     bool utf8;          /* the archive says that both are UTF-8, so `name_charset` does not apply */
@@ -29,6 +41,9 @@ typedef struct {
     PfsMemberType type;
     unsigned mode; /* permission bits */
     struct timespec mtime;
+    PfsOwner owner;
+    GBytes *xattrs; /* as decode/container/xattrs.h lays them out, or NULL */
+    bool is_plain;  /* PfsMemberSink.looks_packed has seen its leading bytes, and said no */
 
     /* Where a file lies in the container's content: its decoded stream if it has one, else its input. */
     uint64_t offset;
@@ -52,6 +67,9 @@ typedef struct {
 typedef struct PfsMemberSink PfsMemberSink;
 struct PfsMemberSink {
     bool (*add)(PfsMemberSink *self, const PfsMember *member, GError **error);
+    /* May be NULL. A container that passes over a file's leading bytes anyway shows them to this. */
+    bool (*looks_packed)(const uint8_t *head, size_t size);
+    bool wants_owners; /* without it, a container may leave out owners and xattrs */
 };
 
 /* A copy that owns all that it points to. */

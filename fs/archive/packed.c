@@ -306,7 +306,7 @@ pfs_packed_check_stale(PfsPacked *self)
 {
     PfsArchive *archive = self->archive;
     archive->checked = g_get_monotonic_time();
-    if (pfs_decoded_is_stale(self->layers.layer) || !pfs_file_is_current(self->node.origin))
+    if (pfs_decoded_is_stale(self->layers.layer) || !pfs_layers_are_current(&self->layers, self->node.origin))
         archive->stale = true;
     return archive->stale;
 }

@@ -42,6 +42,8 @@ parse_min_age(GError **error)
 static bool
 is_at_rest(const char *path, const PfsFinding *finding, GError **error)
 {
+    if (finding->in_pieces)
+        return pfs_leave(error, PFS_LEFT_UNSAFE, "it is one of a set of pieces, which must stay together");
     for (const char *name = path, *slash; (slash = strchr(name, '/')) != NULL; name = slash + 1) {
         if (pfs_name_is_skipped(name))
             return pfs_leave(error, PFS_LEFT_UNSAFE,

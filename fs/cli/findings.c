@@ -2,6 +2,7 @@
 
 #include "cache/stream/scan_job.h"
 #include "decode/base/lock.h"
+#include "fs/archive/archive.h"
 #include "fs/view/survey.h"
 
 typedef struct {
@@ -43,6 +44,7 @@ collect_source(void *collector, const PfsSurveyed *surveyed)
             (PfsFinding){.verdict = pfs_verdict_copy(verdict),
                          .empty = empty,
                          .nested = surveyed->nested,
+                         .in_pieces = pfs_entry_is_in_pieces(surveyed->entry),
                          .stamp = pfs_entry_origin(surveyed->entry)->stamp});
 }
 

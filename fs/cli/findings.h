@@ -9,6 +9,7 @@ typedef struct {
     char *fault; /* why it could not be read, or NULL */
     bool empty;
     bool nested;
+    bool in_pieces;
     PfsStamp stamp; /* of the source file, as it was scanned */
 } PfsFinding;
 

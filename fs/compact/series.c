@@ -2,7 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "fs/tree/names.h"
+#include "fs/tree/piece_names.h"
 
 #define MAX_LABEL 40
 #define WORD_BREAKS "-_.:+ #"
@@ -116,6 +116,8 @@ split_name(PfsSeries *self, const char *name, const PfsViewOptions *options)
     self->suffix = name + strlen(name) - (packed ? suffix.length : 0);
     self->stem = g_strndup(name, self->suffix - name);
     self->format = packed ? suffix.format : NULL;
+    if (pfs_name_is_piece(options, name))
+        return rule_out(self, "one of a set of pieces", NULL);
     return !packed || !(suffix.archive || pfs_name_is_decodable(options, self->stem)) ||
            rule_out(self, "an archive, or compressed twice", NULL);
 }

@@ -1,5 +1,6 @@
 #include "fs/reshape/filtered.h"
 
+#include "fs/archive/archive.h"
 #include "fs/reshape/follow.h"
 #include "fs/reshape/merge.h"
 #include "fs/reshape/wrapper.h"
@@ -35,8 +36,9 @@ is_hidden_as_empty(const PfsViewOptions *options, PfsChild *child)
 }
 
 static bool
-may_be_merged(const PfsViewOptions *options, const PfsChild *child)
+may_be_merged(const PfsViewOptions *options, PfsChild *child)
 {
+    pfs_child_learn_type(child);
     return options->merge && S_ISREG(child->attr.stat.st_mode) && pfs_merge_takes_name(options, child->name);
 }
 
@@ -83,7 +85,7 @@ sift(Filtered *self, PfsChild *child, GError **error)
 
 /* A file that came after the plan was made waits for the next plan: no row is ever shown twice. */
 static bool
-is_merged(const Filtered *self, const PfsMergePlan *plan, const PfsChild *child)
+is_merged(const Filtered *self, const PfsMergePlan *plan, PfsChild *child)
 {
     return may_be_merged(self->wrapper.node.view->options, child) &&
            !g_hash_table_contains(plan->apart, child->name);

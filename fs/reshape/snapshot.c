@@ -1,7 +1,8 @@
 #include "fs/reshape/snapshot.h"
 
 #include "fs/reshape/joining.h"
-#include "fs/tree/names.h"
+#include "fs/archive/archive.h"
+#include "fs/tree/piece_names.h"
 
 #define MIN_LIFE (100 * G_TIME_SPAN_MILLISECOND)
 #define LIFE_PER_COST 4
@@ -43,7 +44,8 @@ static bool
 may_hold_rows(const PfsViewOptions *options, const char *name)
 {
     return !pfs_name_is_skipped(name) &&
-           (pfs_part_kind_of(name) >= 0 || pfs_name_is_decodable(options, name));
+           (pfs_part_kind_of(name) >= 0 || pfs_name_is_decodable(options, name) ||
+            pfs_name_is_piece(options, name));
 }
 
 PfsNameTable *
@@ -60,6 +62,7 @@ pfs_snapshot_take(PfsEntry folder, bool *torn, GError **error)
             pfs_pass_on(error, &cause);
             return NULL;
         }
+        pfs_child_learn_type(&child);
         PfsCounted counted = {.entry = child.entry,
                               .version = version_of(&child),
                               .type = child.attr.stat.st_mode & S_IFMT,

@@ -1,5 +1,6 @@
 #include "fs/tree/folder.h"
 
+#include "fs/tree/content.h"
 #include "fs/tree/plain.h"
 #include "fs/tree/source_names.h"
 
@@ -151,12 +152,18 @@ make_child(Folder *self, int fd, const PfsSourceName *name, PfsChild *child, GEr
                        : pfs_stamp_at(fd, name->source, &stamp, error)))
         return false;
 
+    bool decodable = S_ISREG(stamp.mode) && !name->as_stored && name->set == NULL;
+    bool guessed = decodable && pfs_content_is_packed(view, path, name->follow, &stamp);
+    if (guessed) /* it may hold a tar */
+        child->attr.stat.st_mode = 0;
     PfsNode *node;
-    if (S_ISDIR(stamp.mode) && !name->follow)
+    if (name->set != NULL)
+        node = view->get_set(folder, child->name, self->path, name->set, error);
+    else if (S_ISDIR(stamp.mode) && !name->follow)
         node = pfs_folder_get(view, folder, path, &stamp);
     else if (S_ISLNK(stamp.mode))
         node = link_node(self, fd, name, path, &stamp, error);
-    else if (S_ISREG(stamp.mode) && !name->as_stored && is_decoded(view, name->source))
+    else if (guessed || (decodable && is_decoded(view, name->source)))
         node = view->get_decoded(view, folder, child->name, path, name->follow, &stamp);
     else
         node = pfs_plain_get(view, folder, path, name->follow, &stamp, &child->attr);

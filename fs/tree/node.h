@@ -65,6 +65,7 @@ struct PfsNode {
 #define PFS_RECENT_NODES 1024
 
 typedef struct PfsBackward PfsBackward;
+typedef struct PfsPieceSet PfsPieceSet;
 typedef struct PfsWalks PfsWalks;
 typedef struct PfsWatch PfsWatch;
 
@@ -78,6 +79,9 @@ struct PfsView {
     PfsNode *(*get_decoded)(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
                             const PfsStamp *stamp);
     void (*note_slow_lookup)(PfsEntry file);
+    /* Like get_decoded, for a set of pieces. */
+    PfsNode *(*get_set)(PfsEntry parent, const char *shown, const char *folder_path, const PfsPieceSet *set,
+                        GError **error);
     char *top;
     char *only;        /* the name of a single source, or NULL */
     char *mount_point; /* or NULL */

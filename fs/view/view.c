@@ -88,6 +88,7 @@ pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *
         .cache = cache,
 .get_decoded = pfs_decoded_file_get,
 .note_slow_lookup = pfs_walk_note_lookup,
+        .get_set = pfs_decoded_set_get,
         .mount_point = g_strdup(mount_point),
         .verdict_log = pfs_verdict_log_new(),
         .walks = pfs_walks_new(cache->options.memory),

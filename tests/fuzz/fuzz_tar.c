@@ -48,6 +48,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(PfsSource) source = pfs_source_from_bytes(g_bytes_new_take(copy, size));
     g_autoptr(PfsFeed) feed = pfs_feed_from_source(source);
     g_autoptr(GError) outcome = NULL;
-    g_assert_true(pfs_tar_list(feed, &(PfsMemberSink){check_member}, &outcome) || pfs_is_verdict(outcome));
+    PfsMemberSink sink = {.add = check_member, .wants_owners = true};
+    g_assert_true(pfs_tar_list(feed, &sink, false, &outcome) || pfs_is_verdict(outcome));
     return 0;
 }

@@ -97,6 +97,11 @@ def test_only_evidence_makes_a_set(plainfs):
     assert plainfs.view(plain | apart) == plain | {"p.part1/a": b"1", "p.part2/a": b"2"}
 
 
+def test_a_whole_archive_beside_left_over_pieces_is_read(plainfs):
+    entries = sets()["zip"] | {"t.zip": zipped({"a": b"1"}), "r.rar": whole_rar(Rar4(), {"a": b"2"}), "r.r00": b"old"}
+    assert plainfs.view(entries) == {"t/a": b"1", "r/a": b"2", "r.r00": b"old"}
+
+
 def test_names_of_sets(plainfs):
     many = gz(rows(1100), 0)
     entries = cut("x.log.gz", gz(b"set"), 9, first=0) | {"x.log.gz": gz(b"file")} | cut("n.gz", many, 1)

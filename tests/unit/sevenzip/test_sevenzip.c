@@ -41,6 +41,7 @@ TEST(every_method_is_read)
         "-m0=PPMd",
         "-m0=BZip2",
         "-m0=Deflate",
+        "-m0=Deflate64",
         "-mf=BCJ",
         "-mf=BCJ2",
         "-mf=ARM",
