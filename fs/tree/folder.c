@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "fs/tree/content.h"
 #include "fs/tree/plain.h"
 #include "fs/tree/source_names.h"
 
@@ -195,13 +196,19 @@ make_child(Folder *self, int fd, const PfsSourceName *name, bool listed, PfsChil
                       : stamp_child(self, fd, name, path, &stamp, error)))
         return false;
 
+    bool decodable = S_ISREG(stamp.mode) && !name->as_stored && name->set == NULL;
+    bool guessed = decodable && pfs_content_is_packed(view, path, name->follow, &stamp);
+    if (guessed) /* it may hold a tar */
+        child->attr.stat.st_mode = 0;
     PfsNode *node;
-    bool is_folder = S_ISDIR(stamp.mode) && !name->follow;
-    if (is_folder)
+    bool is_folder = S_ISDIR(stamp.mode) && !name->follow && name->set == NULL;
+    if (name->set != NULL)
+        node = view->get_set(folder, child->name, self->path, name->set, error);
+    else if (is_folder)
         node = pfs_folder_get(view, folder, path, &stamp);
     else if (S_ISLNK(stamp.mode))
         node = link_node(self, fd, name, path, &stamp, error);
-    else if (S_ISREG(stamp.mode) && !name->as_stored && is_decoded(view, name->source))
+    else if (guessed || (decodable && is_decoded(view, name->source)))
         node = view->get_decoded(view, folder, child->name, path, name->follow, &stamp);
     else
         node = pfs_plain_get(view, folder, path, name->follow, &stamp, &child->attr);
