@@ -35,6 +35,6 @@ plainfs = executable(
 subdir('packaging')
 
 # It is built beside plainfs, which is where it looks for it.
-executable('plainfs-browse', browse_sources, c_args: browse_args, dependencies: browse_deps, install: true)
+executable('plainfs-browse', browse_sources, dependencies: browse_deps, install: true)
 
 subdir('tests')

@@ -15,4 +15,5 @@ view = declare_dependency(
 subdir('fuse')
 subdir('tidy')
 subdir('compact')
+subdir('launch')
 subdir('cli')

@@ -7,17 +7,18 @@ License:        MIT
 Source0:        %{name}-%{version}.tar.xz
 
 BuildRequires:  gcc meson >= 1.0 bzip2-devel snappy-devel
-BuildRequires:  pkgconfig(fuse3) >= 3.14 pkgconfig(glib-2.0) >= 2.72 pkgconfig(gio-unix-2.0)
+BuildRequires:  pkgconfig(fuse3) >= 3.14 pkgconfig(glib-2.0) >= 2.72 pkgconfig(gio-2.0)
 BuildRequires:  pkgconfig(jansson) pkgconfig(libarchive) pkgconfig(libseccomp) pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(sqlite3) pkgconfig(libdeflate) pkgconfig(zlib) pkgconfig(libisal) pkgconfig(liblz4)
 BuildRequires:  pkgconfig(liblzma) pkgconfig(libzstd) pkgconfig(libbrotlidec) pkgconfig(libcrypto)
 Requires:       fuse3
 Recommends:     attr
+Suggests:       zenity
 
 %description
 plainfs mounts a read-only view of a folder in which compressed files are
 decoded and archives are folders, so that grep, Spark and file managers read
-them in place. A corrupt file shows as empty and affects nothing else.
+them in place. A damaged file shows as empty and affects nothing else.
 
 %prep
 %autosetup

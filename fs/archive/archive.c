@@ -253,8 +253,8 @@ decoded_ops(void)
 }
 
 PfsNode *
-pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
-                    const PfsStamp *stamp)
+pfs_decoded_file_get_as(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
+                        const PfsStamp *stamp, const PfsSuffix *content)
 {
     /* Another host sees other inode numbers, so only the node's key has them. */
     PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
@@ -271,6 +271,16 @@ pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const ch
     PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers);
     self->mode = stamp->mode & 07777;
     self->mtime = stamp->mtime;
-    pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
+    if (content != NULL)
+        pfs_layers_start_as(&self->layers, &self->node, self->name, content);
+    else
+        pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
     return pfs_node_publish(&self->node);
+}
+
+PfsNode *
+pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
+                     const PfsStamp *stamp)
+{
+    return pfs_decoded_file_get_as(view, parent, shown, path, follow, stamp, NULL);
 }

@@ -5,3 +5,7 @@
 /* For PfsView.get_decoded. */
 PfsNode *pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
                               const PfsStamp *stamp);
+
+/* Likewise, but `content` says how to open the file, unless it is NULL. */
+PfsNode *pfs_decoded_file_get_as(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
+                                 const PfsStamp *stamp, const PfsSuffix *content);

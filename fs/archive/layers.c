@@ -150,6 +150,14 @@ pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsForm
 }
 
 void
+pfs_layers_start_as(PfsLayers *self, PfsNode *node, const char *name, const PfsSuffix *content)
+{
+    self->levels++;
+    self->stem = 0;
+    add_layer(self, node, name, content->format, NULL, content->archive);
+}
+
+void
 pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index)
 {
     pfs_source_unref(self->bytes);

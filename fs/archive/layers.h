@@ -23,6 +23,9 @@ typedef struct {
 void pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *encoding,
                       GBytes *parameters);
 
+/* Adds the first layer of a file whose name does not say how to open it. */
+void pfs_layers_start_as(PfsLayers *self, PfsNode *node, const char *name, const PfsSuffix *content);
+
 /* Moves on, given the index of self->layer. */
 void pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index);
 

@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "fs/cli/command.h"
+#include "fs/launch/wording.h"
 
 /* These mean nothing to a command, but let it take the option list of a mount. */
 static const char *const mount_only[] = {
@@ -11,7 +12,7 @@ static const char *const mount_only[] = {
 static void
 print_flags(const GOptionEntry *flags)
 {
-    for (const GOptionEntry *flag = flags; flag != NULL && flag->long_name != NULL; flag++) {
+    for (const GOptionEntry *flag = flags; flag->long_name != NULL && *flag->long_name != '\0'; flag++) {
         char letter[] = {'-', flag->short_name, ',', '\0'};
         g_autofree char *form = g_strjoin(" ", flag->long_name, flag->arg_description, NULL);
         printf("  %3s --%-22s%s\n", flag->short_name != '\0' ? letter : "", form, flag->description);
@@ -19,14 +20,71 @@ print_flags(const GOptionEntry *flags)
 }
 
 static void
-print_help(const PfsCommand *command, const GOptionEntry *common)
+print_help(const PfsCommand *command, const GOptionEntry *const *tables)
 {
     g_autofree char *form = g_strjoin(" ", command->name, "[FLAG...]", command->operand, NULL);
     printf("Usage: plainfs %s\n\n%c%s.\n\n", form, g_ascii_toupper(*command->purpose), command->purpose + 1);
-    print_flags(command->flags);
-    print_flags(common);
-    puts("\nExit status: 0 if all is well, 1 if a source is corrupt or a partition was skipped, 2 on "
-         "failure.");
+    for (; *tables != NULL; tables++)
+        print_flags(*tables);
+    printf("\nExamples:\n%s\nExit status:\n%s", command->examples, command->exit_statuses);
+}
+
+/* `written` is an unknown flag, with its dashes and perhaps a value. */
+static void
+suggest_flag(const char *written, const GOptionEntry *const *tables, GError **error)
+{
+    const char *start = written + strspn(written, "-");
+    const char *value = strchrnul(start, '=');
+    g_autofree char *name = g_strndup(start, value - start);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (; *tables != NULL; tables++) {
+        for (const GOptionEntry *flag = *tables; flag->long_name != NULL; flag++) {
+            if (*flag->long_name != '\0')
+                g_ptr_array_add(names, (char *)flag->long_name);
+        }
+    }
+    bool takes_options = g_ptr_array_find_with_equal_func(names, "options", g_str_equal, NULL);
+    g_ptr_array_add(names, NULL);
+    const char *flag = pfs_nearest_word(name, (const char *const *)names->pdata);
+    g_autofree char *option = takes_options ? pfs_settings_suggest(g_strdelimit(name, "-", '_'), value) : NULL;
+    if (flag != NULL)
+        g_set_error(error, PFS_FAULT, EINVAL, "there is no flag %s; did you mean --%s?", written, flag);
+    else if (option != NULL)
+        g_set_error(error, PFS_FAULT, EINVAL, "there is no flag %s; write -o %s", written, option);
+    else
+        (void)pfs_refuse(error, "there is no flag %s", written);
+}
+
+bool
+pfs_flags_parse(const GOptionEntry *const *tables, int argc, char **argv, GError **error)
+{
+    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_option_context_set_help_enabled(context, false);
+    for (const GOptionEntry *const *table = tables; *table != NULL; table++)
+        g_option_context_add_main_entries(context, *table, NULL);
+    /* GLib reorders the array that it is given. */
+    g_autofree char **copy = g_memdup2(argv, (argc + 1) * sizeof *argv);
+    g_autoptr(GError) cause = NULL;
+    if (g_option_context_parse(context, &argc, &copy, &cause))
+        return true;
+    /* Only the end of its message says which flag is unknown. */
+    const char *written = strstr(cause->message, " -");
+    if (!g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION) || written == NULL)
+        return pfs_pass_on(error, &cause);
+    suggest_flag(written + 1, tables, error);
+    return false;
+}
+
+bool
+pfs_arguments_check_source(const char *path, GError **error)
+{
+    if (access(path, F_OK) == 0)
+        return true;
+    if (strstr(path, "://") == NULL)
+        return pfs_fault(error, errno, "cannot use %s", path);
+    g_set_error(error, PFS_FAULT, EINVAL,
+                "%s is a URL; download it, or mount its server with rclone or sshfs and name that folder", path);
+    return false;
 }
 
 /* A mount leaves unknown options to libfuse, which a command does not ask. */
@@ -40,48 +98,66 @@ refuse_unknown(char **options, GError **error)
     return true;
 }
 
+static bool
+check_operands(const PfsArguments *self, const PfsCommand *command, GError **error)
+{
+    if (command->operands == PFS_OPERANDS_AND_COMMAND) {
+        if (self->path == NULL || self->command == NULL || self->command[0] == NULL)
+            return pfs_refuse(error, "expected %s, as in: plainfs run logs -- grep -r ERROR .", command->operand);
+    } else if (self->path != NULL && (command->operand == NULL || self->paths[1] != NULL)) {
+        return pfs_refuse(error, "unexpected argument %s", self->paths[command->operand != NULL]);
+    } else if (self->path == NULL && command->operand != NULL && command->operands == PFS_OPERAND_REQUIRED) {
+        return pfs_refuse(error, "expected one %s", command->operand);
+    }
+    for (char **path = self->paths; command->takes_options && path != NULL && *path != NULL; path++) {
+        if (!pfs_arguments_check_source(*path, error))
+            return false;
+    }
+    return true;
+}
+
 bool
 pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv, GError **error)
 {
     *self = (PfsArguments){0};
+    bool mounts = command->operands == PFS_OPERANDS_AND_COMMAND;
+    for (int i = 1; mounts && i < argc; i++) {
+        if (strcmp(argv[i], "--") == 0) {
+            self->command = (const char *const *)argv + i + 1;
+            argc = i;
+        }
+    }
     g_auto(GStrv) lists = NULL;
-    g_auto(GStrv) operands = NULL;
-    const GOptionEntry all_common[] = {
-        {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &lists, "the mount's, which plainfs --help lists",
-         "OPTION,..."},
+    static const GOptionEntry none[] = {G_OPTION_ENTRY_NULL};
+    const GOptionEntry options[] = {{"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &lists,
+                                     "the mount's, which plainfs --help lists", "OPTION,..."},
+                                    G_OPTION_ENTRY_NULL};
+    const GOptionEntry json[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &self->json, "print the result as one JSON object", NULL},
-        {"help", 'h', 0, G_OPTION_ARG_NONE, &self->helped, "show this", NULL},
-        G_OPTION_ENTRY_NULL,
-    };
-    const GOptionEntry *common = all_common + !command->takes_options;
-    const GOptionEntry rest[] = {
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL},
-        G_OPTION_ENTRY_NULL,
-    };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_help_enabled(context, false);
-    g_option_context_add_main_entries(context, common, NULL);
-    g_option_context_add_main_entries(context, rest, NULL);
-    if (command->flags != NULL)
-        g_option_context_add_main_entries(context, command->flags, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, error))
+        G_OPTION_ENTRY_NULL};
+    const GOptionEntry rest[] = {{"help", 'h', 0, G_OPTION_ARG_NONE, &self->helped, "show this", NULL},
+                                 {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->paths, NULL, NULL},
+                                 G_OPTION_ENTRY_NULL};
+    const GOptionEntry *tables[] = {command->flags != NULL ? command->flags : none,
+                                    command->takes_options ? options : none, command->lacks_json ? none : json,
+                                    rest, NULL};
+    /* Without its "--", the flags of the user's command would be taken for ours. */
+    bool undivided = mounts && self->command == NULL;
+    bool parsed = pfs_flags_parse(tables, argc, argv, undivided ? NULL : error);
+    if (!parsed && !undivided)
         return false;
     if (self->helped) {
-        print_help(command, common);
+        print_help(command, tables);
         return true;
     }
-    if (command->operand == NULL && operands != NULL)
-        return pfs_refuse(error, "unexpected argument %s", operands[0]);
-    if (command->operand != NULL && (operands == NULL || operands[1] != NULL))
-        return pfs_refuse(error, "expected one %s", command->operand);
-    self->path = operands != NULL ? g_strdup(operands[0]) : NULL;
-    return pfs_settings_parse(&self->settings, lists, error) &&
-           refuse_unknown(self->settings.mount.fuse_options, error);
+    self->path = self->paths != NULL ? self->paths[0] : NULL;
+    return check_operands(self, command, error) && pfs_settings_parse(&self->settings, lists, error) &&
+           (mounts || refuse_unknown(self->settings.mount.fuse_options, error));
 }
 
 void
 pfs_arguments_clear(PfsArguments *self)
 {
     pfs_settings_clear(&self->settings);
-    g_free(self->path);
+    g_strfreev(self->paths);
 }

@@ -6,7 +6,9 @@ typedef struct PfsCommand PfsCommand;
 
 typedef struct {
     PfsSettings settings;
-    char *path; /* the one operand, if the command takes one */
+    GStrv paths;                /* the operands, or NULL */
+    const char *path;           /* the first of them, or NULL */
+    const char *const *command; /* what follows "--", for `run` */
     gboolean json;
     gboolean helped; /* the help has been printed, and nothing else is to be done */
 } PfsArguments;
@@ -16,6 +18,12 @@ PFS_CHECKED bool pfs_arguments_parse(PfsArguments *self, const PfsCommand *comma
                                      GError **error);
 void pfs_arguments_clear(PfsArguments *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsArguments, pfs_arguments_clear)
+
+/* Parses the flags of these tables, whose list ends with NULL. For an unknown flag it suggests a known one. */
+PFS_CHECKED bool pfs_flags_parse(const GOptionEntry *const *tables, int argc, char **argv, GError **error);
+
+/* Says what to do about a SOURCE that does not exist. */
+PFS_CHECKED bool pfs_arguments_check_source(const char *path, GError **error);
 
 #define PFS_FLAG_DRY_RUN(variable)                                                                           \
     {                                                                                                        \

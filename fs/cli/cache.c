@@ -42,6 +42,10 @@ run(PfsArguments *arguments, GError **error)
 
 const PfsCommand pfs_command_cache = {.name = "cache",
                                       .purpose = "show or drop stored indexes",
+.examples = "  plainfs cache\n"
+"  plainfs cache --clear\n",
+.exit_statuses = "  0  all is well\n"
+"  2  the store could not be read or cleared\n",
                                       .flags = flags,
                                       .takes_options = true,
                                       .run = run};

@@ -11,7 +11,7 @@ static double min_age; /* in seconds */
 static gboolean delete_empty, dry_run, assume_closed;
 
 static const GOptionEntry flags[] = {
-    {"quarantine", 0, 0, G_OPTION_ARG_FILENAME, &quarantine, "move corrupt sources there, under their paths",
+    {"quarantine", 0, 0, G_OPTION_ARG_FILENAME, &quarantine, "move damaged files there, under their paths",
      "DIR"},
     {"delete-empty", 0, 0, G_OPTION_ARG_NONE, &delete_empty, "delete compressed files that hold no data",
      NULL},
@@ -121,7 +121,7 @@ locate_quarantine(const char *top, char **inside, GError **error)
         return pfs_refuse(error, "--quarantine %s: that is not a folder", quarantine);
     *inside = g_strdup(pfs_path_within(top, real));
     return g_strcmp0(*inside, "") != 0 ||
-           pfs_refuse(error, "--quarantine %s: the sources are in that very folder", quarantine);
+           pfs_refuse(error, "--quarantine %s: that is SOURCE itself", quarantine);
 }
 
 static PfsExit
@@ -149,7 +149,12 @@ run(PfsArguments *arguments, GError **error)
 
 const PfsCommand pfs_command_check = {.name = "check",
                                       .operand = "SOURCE",
-                                      .purpose = "list corrupt and empty sources; quarantine or delete them",
+                                      .purpose = "list damaged and empty files; quarantine or delete them",
+.examples = "  plainfs check logs\n"
+"  plainfs check --quarantine bad --dry-run logs\n",
+.exit_statuses = "  0  all is well\n"
+"  1  a file may lack rows: it is damaged, is unreadable or has a trailer\n"
+"  2  a file could not be read, moved or deleted\n",
                                       .flags = flags,
                                       .takes_options = true,
                                       .run = run};

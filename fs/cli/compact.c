@@ -301,6 +301,11 @@ run(PfsArguments *arguments, GError **error)
 const PfsCommand pfs_command_compact = {.name = "compact",
                                         .operand = "SOURCE",
                                         .purpose = "merge each partition's small files on disk",
+.examples = "  plainfs compact --dry-run table\n"
+"  plainfs compact --from 2021-01-01 --to 2021-01-31 table\n",
+.exit_statuses = "  0  all is well\n"
+"  1  a folder was skipped\n"
+"  2  a folder could not be read or written\n",
                                         .flags = flags,
                                         .takes_options = true,
                                         .run = run};

@@ -62,7 +62,7 @@ show_progress(PfsCache *cache, PfsSurveyTally done, PfsSurveyTally total, uint64
     *shown = MAX(*shown, done.bytes);
     pfs_progress_show(total.finished ? (double)*shown / (double)MAX(total.bytes, 1) : -1,
                       "%" G_GUINT64_FORMAT " of %s, %s decoded", done.sources,
-                      pfs_count_words(MAX(total.sources, done.sources), "source").text,
+                      pfs_count_words(MAX(total.sources, done.sources), "file").text,
                       pfs_size_words(cache->decoded_bytes).text);
 }
 
@@ -149,7 +149,7 @@ pfs_findings_summarise(const PfsFindings *self, const char *verb, const json_t *
             g_string_append_printf(counts, "%s%zu %s", counts->len > 0 ? ", " : "", count, keys[i]);
     }
     pfs_print(PFS_TONE_PLAIN, NULL, "%s %s (%s, %s decoded) in %.1f s: %s%s.", verb,
-              pfs_count_words(self->sources, "source").text, pfs_size_words(self->bytes).text,
+              pfs_count_words(self->sources, "file").text, pfs_size_words(self->bytes).text,
               pfs_size_words(self->decoded_bytes).text, (double)self->duration / G_USEC_PER_SEC,
               counts->len > 0 ? counts->str : "all sound",
               json_is_true(json_object_get(result, "dry_run")) ? " (dry run: nothing was changed)" : "");

@@ -22,7 +22,7 @@ check_all_kept(PfsView *view, const json_t *store, GError **error)
         pfs_view_tick(view);
     if (missing > 0)
         g_set_error(error, PFS_FAULT, ENOSPC, "the store has no room for %s; raise -o index_size",
-                    pfs_count_words(missing, "source").text);
+                    pfs_count_words(missing, "file").text);
     return missing == 0;
 }
 
@@ -67,5 +67,10 @@ run(PfsArguments *arguments, GError **error)
 const PfsCommand pfs_command_index = {.name = "index",
                                       .operand = "SOURCE",
                                       .purpose = "scan now, so that later mounts never wait",
+.examples = "  plainfs index logs\n"
+"  plainfs index -o index=/shared/indexes table\n",
+.exit_statuses = "  0  all is well\n"
+"  1  a file may lack rows: it is damaged, is unreadable or has a trailer\n"
+"  2  a file could not be read, or the indexes could not be stored\n",
                                       .takes_options = true,
                                       .run = run};

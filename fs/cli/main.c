@@ -6,30 +6,38 @@
 #include "fs/cli/command.h"
 #include "fs/cli/log.h"
 #include "fs/cli/output.h"
+#include "fs/launch/wording.h"
 
 #define THREAD_STACK ((size_t)1 << 20)
 
-static const PfsCommand *const commands[] = {&pfs_command_status, &pfs_command_index, &pfs_command_check,
-                                             &pfs_command_compact, &pfs_command_cache};
+static const PfsCommand *const commands[] = {&pfs_command_run,   &pfs_command_unmount, &pfs_command_status,
+                                             &pfs_command_index, &pfs_command_check,   &pfs_command_compact,
+                                             &pfs_command_cache};
 
 char *
 pfs_usage(void)
 {
     GString *usage =
         g_string_new("plainfs shows compressed files and archives as plain files and folders.\n\nUsage:\n"
-                     "  plainfs [-f] [-o OPTION,...] SOURCE MOUNTPOINT\n"
-                     "                              mount; fusermount3 -u ends it\n");
+                     "  plainfs SOURCE MOUNTPOINT         mount a folder or a file; SOURCE may be repeated\n"
+                     "  plainfs SOURCE                    mount it on a new folder, which goes at unmount\n");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         g_autofree char *form = g_strjoin(" ", commands[i]->name, commands[i]->operand, NULL);
-        g_string_append_printf(usage, "  plainfs %-20s%s\n", form, commands[i]->purpose);
+        g_string_append_printf(usage, "  plainfs %-26s%s\n", form, commands[i]->purpose);
     }
-    g_string_append(usage, "\n"
+    g_string_append(usage, "\nExamples:\n"
+                           "  plainfs run logs -- grep -r ERROR .     search logs, compressed or not\n"
+                           "  plainfs ./photos.zip                    show an archive as the folder photos\n"
+                           "  plainfs -o lazy ~/Downloads mnt         look around without waiting\n"
+                           "  plainfs -o union takeout-*.zip mnt      show many archives as one tree\n"
+                           "\nFlags:\n"
                            "  -f, --foreground            stay in the foreground, and log to stderr\n"
                            "  -o, --options OPTION,...    those below, and the usual FUSE and mount options\n"
                            "  -h, --help                  show this; after a command, show its flags\n"
                            "  -V, --version               show the version and the formats\n"
                            "\nOptions:\n");
     pfs_settings_describe(usage);
+    g_string_append(usage, "\nExit status: 0 once it is mounted, and 2 on failure.\n");
     return g_string_free(usage, false);
 }
 
@@ -60,6 +68,40 @@ find_command(const char *word)
     return NULL;
 }
 
+/* Catches a word that names no file, and was probably meant as a command. */
+static bool
+check_not_a_command(int argc, char **argv, GError **error)
+{
+    static const char *const others[][2] = {{"help", "plainfs --help"},
+                                            {"version", "plainfs --version"},
+                                            {"mount", "plainfs SOURCE MOUNTPOINT"},
+                                            {"list", "plainfs status"},
+                                            {"ls", "plainfs status"},
+                                            {"-u", "plainfs unmount"}};
+    int at = 1;
+    while (at + 1 < argc && strcmp(argv[at], "-o") == 0)
+        at += 2;
+    if (at >= argc || access(argv[at], F_OK) == 0)
+        return true;
+    const char *word = argv[at];
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+        if (strcmp(word, others[i][0]) == 0) {
+            g_set_error(error, PFS_FAULT, EINVAL, "there is no command %s; write %s", word, others[i][1]);
+            return false;
+        }
+    }
+    const char *names[G_N_ELEMENTS(commands) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        names[i] = commands[i]->name;
+    const char *meant = pfs_nearest_word(word, names);
+    if (g_strcmp0(meant, word) == 0)
+        g_set_error(error, PFS_FAULT, EINVAL, "the command comes first: plainfs %s -o ...", word);
+    else if (meant != NULL)
+        g_set_error(error, PFS_FAULT, EINVAL, "there is no file or command %s; did you mean plainfs %s?", word,
+                    meant);
+    return meant == NULL;
+}
+
 static PfsExit
 run_command(const PfsCommand *command, int argc, char **argv, GError **error)
 {
@@ -84,8 +126,11 @@ main(int argc, char **argv)
     pfs_log_to_stderr();
     const PfsCommand *command = find_command(argv[1]);
     g_autoptr(GError) error = NULL;
-    PfsExit status = command != NULL ? run_command(command, argc - 1, argv + 1, &error)
-                                     : pfs_command_mount(argc, argv, &error);
+    PfsExit status = PFS_EXIT_FAILURE;
+    if (command != NULL)
+        status = run_command(command, argc - 1, argv + 1, &error);
+    else if (check_not_a_command(argc, argv, &error))
+        status = pfs_command_mount(argc, argv, &error);
     if (error != NULL && error->domain == G_OPTION_ERROR) {
         g_autofree char *words = g_strjoin(" ", "plainfs", command != NULL ? command->name : NULL, NULL);
         g_warning("%s; see %s --help", error->message, words);

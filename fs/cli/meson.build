@@ -1,4 +1,4 @@
-cli_sources = tidy_sources + compact_sources + files(
+cli_sources = tidy_sources + compact_sources + launch_sources + files(
   'arguments.c',
   'cache.c',
   'check.c',
@@ -10,8 +10,10 @@ cli_sources = tidy_sources + compact_sources + files(
   'main.c',
   'mount.c',
   'output.c',
+  'run.c',
   'settings.c',
   'status.c',
+  'unmount.c',
   'workspace.c',
 )
 cli_deps = [dependency('jansson', version: '>= 2.13'), compact_deps]

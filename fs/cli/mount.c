@@ -1,9 +1,18 @@
-/* plainfs SOURCE MOUNTPOINT */
+/* plainfs SOURCE... [MOUNTPOINT] */
+#include "fs/cli/mount.h"
+
 #include <stdio.h>
 
 #include "decode/deflate/inflate.h"
 #include "fs/cli/command.h"
 #include "fs/cli/log.h"
+#include "fs/cli/output.h"
+#include "fs/launch/mount_point.h"
+#include "fs/launch/mount_table.h"
+#include "fs/launch/password.h"
+#include "fs/launch/wording.h"
+
+#define MAX_LABEL 200
 
 static void
 print_version(void)
@@ -16,41 +25,128 @@ print_version(void)
     printf("\ninflater: %s\n", pfs_inflater_name);
 }
 
-/* Makes the folder if it is missing. Returns its absolute path. */
+/* For the mount table and `plainfs status`. Several sources are written "/data/{a.zip,b.zip}". */
 static char *
-prepare_mount_point(const char *path, GError **error)
+make_label(const char *const *given, const PfsSources *sources)
 {
-    char resolved[PATH_MAX];
-    struct statx info;
-    if (statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_TYPE, &info) != 0 && errno == ENOTCONN)
-        g_set_error(error, PFS_FAULT, ENOTCONN,
-                    "%s is a mount whose daemon has died; run fusermount3 -u on it", path);
-    else if (g_mkdir_with_parents(path, 0777) != 0 || realpath(path, resolved) == NULL)
-        pfs_set_fault(error, errno, "cannot use the mount point %s", path);
-    else
-        return g_strdup(resolved);
-    return NULL;
+    if (sources->paths == NULL || sources->paths[1] == NULL)
+        return g_canonicalize_filename(given[0], NULL);
+    g_autoptr(GString) names = g_string_new("{");
+    char **path = sources->paths;
+    for (; *path != NULL && names->len + strlen(*path) < MAX_LABEL; path++)
+        g_string_append_printf(names, "%s%s", *path, path[1] != NULL ? "," : "");
+    return g_build_filename(sources->top, g_string_append(names, *path != NULL ? "...}" : "}")->str, NULL);
 }
 
-static bool
-mount_source(PfsSettings *settings, const char *source, const char *mount_point, GError **error)
+bool
+pfs_mount_prepare(PfsSettings *settings, const char *const *given, const PfsSources *sources, GError **error)
 {
-    if (access(source, F_OK) != 0)
-        return pfs_fault(error, errno, "SOURCE must be a folder or a file, but %s is not", source);
-    g_autofree char *absolute_source = g_canonicalize_filename(source, NULL);
-    g_autofree char *absolute_point = prepare_mount_point(mount_point, error);
-    g_autoptr(PfsCache) cache = absolute_point != NULL ? pfs_cache_new(&settings->cache, error) : NULL;
+    if (settings->view.as_union && settings->view.allow_other)
+        return pfs_refuse(error, "-o union cannot go with allow_other, as one folder has one set of permissions");
+    settings->mount.source = pfs_settings_own(settings, make_label(given, sources));
+    if (settings->cache.decode.password != NULL)
+        return true;
+    char *password = NULL;
+    bool asked = pfs_password_ask(given, &settings->view, &settings->cache, &password, error);
+    settings->cache.decode.password = pfs_settings_own(settings, password);
+    return asked;
+}
+
+bool
+pfs_mount_sources(const PfsSettings *settings, const char *const *given, const PfsMountOptions *options,
+                  GError **error)
+{
+    g_autoptr(PfsCache) cache = pfs_cache_new(&settings->cache, error);
     g_autoptr(PfsView) view =
-        cache != NULL ? pfs_view_new(source, absolute_point, &settings->view, cache, error) : NULL;
+        cache != NULL ? pfs_view_new(given, options->mount_point, &settings->view, cache, error) : NULL;
     if (view == NULL)
         return false;
     if (cache->store_failure != NULL)
         g_warning("indexes will not be kept: %s", cache->store_failure->message);
+    return pfs_mount(options, view, cache, error);
+}
+
+static void
+say_where(void *mount_point)
+{
+    g_autofree char *word = pfs_shell_word(mount_point);
+    pfs_print(PFS_TONE_PLAIN, NULL, "Mounted on %s. To unmount it: plainfs unmount %s", (char *)mount_point, word);
+}
+
+/* Without a mount point, it makes one that lasts as long as the mount. */
+static bool
+mount_on(PfsSettings *settings, const char *const *given, const char *mount_point, GError **error)
+{
+    g_auto(PfsSources) sources = {0};
+    if (!pfs_sources_locate(&sources, given, settings->view.allow_other, error) ||
+        !pfs_mount_prepare(settings, given, &sources, error))
+        return false;
     PfsMountOptions options = settings->mount;
-    options.source = absolute_source;
-    options.mount_point = absolute_point;
+    g_autofree char *absolute = mount_point != NULL
+                                    ? pfs_mount_point_prepare(mount_point, error)
+                                    : pfs_mount_point_invent(given, options.source, &settings->view, error);
+    if (absolute == NULL)
+        return false;
+    g_autofree char *shown = pfs_short_path(absolute);
+    options.mount_point = absolute;
+    options.remove_point = mount_point == NULL;
+    options.mounted = mount_point == NULL ? say_where : NULL;
+    options.mounted_data = shown;
     options.detached = pfs_log_to_syslog;
-    return pfs_mount(&options, view, cache, error);
+    bool mounted = pfs_mount_sources(settings, given, &options, error);
+    if (!mounted && options.remove_point)
+        rmdir(absolute);
+    return mounted;
+}
+
+static bool
+is_empty_folder(const char *path)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    return folder != NULL && g_dir_read_name(folder) == NULL;
+}
+
+/* Whether SOURCE looks like a mount point, and MOUNTPOINT like something to show. */
+static bool
+check_order(const char *source, const char *mount_point, bool meant, GError **error)
+{
+    bool missing = access(source, F_OK) != 0 && errno == ENOENT && strstr(source, "://") == NULL;
+    bool on_file = g_file_test(mount_point, G_FILE_TEST_IS_REGULAR);
+    g_autoptr(GPtrArray) table = pfs_mount_table_read();
+    if (meant || pfs_mount_table_find_point(table, mount_point) != NULL ||
+        !(missing || is_empty_folder(source)) ||
+        !(on_file || (g_file_test(mount_point, G_FILE_TEST_IS_DIR) && !is_empty_folder(mount_point))))
+        return true;
+    g_autofree char *first = pfs_shell_word(mount_point);
+    g_autofree char *second = pfs_shell_word(source);
+    g_set_error(error, PFS_FAULT, EINVAL, "%s %s, and SOURCE comes first; did you mean: plainfs %s %s", source,
+                missing ? "does not exist" : "is empty", first, second);
+    return false;
+}
+
+/* The last of several paths is the mount point, unless all are files. */
+static bool
+mount_paths(PfsSettings *settings, char **paths, GError **error)
+{
+    unsigned count = g_strv_length(paths);
+    bool all_files = true;
+    for (unsigned i = 0; i < count; i++)
+        all_files = all_files && g_file_test(paths[i], G_FILE_TEST_IS_REGULAR);
+    if (count == 2 && !check_order(paths[0], paths[1], settings->nonempty, error))
+        return false;
+    g_autofree char *mount_point = count > 1 && !all_files ? g_steal_pointer(&paths[count - 1]) : NULL;
+    for (char **path = paths; *path != NULL; path++) {
+        if (!pfs_arguments_check_source(*path, error))
+            return false;
+    }
+    /* A shell pattern would else hide the last folder under a view of the others. */
+    if (count > 2 && mount_point != NULL && !settings->nonempty && access(mount_point, F_OK) == 0 &&
+        !is_empty_folder(mount_point)) {
+        g_autoptr(GPtrArray) table = pfs_mount_table_read();
+        if (pfs_mount_table_find_point(table, mount_point) == NULL)
+            return pfs_refuse(error, "%s is no empty folder; add a MOUNTPOINT after the sources", mount_point);
+    }
+    return mount_on(settings, (const char *const *)paths, mount_point, error);
 }
 
 PfsExit
@@ -69,10 +165,7 @@ pfs_command_mount(int argc, char **argv, GError **error)
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, NULL, NULL},
         G_OPTION_ENTRY_NULL,
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_help_enabled(context, false);
-    g_option_context_add_main_entries(context, entries, NULL);
-    if (!g_option_context_parse(context, &argc, &argv, error))
+    if (!pfs_flags_parse((const GOptionEntry *[]){entries, NULL}, argc, argv, error))
         return PFS_EXIT_FAILURE;
     if (help) {
         g_autofree char *usage = pfs_usage();
@@ -83,13 +176,13 @@ pfs_command_mount(int argc, char **argv, GError **error)
         print_version();
         return PFS_EXIT_OK;
     }
-    if (paths == NULL || g_strv_length(paths) != 2) {
-        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "expected SOURCE and MOUNTPOINT");
+    if (paths == NULL) {
+        g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "expected a SOURCE, as in: plainfs logs.tar.gz");
         return PFS_EXIT_FAILURE;
     }
     g_auto(PfsSettings) settings;
     if (!pfs_settings_parse(&settings, lists, error))
         return PFS_EXIT_FAILURE;
     settings.mount.foreground = foreground;
-    return mount_source(&settings, paths[0], paths[1], error) ? PFS_EXIT_OK : PFS_EXIT_FAILURE;
+    return mount_paths(&settings, paths, error) ? PFS_EXIT_OK : PFS_EXIT_FAILURE;
 }

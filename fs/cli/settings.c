@@ -3,6 +3,8 @@
 #include <fuse_opt.h>
 #include <sched.h>
 
+#include "fs/launch/wording.h"
+
 typedef struct Option Option;
 
 struct Option {
@@ -20,8 +22,8 @@ field_of(PfsSettings *self, const Option *option)
     return (char *)self + option->field;
 }
 
-static void *
-own(PfsSettings *self, void *memory)
+void *
+pfs_settings_own(PfsSettings *self, void *memory)
 {
     g_ptr_array_add(self->owned, memory);
     return memory;
@@ -38,7 +40,7 @@ set_flag(PfsSettings *self, const Option *option, G_GNUC_UNUSED const char *text
 static bool
 set_text(PfsSettings *self, const Option *option, const char *text, G_GNUC_UNUSED GError **error)
 {
-    *(char **)field_of(self, option) = own(self, g_strdup(text));
+    *(char **)field_of(self, option) = pfs_settings_own(self, g_strdup(text));
     return true;
 }
 
@@ -93,9 +95,9 @@ set_choice(PfsSettings *self, const Option *option, const char *text, GError **e
 static bool
 set_suffixes(PfsSettings *self, const Option *option, const char *text, GError **error)
 {
-    char **suffixes = *(char ***)field_of(self, option) = own(self, g_strsplit(text, ":", -1));
+    char **suffixes = *(char ***)field_of(self, option) = pfs_settings_own(self, g_strsplit(text, ":", -1));
     for (char **suffix = suffixes; *suffix != NULL; suffix++)
-        *suffix = (char *)own(self, *suffix) + (**suffix == '.');
+        *suffix = (char *)pfs_settings_own(self, *suffix) + (**suffix == '.');
     return !g_strv_contains((const char *const *)suffixes, "") ||
            pfs_refuse(error, "expected suffixes such as jar:iso");
 }
@@ -124,7 +126,7 @@ set_password(PfsSettings *self, const Option *option, const char *text, GError *
     if (!g_file_get_contents(text, &password, NULL, error))
         return false;
     /* Editors add a line end, and some a byte-order mark. */
-    password[strcspn(own(self, password), "\r\n")] = '\0';
+    password[strcspn(pfs_settings_own(self, password), "\r\n")] = '\0';
     *(char **)field_of(self, option) = password + (g_str_has_prefix(password, PFS_BOM) ? PFS_BOM_SIZE : 0);
     return true;
 }
@@ -133,7 +135,7 @@ set_password(PfsSettings *self, const Option *option, const char *text, GError *
 
 static const Option options[] = {
     {"on_error", "empty|salvage|eio", set_choice, AT(view.on_error), PFS_ON_ERROR_EMPTY, 0,
-     "what a corrupt source shows (empty)"},
+     "what a damaged file shows (empty)"},
     {"hide_empty", NULL, set_flag, AT(view.hide_empty), 0, 0,
      "leave out empty files, but not markers such as _SUCCESS"},
     {"lazy", NULL, set_flag, AT(view.lazy), 0, 0,
@@ -141,11 +143,12 @@ static const Option options[] = {
     {"by_content", NULL, set_flag, AT(view.by_content), 0, 0,
      "also decode files whose names do not say that they are compressed"},
     {"owners", NULL, set_flag, AT(view.owners), 0, 0, "show the owners and xattrs that an archive stores"},
+    {"union", NULL, set_flag, AT(view.as_union), 0, 0, "lay the archives over each other, as one tree"},
     {"flat", NULL, set_flag, AT(view.flat), 0, 0, "show members beside their archive, with no folders"},
     {"merge", NULL, set_flag, AT(view.merge), 0, 0, "show each folder's text files as one"},
     {"header", "yes|no", set_choice, AT(view.header), PFS_HEADER_YES, 0,
      "merge .csv and .tsv too: do parts have a header?"},
-    {"keep_suffix", NULL, set_flag, AT(view.keep_suffix), 0, 0, "keep the source's names"},
+    {"keep_suffix", NULL, set_flag, AT(view.keep_suffix), 0, 0, "keep .gz, .zip and the like in names"},
     {"prescan", NULL, set_flag, AT(mount.prescan), 0, 0, "scan the whole tree in the background"},
     {"charset", "NAME", set_charset, AT(cache.decode.charset), 0, 0,
      "convert file contents from NAME to UTF-8"},
@@ -153,9 +156,9 @@ static const Option options[] = {
      "convert member names from NAME to UTF-8"},
     {"raw", "SUFFIX:...", set_suffixes, AT(view.raw), 0, 0, "leave these undecoded"},
     {"also", "SUFFIX:...", set_suffixes, AT(view.also), 0, 0,
-     "open these too as archives, as in jar:iso:deb:cpio"},
+     "open these too, as in jar:iso:deb:cpio"},
     {"password_file", "PATH", set_password, AT(cache.decode.password), 0, 0,
-     "its first line opens encrypted zip members"},
+     "its first line opens encrypted zip and 7z archives"},
     {"index", "DIR|none", set_text, AT(cache.index), 0, 0, "where indexes are kept (~/.cache/plainfs)"},
     {"shared_index", "DIR", set_folder, AT(cache.shared_index), 0, 0,
      "a further store of indexes, only read"},
@@ -168,12 +171,13 @@ static const Option options[] = {
     {"max_depth", "N", set_number, AT(view.max_depth), 1, PFS_MAX_LEVELS, "levels of nesting (8)"},
     {"max_members", "N", set_number, AT(view.max_members), 1, (1 << PFS_MEMBER_BITS) - 2,
      "members in one archive (20000000)"},
-    {"max_size", "SIZE", set_size, AT(view.max_size), 0, 0, "one source may decode to this much (4G)"},
+    {"max_size", "SIZE", set_size, AT(view.max_size), 0, 0, "one file may decode to this much (4G)"},
     {"max_ratio", "N", set_number, AT(view.max_ratio), 0, UINT32_MAX,
      "or to this many times its size (10000)"},
     {"max_window", "SIZE", set_size, AT(cache.decode.max_window), 0, 0, "memory of one decoder (2G)"},
     {"allow_other", NULL, set_flag, AT(view.allow_other), 0, 0,
-     "let other users read what they can read in the source"},
+     "let other users read what they can read in SOURCE"},
+    {"nonempty", NULL, set_flag, AT(nonempty), 0, 0, "mount even if the arguments look swapped"},
     {"uid", "N", set_number, AT(mount.uid), 0, UINT32_MAX - 1, "show this owner"},
     {"gid", "N", set_number, AT(mount.gid), 0, UINT32_MAX - 1, "show this group"},
     {"umask", "OCTAL", set_number, AT(mount.umask), 0, 0777, "take these bits out of every mode"},
@@ -202,6 +206,30 @@ apply(PfsSettings *self, const Option *option, const char *value, GError **error
     return option->set(self, option, value, error);
 }
 
+char *
+pfs_settings_suggest(const char *name, const char *value)
+{
+    const char *names[G_N_ELEMENTS(options) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        names[i] = options[i].name;
+    const char *nearest = pfs_nearest_word(name, names);
+    for (const Option *option = options; option < options + G_N_ELEMENTS(options); option++) {
+        if (option->name == nearest)
+            return g_strjoin("=", nearest, option->value != NULL && *value != '\0' ? value + 1 : option->value,
+                             NULL);
+    }
+    return NULL;
+}
+
+static void
+refuse_option(const char *text, const char *name, GError **error)
+{
+    g_autofree char *meant = pfs_settings_suggest(name, text + strlen(name));
+    g_set_error(error, PFS_FAULT, EINVAL, "there is no option %s; %s%s%s", name,
+                meant != NULL ? "did you mean -o " : "plainfs --help lists them", meant != NULL ? meant : "",
+                meant != NULL ? "?" : "");
+}
+
 static int
 take_option(void *data, const char *text, G_GNUC_UNUSED int key, G_GNUC_UNUSED struct fuse_args *rest)
 {
@@ -223,9 +251,15 @@ take_option(void *data, const char *text, G_GNUC_UNUSED int key, G_GNUC_UNUSED s
     self->mount.allow_root |= strcmp(name, "allow_root") == 0;
     if (strcmp(name, "max_read") == 0 && value != NULL)
         self->mount.max_read = g_ascii_strtoull(value, NULL, 10);
-    if (admits_others ||
-        !(known || *name == '\0' || g_strv_contains(ignored, name) || g_str_has_prefix(name, "x-")))
-        g_ptr_array_add(parser->for_fuse, own(self, g_strdup(text)));
+    /* mount(8) passes one of the first two, and the systemd unit the third. Nobody is there to be asked. */
+    self->nonempty |= g_strv_contains((const char *[]){"ro", "rw", "defaults", NULL}, name);
+    bool ours = known || *name == '\0' || g_strv_contains(ignored, name) || g_str_has_prefix(name, "x-");
+    if (!ours && !pfs_mount_accepts(text)) {
+        refuse_option(text, name, parser->error);
+        return -1;
+    }
+    if (admits_others || !ours)
+        g_ptr_array_add(parser->for_fuse, pfs_settings_own(self, g_strdup(text)));
     return 0;
 }
 
@@ -254,7 +288,7 @@ set_defaults(PfsSettings *self)
         .threads = allowed_cpus(),
         .owned = g_ptr_array_new_with_free_func(g_free),
     };
-    self->cache.index = own(self, g_build_filename(g_get_user_cache_dir(), "plainfs", NULL));
+    self->cache.index = pfs_settings_own(self, g_build_filename(g_get_user_cache_dir(), "plainfs", NULL));
 }
 
 bool
@@ -269,7 +303,7 @@ pfs_settings_parse(PfsSettings *self, char **lists, GError **error)
         fuse_opt_free_args(&arguments);
     }
     g_ptr_array_add(parser.for_fuse, NULL);
-    self->mount.fuse_options = own(self, g_ptr_array_free(parser.for_fuse, false));
+    self->mount.fuse_options = pfs_settings_own(self, g_ptr_array_free(parser.for_fuse, false));
     self->mount.allow_other = self->view.allow_other;
     self->cache.decode.threads = self->threads;
     if (strcmp(self->cache.index, "none") == 0)

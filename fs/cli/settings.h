@@ -8,6 +8,7 @@ typedef struct {
     PfsMountOptions mount; /* its fuse_options are all that plainfs does not know itself */
 
     uint64_t threads;
+    bool nonempty; /* the mount point is meant, whatever it holds */
     GPtrArray *owned; /* the memory behind the pointers above */
 } PfsSettings;
 
@@ -15,6 +16,13 @@ typedef struct {
 PFS_CHECKED bool pfs_settings_parse(PfsSettings *self, char **lists, GError **error);
 void pfs_settings_clear(PfsSettings *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsSettings, pfs_settings_clear)
+
+/* Frees the memory with the settings, and returns it. */
+void *pfs_settings_own(PfsSettings *self, void *memory);
+
+/* How to write the option that `name` is, or is a slip for, or NULL. `value` is empty or begins with "=". The
+ * caller frees it. */
+char *pfs_settings_suggest(const char *name, const char *value);
 
 /* Reads "512M", "1.5GiB" and the like. Units are powers of 1024. */
 bool pfs_parse_size(const char *text, uint64_t *size);

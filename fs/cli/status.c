@@ -1,49 +1,8 @@
-/* plainfs status MOUNTPOINT */
-#include "fs/fuse/status.h"
-
-#include <linux/limits.h>
-#include <sys/xattr.h>
-
+/* plainfs status [PATH] */
 #include "fs/cli/command.h"
 #include "fs/cli/output.h"
-
-static json_t *
-fetch_page(const char *mount_point, uint64_t first, GError **error)
-{
-    g_autofree char *name = first == 0 ? g_strdup(PFS_STATUS_XATTR)
-                                       : g_strdup_printf(PFS_STATUS_XATTR ".%" G_GUINT64_FORMAT, first);
-    g_autofree char *text = g_malloc(XATTR_SIZE_MAX);
-    ssize_t size = getxattr(mount_point, name, text, XATTR_SIZE_MAX);
-    int code = size >= 0 ? ENODATA : errno;
-    g_autoptr(json_t) page = size >= 0 ? json_loadb(text, size, 0, NULL) : NULL;
-    if (json_is_array(json_object_get(page, "corrupt")))
-        return g_steal_pointer(&page);
-    if (code == ENODATA || code == EOPNOTSUPP || code == EPERM)
-        g_set_error(error, PFS_FAULT, code, "%s is not the mount point of a plainfs mount", mount_point);
-    else if (code == EACCES)
-        pfs_set_fault(error, code, "the status of %s is for the user who mounted it", mount_point);
-    else
-        pfs_set_fault(error, code, "asking %s for its status", mount_point);
-    return NULL;
-}
-
-static json_t *
-fetch_status(const char *mount_point, GError **error)
-{
-    g_autoptr(json_t) status = fetch_page(mount_point, 0, error);
-    for (uint64_t first = 0, next = pfs_json_count(status, "next"); next > first;) {
-        g_autoptr(json_t) page = fetch_page(mount_point, first = next, error);
-        if (page == NULL)
-            return NULL;
-        for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
-            const char *list = pfs_verdict_class_name(grade);
-            json_array_extend(json_object_get(status, list), json_object_get(page, list));
-        }
-        next = pfs_json_count(page, "next");
-    }
-    json_object_del(status, "next");
-    return g_steal_pointer(&status);
-}
+#include "fs/launch/inquiry.h"
+#include "fs/launch/mount_table.h"
 
 static void
 print_usage_of(const json_t *status, const char *key, const char *label)
@@ -100,7 +59,7 @@ print_status(const json_t *status)
     const json_t *prescan = json_object_get(status, "prescan");
     if (json_is_object(prescan))
         pfs_print(PFS_TONE_PLAIN, "prescan", "%s %s",
-                  pfs_count_words(pfs_json_count(prescan, "sources"), "source").text,
+                  pfs_count_words(pfs_json_count(prescan, "sources"), "file").text,
                   json_is_true(json_object_get(prescan, "finished")) ? "in all, finished" : "so far");
     print_list(json_object_get(status, "scans"), pfs_json_count(status, "scan_count"), "scanning",
                print_scan);
@@ -112,31 +71,53 @@ print_status(const json_t *status)
     }
 }
 
-static bool
-may_hide_rows(const json_t *status)
+static void
+list_mounts(const GPtrArray *table)
 {
-    const json_t *odd = json_object_get(status, pfs_verdict_class_name(PFS_CLASS_ODD));
-    for (size_t i = 0; i < json_array_size(odd); i++) {
-        if (json_is_true(json_object_get(json_array_get(odd, i), "may_hide_rows")))
-            return true;
+    g_autoptr(json_t) result = json_pack("{s[]}", "mounts");
+    json_t *mounts = json_object_get(result, "mounts");
+    for (unsigned i = 0; i < table->len; i++) {
+        const PfsMounted *mounted = table->pdata[i];
+        if (!mounted->own)
+            continue;
+        g_autoptr(json_t) status = pfs_inquire_briefly(mounted->point);
+        g_autofree char *source = status != NULL ? pfs_json_get_name(status, "source") : g_strdup(mounted->name);
+        pfs_print(status != NULL ? PFS_TONE_GOOD : PFS_TONE_BAD, status != NULL ? "mounted" : "dead", "%s on %s",
+                  source, mounted->point);
+        json_t *item = pfs_json_set_name(json_pack("{sb}", "alive", status != NULL), "source", source);
+        json_array_append_new(mounts, pfs_json_set_name(item, "mount_point", mounted->point));
     }
-    return pfs_json_class_count(status, PFS_CLASS_DAMAGED) +
-               pfs_json_class_count(status, PFS_CLASS_UNREADABLE) >
-           0;
+    if (json_array_size(mounts) == 0)
+        pfs_print(PFS_TONE_PLAIN, NULL, "You have no plainfs mounts.");
+    pfs_print_json(result);
 }
 
 static PfsExit
 run(PfsArguments *arguments, GError **error)
 {
-    g_autoptr(json_t) status = fetch_status(arguments->path, error);
+    g_autoptr(GPtrArray) table = pfs_mount_table_read();
+    if (arguments->path == NULL) {
+        list_mounts(table);
+        return PFS_EXIT_OK;
+    }
+    /* A path through /proc can reach a mount that our table lacks. */
+    const PfsMounted *mounted = pfs_mount_table_find(table, arguments->path);
+    g_autoptr(json_t) status = pfs_inquire(mounted != NULL ? mounted->point : arguments->path, error);
     if (status == NULL)
         return PFS_EXIT_FAILURE;
     print_status(status);
     pfs_print_json(status);
-    return may_hide_rows(status) ? PFS_EXIT_FINDINGS : PFS_EXIT_OK;
+    return pfs_status_may_hide_rows(status) ? PFS_EXIT_FINDINGS : PFS_EXIT_OK;
 }
 
-const PfsCommand pfs_command_status = {.name = "status",
-                                       .operand = "MOUNTPOINT",
-                                       .purpose = "show scans under way, corrupt sources met and cache use",
-                                       .run = run};
+const PfsCommand pfs_command_status = {
+    .name = "status",
+    .operand = "[PATH]",
+    .operands = PFS_OPERAND_OPTIONAL,
+    .purpose = "list your mounts, or show what the one at PATH has met",
+    .examples = "  plainfs status\n"
+                "  plainfs status mnt/2021\n",
+    .exit_statuses = "  0  all is well\n"
+                     "  1  the mount has met a file that may lack rows\n"
+                     "  2  PATH is in no mount that answers you\n",
+    .run = run};

@@ -6,8 +6,10 @@ bool
 pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings, GError **error)
 {
     settings->view.flat = settings->view.merge = settings->view.hide_empty = false;
+    settings->view.as_union = settings->view.lazy = false;
+    const char *sources[] = {source, NULL};
     self->cache = pfs_cache_new(&settings->cache, error);
-    self->view = self->cache != NULL ? pfs_view_new(source, NULL, &settings->view, self->cache, error) : NULL;
+    self->view = self->cache != NULL ? pfs_view_new(sources, NULL, &settings->view, self->cache, error) : NULL;
     if (self->view == NULL)
         return false;
     pfs_log_to_nowhere();

@@ -7,8 +7,8 @@ typedef struct {
     PfsView *view;
 } PfsWorkspace;
 
-/* The view shows each source as itself, whatever flat, merge and hide_empty say.
- * Until it is cleared, corrupt sources are not logged: the command reports them. The settings outlive it. */
+/* The view shows each file as itself, whatever flat, merge, hide_empty, union and lazy say.
+ * Until it is cleared, damaged files are not logged: the command reports them. The settings outlive it. */
 PFS_CHECKED bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings,
                                     GError **error);
 void pfs_workspace_clear(PfsWorkspace *self);

@@ -44,7 +44,7 @@ end_connection(struct fuse_session *fuse, const char *mount_point, dev_t device,
 }
 
 pid_t
-pfs_keeper_start(struct fuse_session *fuse, const char *mount_point, dev_t device, GError **error)
+pfs_keeper_start(struct fuse_session *fuse, const PfsMountOptions *options, dev_t device, GError **error)
 {
     pid_t daemon = getpid();
     sigset_t all;
@@ -70,7 +70,9 @@ pfs_keeper_start(struct fuse_session *fuse, const char *mount_point, dev_t devic
     int received = DAEMON_DIED;
     if (getppid() == daemon)
         sigwait(&awaited, &received);
-    end_connection(fuse, mount_point, device, received == UNMOUNT);
+    end_connection(fuse, options->mount_point, device, received == UNMOUNT);
+    if (options->remove_point) /* this fails, as it should, while anything is mounted or stored there */
+        rmdir(options->mount_point);
     _exit(0);
 }
 

@@ -10,7 +10,7 @@
 dev_t pfs_device_at(int folder, const char *path);
 
 /* Call it after mounting, from the thread that lives longest and before any other starts. Returns its pid. */
-pid_t pfs_keeper_start(struct fuse_session *fuse, const char *mount_point, dev_t device, GError **error);
+pid_t pfs_keeper_start(struct fuse_session *fuse, const PfsMountOptions *options, dev_t device, GError **error);
 
 bool pfs_connection_has_ended(struct fuse_session *fuse);
 

@@ -50,6 +50,33 @@ static G_GNUC_PRINTF(2, 0) void log_for_libfuse(enum fuse_log_level level, const
           g_strchomp(message));
 }
 
+static void
+log_nothing(G_GNUC_UNUSED enum fuse_log_level level, G_GNUC_UNUSED const char *format,
+            G_GNUC_UNUSED va_list arguments)
+{
+}
+
+/* Frees the list of options. */
+static FuseSession *
+session_with(char *list, fuse_log_func_t log, Mount *mount)
+{
+    struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){"plainfs", "-o", list, NULL}));
+    fuse_set_log_func(log);
+    FuseSession *fuse = fuse_session_new(&arguments, &pfs_operations, sizeof pfs_operations, mount);
+    fuse_opt_free_args(&arguments);
+    free(list);
+    return fuse;
+}
+
+bool
+pfs_mount_accepts(const char *option)
+{
+    char *list = NULL;
+    fuse_opt_add_opt_escaped(&list, option);
+    g_autoptr(FuseSession) fuse = session_with(list, log_nothing, NULL);
+    return fuse != NULL;
+}
+
 static FuseSession *
 create_session(Mount *self, GError **error)
 {
@@ -62,11 +89,7 @@ create_session(Mount *self, GError **error)
         fuse_opt_add_opt_escaped(&list, *option);
     fuse_opt_add_opt(&list, options->allow_other ? "ro,nosuid,nodev,default_permissions" : "ro,nosuid,nodev");
 
-    struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){"plainfs", "-o", list, NULL}));
-    fuse_set_log_func(log_for_libfuse);
-    FuseSession *fuse = fuse_session_new(&arguments, &pfs_operations, sizeof pfs_operations, self);
-    fuse_opt_free_args(&arguments);
-    free(list);
+    FuseSession *fuse = session_with(list, log_for_libfuse, self);
     if (fuse == NULL)
         g_set_error_literal(error, PFS_FAULT, EINVAL, "a mount option is wrong; plainfs --help lists them");
     return fuse;
@@ -94,6 +117,13 @@ attach(Mount *self, GError **error)
     return false;
 }
 
+static void
+announce(const PfsMountOptions *options)
+{
+    if (options->mounted != NULL)
+        options->mounted(options->mounted_data);
+}
+
 /* Only the child returns. The parent exits as soon as the mount answers, or fails to. */
 static bool
 daemonize(Mount *self, GError **error)
@@ -105,8 +135,10 @@ daemonize(Mount *self, GError **error)
     if (child > 0) {
         close(fuse_session_fd(self->session.fuse));
         struct statx info;
-        if (statx(AT_FDCWD, options->mount_point, AT_STATX_FORCE_SYNC, STATX_MODE, &info) == 0)
+        if (statx(AT_FDCWD, options->mount_point, AT_STATX_FORCE_SYNC, STATX_MODE, &info) == 0) {
+            announce(options);
             _exit(0);
+        }
         g_warning("the mount on %s does not answer: %s", options->mount_point, g_strerror(errno));
         _exit(2);
     }
@@ -165,12 +197,14 @@ pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError
     dev_t device = pfs_device_at(AT_FDCWD, options->mount_point);
     if ((options->foreground || daemonize(&self, error)) &&
         (chdir("/") == 0 || pfs_fault(error, errno, "leaving the working folder")))
-        self.keeper = pfs_keeper_start(fuse, options->mount_point, device, error);
+        self.keeper = pfs_keeper_start(fuse, options, device, error);
     if (self.keeper <= 0) {
         fuse_session_unmount(fuse);
         return false;
     }
     fuse_set_signal_handlers(fuse);
+    if (options->foreground)
+        announce(options);
     pfs_sandbox_enter(cache);
     bool served = serve(&self, error);
     /* A service manager unmounts and then terminates, which must not cost the indexes still queued. */

@@ -13,9 +13,16 @@ typedef struct {
     bool allow_other;
     bool allow_root; /* narrows allow_other */
     bool prescan;
+    bool remove_point; /* when the mount has ended */
     uint64_t uid, gid, umask, max_read;
     void (*detached)(void); /* called in the daemon once it has no terminal */
+    /* Called in the process that was started, as soon as the mount can be used. It may be NULL. */
+    void (*mounted)(void *data);
+    void *mounted_data;
 } PfsMountOptions;
+
+/* Whether libfuse knows this one option. */
+bool pfs_mount_accepts(const char *option);
 
 /* Mounts, and returns when the mount has ended. Unless in the foreground, the calling process exits as soon
  * as the mount answers, and it is a child that returns. The process must not have started any thread. */

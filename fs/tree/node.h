@@ -79,12 +79,14 @@ struct PfsView {
                             const PfsStamp *stamp);
     void (*note_slow_lookup)(PfsEntry file);
     char *top;
+    char **named;      /* the paths of the sources below the top, or NULL if the top is the source */
     char *only;        /* the name of a single source, or NULL */
     char *mount_point; /* or NULL */
     char *hidden[2];   /* the paths of the mount point and the index folder, if they lie below the top */
     uint64_t top_device;
     PfsEntry root;
-    PfsEntry top_folder; /* the root may wrap it */
+    PfsEntry top_folder;
+    PfsEntry source_folder; /* the top folder, or one of the named sources alone; the root may wrap it */
     PfsVerdictLog *verdict_log;
     PfsWalks *walks;
     PfsBackward *backward;

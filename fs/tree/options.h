@@ -27,6 +27,7 @@ typedef struct {
     bool hide_empty, flat, merge, keep_suffix;
     bool lazy, by_content, owners;
     bool allow_other;
+    bool as_union;
     const char *name_charset; /* or NULL */
     char **raw, **also;       /* suffixes without their dot, or NULL */
     uint64_t max_depth, max_members, max_size, max_ratio;

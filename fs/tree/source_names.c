@@ -84,16 +84,39 @@ pfs_source_follow(void *data, const char *path)
     return link.end == PFS_LINK_TO_FILE ? route(view, link.reached) : NULL;
 }
 
+/* A link is resolved within the named source that holds it, as nothing around that is shown. */
+typedef struct {
+    PfsView *view;
+    const char *path;
+} LinkScope;
+
+static PfsLinkEnd
+inspect_in_scope(void *data, const char *path, char **target)
+{
+    const LinkScope *scope = data;
+    g_autofree char *whole = pfs_path_join(scope->path, path);
+    return inspect(scope->view, whole, target);
+}
+
 bool
 pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name, PfsLink *link,
                         GError **error)
 {
     g_autofree char *text = read_link_at(folder, name, error);
+    if (text == NULL)
+        return false;
+    LinkScope scope = {view, ""};
+    for (char **named = view->named; named != NULL && *named != NULL; named++) {
+        if (pfs_path_within(*named, path) != NULL)
+            scope.path = *named;
+    }
+    g_autofree char *top = g_build_filename(view->top, scope.path, NULL);
     /* Under allow_other, following a link could show a user what its target's folders hide from them. */
-    PfsLinkTree tree = {view->options, view->top, !view->options->allow_other, inspect, view};
-    if (text != NULL)
-        pfs_link_resolve(&tree, path, text, link);
-    return text != NULL;
+    PfsLinkTree tree = {view->options, top, !view->options->allow_other, inspect_in_scope, &scope};
+    pfs_link_resolve(&tree, *scope.path != '\0' ? pfs_path_within(scope.path, path) : path, text, link);
+    g_autofree char *within = link->named;
+    link->named = within != NULL ? pfs_path_join(scope.path, within) : NULL;
+    return true;
 }
 
 /* Whether a link with a decodable name is shown decoded: as a renamed link, or else by following it. */

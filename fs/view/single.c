@@ -6,7 +6,7 @@
 static bool
 find_content(PfsView *view, PfsEntry *content, GError **error)
 {
-    g_autoptr(PfsListing) listing = pfs_entry_list(view->top_folder, PFS_LIST_RECENT, error);
+    g_autoptr(PfsListing) listing = pfs_entry_list(view->source_folder, PFS_LIST_RECENT, error);
     g_auto(PfsChild) only = {0};
     if (listing == NULL || !pfs_listing_get(listing, 0, &only, error))
         return false;
@@ -17,7 +17,7 @@ find_content(PfsView *view, PfsEntry *content, GError **error)
         if (!pfs_child_settle(&only, PFS_EFFORT_WAIT, error))
             return false;
     }
-    *content = pfs_entry_copy(S_ISDIR(only.attr.stat.st_mode) ? only.entry : view->top_folder);
+    *content = pfs_entry_copy(S_ISDIR(only.attr.stat.st_mode) ? only.entry : view->source_folder);
     return true;
 }
 
@@ -59,6 +59,6 @@ pfs_single_new(PfsView *view, const PfsStamp *stamp)
 {
     static const PfsNodeOps ops = {.stat = single_stat, .list = single_list, .lookup = single_lookup};
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, view->only, true, stamp);
-    PfsKey key = pfs_key_add_text(view->top_folder.node->key, view->only);
+    PfsKey key = pfs_key_add_text(view->source_folder.node->key, view->only);
     return pfs_node_publish(pfs_node_new(sizeof(PfsNode), &ops, view, key, origin, (PfsEntry){0}));
 }

@@ -248,7 +248,7 @@ pfs_survey_start(PfsView *view, const PfsSurveyor *surveyor)
                         .work_waits = PTHREAD_COND_INITIALIZER,
                         .ended = PTHREAD_COND_INITIALIZER};
     pfs_store_start(view->cache->store);
-    g_queue_push_head(&self->waiting, folder_new(view->top_folder));
+    g_queue_push_head(&self->waiting, folder_new(view->source_folder));
     PfsUrgency urgency = surveyor->effort == PFS_EFFORT_BACKGROUND ? PFS_IDLE : PFS_AT_ONCE;
     for (unsigned i = 0; i < count; i++)
         pfs_schedule(view->cache->scheduler, urgency, (PfsTask){work, end_work, self});

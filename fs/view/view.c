@@ -6,56 +6,60 @@
 #include "fs/tree/folder.h"
 #include "fs/tree/links.h"
 #include "fs/reshape/filtered.h"
+#include "fs/view/named.h"
 #include "fs/view/single.h"
+#include "fs/view/union.h"
 #include "fs/tree/source_names.h"
 #include "fs/predict/walk.h"
 #include "fs/archive/watch.h"
-
-static char *
-real_path(const char *path, GError **error)
-{
-    char resolved[PATH_MAX];
-    if (realpath(path, resolved) != NULL)
-        return g_strdup(resolved);
-    pfs_set_fault(error, errno, "cannot use the source %s", path);
-    return NULL;
-}
 
 /* The path relative to the top if it lies below it, or else NULL. */
 static char *
 path_below(const char *top, const char *path)
 {
-    g_autofree char *real = path != NULL ? real_path(path, NULL) : NULL;
+    g_autofree char *real = path != NULL ? pfs_real_path(path, NULL) : NULL;
     const char *inside = real != NULL ? pfs_path_within(top, real) : NULL;
     return inside != NULL && *inside != '\0' ? g_strdup(inside) : NULL;
 }
 
 static bool
-open_source(PfsView *self, const char *source, GError **error)
+open_top(PfsView *self, const PfsSources *sources, GError **error)
 {
-    struct stat info;
-    if (stat(source, &info) != 0 || faccessat(AT_FDCWD, source, R_OK, AT_EACCESS) != 0)
-        return pfs_fault(error, errno, "cannot use the source %s", source);
-    if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
-        return pfs_fault(error, EINVAL, "the source %s must be a folder or a regular file", source);
-    /* A single source keeps the name that it was given, even if that is a link's. But under allow_other no
-     * link is followed once mounted, as another user may be able to point it elsewhere. */
-    g_autofree char *resolved = self->options->allow_other ? real_path(source, NULL) : NULL;
-    source = resolved != NULL ? resolved : source;
-    g_autofree char *folder = S_ISDIR(info.st_mode) ? g_strdup(source) : g_path_get_dirname(source);
-    self->only = S_ISDIR(info.st_mode) ? NULL : g_path_get_basename(source);
-    self->top = real_path(folder, error);
-    if (self->top == NULL)
-        return false;
+    self->top = g_strdup(sources->top);
+    self->named = g_strdupv(sources->paths);
+    if (self->named != NULL && self->named[1] == NULL)
+        self->only = g_strdup(self->named[0]);
     int root = open(self->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
-        return pfs_fault(error, errno, "cannot use the source %s", source);
+        return pfs_fault(error, errno, "cannot use %s", self->top);
     self->files = pfs_files_new(root, pfs_source_follow, self);
     return true;
 }
 
+/* Named sources are reached by their paths from the top, which must not lead into the mount itself. */
 static bool
-make_root(PfsView *self, GError **error)
+check_uncovered(const PfsView *self, GError **error)
+{
+    for (char **path = self->named; path != NULL && *path != NULL && self->hidden[0] != NULL; path++) {
+        if (pfs_path_within(self->hidden[0], *path) != NULL) {
+            g_set_error(error, PFS_FAULT, EINVAL, "the mount would cover %s; choose another MOUNTPOINT", *path);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A single file whose name says how to open it is left to the top folder, which also shows its original. */
+static PfsNode *
+make_source_folder(PfsView *self, const PfsSources *sources)
+{
+    if (self->named == NULL || (self->only != NULL && pfs_name_is_decodable(self->options, self->only)))
+        return pfs_node_ref(self->top_folder.node);
+    return pfs_named_new(self, sources);
+}
+
+static bool
+make_root(PfsView *self, const PfsSources *sources, GError **error)
 {
     PfsStamp stamp;
     g_auto(PfsFd) probe = pfs_files_open(self->files, "", O_PATH, error);
@@ -69,9 +73,11 @@ make_root(PfsView *self, GError **error)
     self->top_folder.node = pfs_folder_get(self, (PfsEntry){0}, "", &stamp);
     if (self->only != NULL && !pfs_files_stamp(self->files, self->only, true, &stamp, error))
         return false;
-    g_auto(PfsEntry) plain = {
-        self->only != NULL ? pfs_single_new(self, &stamp) : pfs_node_ref(self->top_folder.node), 0};
+    self->source_folder.node = make_source_folder(self, sources);
     const PfsViewOptions *options = self->options;
+    g_auto(PfsEntry) plain = {self->only != NULL ? pfs_single_new(self, &stamp)
+                              : options->as_union ? pfs_union_root(self->source_folder, self->named != NULL)
+                                                  : pfs_node_ref(self->source_folder.node), 0};
     g_auto(PfsEntry) inner = options->flat ? (PfsEntry){pfs_flat_root(plain), 0} : pfs_entry_copy(plain);
     bool filtered = options->flat || options->merge || options->hide_empty;
     self->root.node = filtered ? pfs_filtered_get((PfsEntry){0}, inner) : pfs_node_ref(inner.node);
@@ -79,7 +85,7 @@ make_root(PfsView *self, GError **error)
 }
 
 PfsView *
-pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *options, PfsCache *cache,
+pfs_view_new(const char *const *sources, const char *mount_point, const PfsViewOptions *options, PfsCache *cache,
              GError **error)
 {
     g_autoptr(PfsView) self = g_new(PfsView, 1);
@@ -97,11 +103,13 @@ pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *
         .by_key = g_hash_table_new(pfs_key_hash, pfs_key_equal),
         .by_number = g_hash_table_new(g_int64_hash, g_int64_equal),
     };
-    if (!open_source(self, source, error))
+    /* Under allow_other no link is followed once mounted, as another user may be able to point it elsewhere. */
+    g_auto(PfsSources) located = {0};
+    if (!pfs_sources_locate(&located, sources, options->allow_other, error) || !open_top(self, &located, error))
         return NULL;
     self->hidden[0] = path_below(self->top, mount_point);
     self->hidden[1] = path_below(self->top, cache->options.index);
-    return make_root(self, error) ? g_steal_pointer(&self) : NULL;
+    return check_uncovered(self, error) && make_root(self, &located, error) ? g_steal_pointer(&self) : NULL;
 }
 
 void
@@ -110,6 +118,7 @@ pfs_view_free(PfsView *self)
     pfs_cache_stop(self->cache);
     pfs_nodes_release_all(self);
     pfs_entry_clear(&self->root);
+    pfs_entry_clear(&self->source_folder);
     pfs_entry_clear(&self->top_folder);
     g_hash_table_unref(self->by_key);
     g_hash_table_unref(self->by_number);
@@ -122,6 +131,7 @@ pfs_view_free(PfsView *self)
         g_free(self->hidden[i]);
     g_free(self->mount_point);
     g_free(self->only);
+    g_strfreev(self->named);
     g_free(self->top);
     g_free(self);
 }

@@ -1,10 +1,10 @@
-/* Puts the tree together from its parts, for one source. The mount and the commands are its clients. */
+/* Puts the tree together from its parts, for the sources that the user names. The mount and the commands are its clients. */
 #pragma once
 #include "fs/tree/tree.h"
 
-/* `source` is a folder or one file. `mount_point`, an absolute path without links or NULL, is never shown.
+/* `sources` are folders and files, at least one. `mount_point`, an absolute path without links or NULL, is never shown.
  * The options and the cache outlive the view. */
-PfsView *pfs_view_new(const char *source, const char *mount_point, const PfsViewOptions *options,
+PfsView *pfs_view_new(const char *const *sources, const char *mount_point, const PfsViewOptions *options,
                       PfsCache *cache, GError **error);
 
 /* Stops the cache's workers, and drops what the client still holds. No call may be under way. */
@@ -17,7 +17,7 @@ void pfs_view_set_client(PfsView *self, const PfsViewClient *client);
 /* Borrowed. */
 PfsEntry pfs_view_root(PfsView *self);
 
-/* The absolute path of the source folder, or of the folder that holds a single source. */
+/* The absolute path of the source folder, or of the nearest folder that holds all named sources. */
 const char *pfs_view_top(PfsView *self);
 PfsFiles *pfs_view_files(PfsView *self);
 PfsVerdictLog *pfs_view_verdicts(PfsView *self);

@@ -21,7 +21,8 @@ _plainfs_options() {
     *)
         _plainfs_offer "${before##*[=:]}" 'on_error= hide_empty flat merge header= keep_suffix prescan charset=
             name_charset= raw= also= password_file= index= shared_index= index_size= memory= spill= spill_dir=
-            threads= max_depth= max_members= max_size= max_ratio= max_window= allow_other uid= gid= umask='
+            threads= max_depth= max_members= max_size= max_ratio= max_window= allow_other uid= gid= umask=
+            lazy by_content owners union nonempty'
         [[ ${COMPREPLY[0]-} != *= ]] || compopt -o nospace
         ;;
     esac
@@ -31,15 +32,24 @@ _plainfs() {
     # shellcheck disable=SC2034 # _init_completion sets them all
     local cur prev words cword split
     _init_completion -s -n : || return
+    local at
+    for ((at = 2; at < COMP_CWORD; at++)); do
+        if [[ ${words[1]} == run && ${COMP_WORDS[at]} == -- ]]; then
+            _command_offset $((at + 1))
+            return
+        fi
+    done
     case $prev in
     -o | --options) _plainfs_options; return ;;
-    --quarantine) _filedir -d; return ;;
+    --quarantine | --output) _filedir -d; return ;;
     --from | --to | --parts | --size) return ;;
     esac
 
     local command='' flags='-o --options --json'
     ((cword == 1)) || command=${words[1]}
     case $command in
+    run) flags='-o --options --strict' ;;
+    unmount) flags=--detach ;;
     status) flags=--json ;;
     index) ;;
     check) flags+=' --quarantine --delete-empty --min-age -n --dry-run --assume-closed' ;;
@@ -50,7 +60,7 @@ _plainfs() {
 
     if [[ $cur == -* || $command == cache ]]; then
         _plainfs_offer '' "$flags -h --help"
-    elif [[ $command == status ]]; then
+    elif [[ $command == status || $command == unmount ]]; then
         local IFS=$'\n' point
         while read -r point; do
             printf -v point %b "$point"
@@ -58,7 +68,7 @@ _plainfs() {
         done < <(findmnt -rn -t fuse.plainfs -o TARGET)
         compopt -o filenames -o dirnames
     else
-        ((cword > 1)) || _plainfs_offer '' 'status index check compact cache'
+        ((cword > 1)) || _plainfs_offer '' 'run unmount status index check compact cache'
         _filedir
     fi
 }

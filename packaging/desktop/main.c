@@ -5,58 +5,23 @@
 #include "decode/base/error.h"
 #include "fs/cli/command.h"
 #include "fs/tree/names.h"
+#include "packaging/desktop/launcher.h"
 #include "packaging/desktop/mounts.h"
 #include "packaging/desktop/notifier.h"
 #include "packaging/desktop/watch.h"
 
-#define OWN_ENTRY "zz-plainfs-browse.desktop"
-#define FOLDER_TYPE "inode/directory"
-
-/* Uses the default for folders, or the next best if somebody has made it us. */
 static bool
-open_in_file_manager(const char *folder, GError **error)
+browse(const char *source, const char *const *lists, GError **error)
 {
-    g_autolist(GAppInfo) programs = g_app_info_get_all_for_type(FOLDER_TYPE);
-    GAppInfo *chosen = g_app_info_get_default_for_type(FOLDER_TYPE, false);
-    if (chosen != NULL)
-        programs = g_list_prepend(programs, chosen);
-    g_autolist(GFile) files = g_list_prepend(NULL, g_file_new_for_path(folder));
-    for (GList *program = programs; program != NULL; program = program->next) {
-        if (g_strcmp0(g_app_info_get_id(program->data), OWN_ENTRY) != 0)
-            return g_app_info_launch(program->data, files, NULL, error);
-    }
-    g_set_error(error, PFS_FAULT, ENOENT, "no file manager is installed to show %s", folder);
-    return false;
-}
-
-static void
-leave_terminal(G_GNUC_UNUSED void *data)
-{
-    setsid();
-}
-
-/* The watcher is a process of its own, because it lasts as long as the mount. */
-static bool
-start_watcher(const char *point, GError **error)
-{
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    const char *arguments[] = {self, "--watch", point, NULL};
-    return g_spawn_async("/", (char **)arguments, NULL,
-                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, leave_terminal, NULL, NULL,
-                         error);
-}
-
-static bool
-browse(const char *source, GError **error)
-{
-    g_autofree char *point = pfs_browse_mount(source, error);
-    if (point == NULL || !start_watcher(point, error))
+    g_autofree char *point = pfs_browse_mount(source, lists, error);
+    /* The watcher is a process of its own, because it lasts as long as the mount. */
+    if (point == NULL || !pfs_browse_spawn("--watch", point, error))
         return false;
     /* In an archive, any lookup waits for the scan. PCManFM makes this one in the thread that draws all its
      * windows, so we do the waiting. The person may unmount meanwhile. */
     g_autofree char *settings = g_build_filename(point, ".directory", NULL);
     bool unmounted = access(settings, F_OK) != 0 && access(point, F_OK) != 0;
-    return unmounted || open_in_file_manager(point, error);
+    return unmounted || pfs_open_elsewhere(point, error);
 }
 
 /* The mount table holds resolved paths. One that no longer resolves may still be in it. */
@@ -72,8 +37,13 @@ run(GDBusConnection *bus, char **argv, GError **error)
 {
     gboolean unmount = false;
     gboolean watch = false;
+    gboolean original = false;
+    g_auto(GStrv) lists = NULL;
     g_auto(GStrv) paths = NULL;
     const GOptionEntry entries[] = {
+        {"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &lists, "Mount options, which plainfs --help lists",
+         "OPTION,..."},
+        {"original", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &original, NULL, NULL},
         {"unmount", 'u', 0, G_OPTION_ARG_NONE, &unmount, "Unmount PATH, or with none, all that was browsed",
          NULL},
         {"watch", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE, &watch, NULL, NULL},
@@ -95,8 +65,10 @@ run(GDBusConnection *bus, char **argv, GError **error)
     g_autofree char *path = paths != NULL ? resolve(paths[0]) : NULL;
     if (unmount)
         return pfs_browse_unmount(path, error);
+    if (original)
+        return pfs_open_elsewhere(path, error);
     if (!watch)
-        return browse(path, error);
+        return browse(path, (const char *const *)lists, error);
     if (bus != NULL)
         pfs_browse_watch(bus, path);
     return true;

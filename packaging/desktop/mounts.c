@@ -1,30 +1,16 @@
 #include "packaging/desktop/mounts.h"
 
 #include <fcntl.h>
-#include <gio/gunixmounts.h>
-#include <linux/limits.h>
+#include <signal.h>
 #include <sys/file.h>
-#include <sys/xattr.h>
 
-#include "fs/fuse/status.h"
+#include "fs/launch/inquiry.h"
+#include "fs/launch/mount_table.h"
+#include "fs/launch/password.h"
 #include "fs/tree/links.h"
 
 /* Leaves room for a number within NAME_MAX. */
 #define MAX_NAME_CHARACTERS 60
-
-/* Runs a program. If it fails, the error is what it wrote on stderr. */
-static bool
-run(const char *const *arguments, GError **error)
-{
-    g_autofree char *complaint = NULL;
-    int status;
-    if (!g_spawn_sync(NULL, (char **)arguments, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, &complaint,
-                      &status, error))
-        return false;
-    if (status != 0)
-        g_set_error_literal(error, PFS_FAULT, EIO, g_strdelimit(g_strchomp(complaint), "\n", ' '));
-    return status == 0;
-}
 
 /* The plainfs that was installed with us, which a desktop session's PATH may lack. */
 static char *
@@ -35,29 +21,20 @@ find_plainfs(void)
     return g_build_filename(folder, "plainfs", NULL);
 }
 
-json_t *
-pfs_browse_status(const char *point)
-{
-    g_autofree char *text = g_malloc(XATTR_SIZE_MAX);
-    ssize_t size = getxattr(point, PFS_BRIEF_STATUS_XATTR, text, XATTR_SIZE_MAX);
-    return size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
-}
-
 /* Maps the point of each plainfs mount in the folder to its source, which is NULL if its daemon has died. */
 static GHashTable *
 list_mounts(const char *folder)
 {
     GHashTable *sources = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    GList *mounts = g_unix_mounts_get(NULL);
-    for (GList *mount = mounts; mount != NULL; mount = mount->next) {
-        const char *point = g_unix_mount_get_mount_path(mount->data);
+    g_autoptr(GPtrArray) table = pfs_mount_table_read();
+    for (unsigned i = 0; i < table->len; i++) {
+        const char *point = ((PfsMounted *)table->pdata[i])->point;
         g_autofree char *parent = g_path_get_dirname(point);
-        if (strcmp(g_unix_mount_get_fs_type(mount->data), "fuse.plainfs") != 0 || strcmp(parent, folder) != 0)
+        if (strcmp(parent, folder) != 0)
             continue;
-        g_autoptr(json_t) status = pfs_browse_status(point);
+        g_autoptr(json_t) status = pfs_inquire_briefly(point);
         g_hash_table_insert(sources, g_strdup(point), pfs_json_get_name(status, "source"));
     }
-    g_list_free_full(mounts, (GDestroyNotify)g_unix_mount_free);
     return sources;
 }
 
@@ -79,8 +56,8 @@ lock_folder(char folder[PATH_MAX], GError **error)
 static bool
 unmount(const char *point, GError **error)
 {
-    g_autoptr(json_t) status = pfs_browse_status(point);
-    if (!run((const char *[]){"fusermount3", "-uz", point, NULL}, error))
+    g_autoptr(json_t) status = pfs_inquire_briefly(point);
+    if (!pfs_unmount(point, true, error))
         return false;
     rmdir(point);
     /* A file manager that waits for a scan would keep it going. */
@@ -110,8 +87,42 @@ make_point(const char *folder, const char *source, GError **error)
     }
 }
 
+/* Lets plainfs ask for a password in a window, with the first program that this desktop has for it. */
+static char **
+environment_for_plainfs(void)
+{
+    static const char *const askers[][2] = {
+        {"zenity", "zenity --entry --hide-text --title=plainfs --text"},
+        {"kdialog", "kdialog --title plainfs --password"},
+        {"ssh-askpass", "ssh-askpass"},
+    };
+    char **environment = g_get_environ();
+    for (size_t i = 0; i < G_N_ELEMENTS(askers); i++) {
+        g_autofree char *program = g_find_program_in_path(askers[i][0]);
+        if (program != NULL)
+            environment = g_environ_setenv(environment, PFS_ASKPASS_VARIABLE, askers[i][1], false);
+    }
+    return environment;
+}
+
+static bool
+mount(const char *source, const char *point, const char *const *lists, GError **error)
+{
+    g_autofree char *plainfs = find_plainfs();
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    /* GVfs looks for a trash folder in each new mount, unless its device is "none". In an archive that would
+     * wait for the whole scan, and every file manager would freeze waiting for GVfs. */
+    g_strv_builder_add_many(builder, plainfs, "-o", "lazy,prescan,fsname=none", NULL);
+    for (; lists != NULL && *lists != NULL; lists++)
+        g_strv_builder_add_many(builder, "-o", *lists, NULL);
+    g_strv_builder_add_many(builder, source, point, NULL);
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    g_auto(GStrv) environment = environment_for_plainfs();
+    return pfs_run_quietly((const char *const *)arguments, environment, error);
+}
+
 char *
-pfs_browse_mount(const char *source, GError **error)
+pfs_browse_mount(const char *source, const char *const *lists, GError **error)
 {
     char folder[PATH_MAX];
     g_auto(PfsFd) lock = lock_folder(folder, error);
@@ -123,7 +134,8 @@ pfs_browse_mount(const char *source, GError **error)
     GHashTableIter each;
     g_hash_table_iter_init(&each, mounts);
     for (void *point, *mounted; g_hash_table_iter_next(&each, &point, &mounted);) {
-        if (mounted == NULL)
+        /* Options would have no effect on the mount that is there. */
+        if (mounted == NULL || (lists != NULL && strcmp(mounted, source) == 0))
             unmount(point, NULL);
         else if (strcmp(mounted, source) == 0)
             return g_strdup(point);
@@ -134,11 +146,7 @@ pfs_browse_mount(const char *source, GError **error)
     g_autofree char *point = make_point(folder, source, error);
     if (point == NULL)
         return NULL;
-    g_autofree char *plainfs = find_plainfs();
-    /* GVfs looks for a trash folder in each new mount, unless its device is "none". In an archive that would
-     * wait for the whole scan, and every file manager would freeze waiting for GVfs. */
-    const char *options = is_folder ? "prescan" : "prescan,fsname=none";
-    if (run((const char *[]){plainfs, "-o", options, source, point, NULL}, error))
+    if (mount(source, point, lists, error))
         return g_steal_pointer(&point);
     rmdir(point);
     return NULL;

@@ -4,13 +4,10 @@
 
 #include "fs/fuse/json.h"
 
-/* The folder that shows `source`, a resolved path. It is mounted unless it already is. The caller frees it.
- */
-char *pfs_browse_mount(const char *source, GError **error);
+/* The folder that shows `source`, a resolved path, for the caller to free. `lists` holds the argument of each -o,
+ * or is NULL. A source that is mounted already is mounted anew only if there are options. */
+char *pfs_browse_mount(const char *source, const char *const *lists, GError **error);
 
 /* Ends the mount whose source is `path` or that holds it; with NULL, all of them. Open files stay readable,
  * unless a scan had to be stopped. */
 bool pfs_browse_unmount(const char *path, GError **error);
-
-/* The brief status of a mount, or NULL once it has ended. */
-json_t *pfs_browse_status(const char *point);

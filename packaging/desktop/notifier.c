@@ -26,7 +26,7 @@ compose_body(const char *const *lines, bool markup)
 
 uint32_t
 pfs_notify(GDBusConnection *bus, uint32_t replaces, const char *summary, const char *const *lines,
-           const char *button)
+           const char *const *buttons)
 {
     g_autoptr(GVariant) abilities = call(bus, "GetCapabilities", NULL, "(as)");
     if (abilities == NULL)
@@ -34,7 +34,10 @@ pfs_notify(GDBusConnection *bus, uint32_t replaces, const char *summary, const c
     g_autofree const char **names = NULL;
     g_variant_get(abilities, "(^a&s)", &names);
     g_autofree char *body = compose_body(lines, g_strv_contains(names, "body-markup"));
-    const char *actions[] = {button, button, NULL};
+    g_autoptr(GStrvBuilder) pairs = g_strv_builder_new();
+    for (; buttons != NULL && *buttons != NULL; buttons++)
+        g_strv_builder_add_many(pairs, *buttons, *buttons, NULL);
+    g_auto(GStrv) actions = g_strv_builder_end(pairs);
     g_autoptr(GVariant) reply = call(bus, "Notify",
                                      g_variant_new("(susss^asa{sv}i)", "plainfs", replaces,
                                                    "package-x-generic", summary, body, actions, NULL, -1),

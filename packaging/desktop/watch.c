@@ -1,14 +1,18 @@
 #include "packaging/desktop/watch.h"
 
+#include "fs/launch/inquiry.h"
+#include "fs/launch/pace.h"
+#include "fs/launch/wording.h"
+#include "packaging/desktop/launcher.h"
 #include "packaging/desktop/mounts.h"
 #include "packaging/desktop/notifier.h"
 
 #define POLL_MS 1000
-/* A scan is long if it needs this many seconds more after it has been watched for one poll. */
-#define LONG_SCAN_SECONDS 2
 /* However bad or large the tree, each kind of news interrupts no more often than this. */
 #define QUIET_TIME (30 * G_TIME_SPAN_SECOND)
 #define MAX_NAMED 3
+#define OPEN_ORIGINAL "Open the original"
+#define ENTER_PASSWORD "Enter the password"
 #define BUS_NAME_DO_NOT_QUEUE 4
 #define BUS_NAME_PRIMARY_OWNER 1
 
@@ -21,11 +25,12 @@ typedef struct {
     GDBusConnection *bus;
     const char *point;
     GMainLoop *loop;
-    json_t *previous; /* the status at the last poll */
-    gint64 previous_time;
+    uint64_t daemon; /* its pid at the last poll */
+    PfsPace pace;
 
     Notice mounted, scanning;
     Notice verdicts[PFS_CLASSES];
+    char *original;             /* the file that the buttons for an unreadable one open, or NULL */
     char *long_scan;            /* the path that `scanning` names */
     uint64_t told[PFS_CLASSES]; /* how many files of each class were known at its last notice */
 } Watch;
@@ -37,9 +42,9 @@ is_quiet(const Notice *notice)
 }
 
 static void
-show(Watch *self, Notice *notice, const char *summary, const char *const *lines, const char *button)
+show(Watch *self, Notice *notice, const char *summary, const char *const *lines, const char *const *buttons)
 {
-    notice->number = pfs_notify(self->bus, notice->number, summary, lines, button);
+    notice->number = pfs_notify(self->bus, notice->number, summary, lines, buttons);
     notice->quiet_until = g_get_monotonic_time() + QUIET_TIME;
 }
 
@@ -48,54 +53,55 @@ tell_mounted(Watch *self, const json_t *status)
 {
     g_autofree char *source = pfs_json_get_name(status, "source");
     const char *lines[] = {source, "To end it later, run “Unmount plainfs folders” from the menu.", NULL};
-    show(self, &self->mounted, "Mounted read-only", lines, "Unmount");
+    show(self, &self->mounted, "Mounted read-only", lines, (const char *[]){"Unmount", NULL});
 }
 
-static const json_t *
-find_scan(const json_t *status, const char *path)
-{
-    const json_t *scans = json_object_get(status, "scans");
-    for (size_t i = 0; i < json_array_size(scans); i++) {
-        g_autofree char *other = pfs_json_get_name(json_array_get(scans, i), "path");
-        if (g_strcmp0(path, other) == 0)
-            return json_array_get(scans, i);
-    }
-    return NULL;
-}
-
-/* At its pace since the last poll; 0 if it has none. */
-static double
-seconds_left(const Watch *self, const json_t *scan, const json_t *before)
-{
-    double done = (double)pfs_json_count(scan, "done");
-    double step = before != NULL ? done - (double)pfs_json_count(before, "done") : 0;
-    double elapsed = (double)(g_get_monotonic_time() - self->previous_time) / G_TIME_SPAN_SECOND;
-    return step > 0 ? ((double)pfs_json_count(scan, "size") - done) / step * elapsed : 0;
-}
-
+/* The notification is kept up to date until the scan ends or the person closes it. */
 static void
 tell_long_scan(Watch *self, const json_t *status)
 {
-    if (self->long_scan != NULL && find_scan(status, self->long_scan) == NULL) {
+    pfs_pace_note(&self->pace, status, g_get_monotonic_time());
+    if (self->long_scan != NULL && g_strcmp0(self->long_scan, self->pace.path) != 0) {
         pfs_notify_close(self->bus, self->scanning.number);
+        self->scanning.number = 0;
         g_clear_pointer(&self->long_scan, g_free);
     }
-    const json_t *scans = json_object_get(status, "scans");
-    for (size_t i = 0; i < json_array_size(scans) && !is_quiet(&self->scanning); i++) {
-        const json_t *scan = json_array_get(scans, i);
-        g_autofree char *path = pfs_json_get_name(scan, "path");
-        double left = seconds_left(self, scan, find_scan(self->previous, path));
-        if (left < LONG_SCAN_SECONDS || g_strcmp0(path, self->long_scan) == 0)
-            continue;
-        g_autofree char *size = g_format_size(pfs_json_count(scan, "size"));
-        g_autofree char *what =
-            g_strdup_printf("%s (%s) needs about %.0f %s more.", path, size, left < 120 ? left : left / 60,
-                            left < 120 ? "seconds" : "minutes");
-        const char *lines[] = {what, "Its folder opens after that. Later visits will not wait.", NULL};
-        show(self, &self->scanning, "Reading a large file for the first time", lines, NULL);
-        g_free(self->long_scan);
-        self->long_scan = g_steal_pointer(&path);
+    bool is_news = self->long_scan == NULL && pfs_pace_is_slow(&self->pace) && !is_quiet(&self->scanning);
+    if (is_news)
+        self->long_scan = g_strdup(self->pace.path);
+    else if (self->scanning.number == 0)
+        return;
+    g_autofree char *progress = pfs_pace_describe(&self->pace);
+    const char *lines[] = {progress, "An archive opens once it has been read. Later visits will not wait.", NULL};
+    show(self, &self->scanning, "Reading a large file for the first time", lines, NULL);
+}
+
+/* The real file that holds what is at a path of the status, which may lead into an archive. NULL if it has gone. */
+static char *
+find_original(const json_t *status, const char *path)
+{
+    g_autofree char *source = pfs_json_get_name(status, "source");
+    g_autofree char *place = g_build_filename(source, path, NULL);
+    while (!g_file_test(place, G_FILE_TEST_EXISTS)) {
+        g_autofree char *inner = place;
+        place = g_path_get_dirname(inner);
     }
+    return g_file_test(place, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&place) : NULL;
+}
+
+/* Chooses the buttons for an unreadable file. A password is asked for when an archive is browsed by itself. */
+static const char *const *
+offer_for(Watch *self, const json_t *status, const json_t *file)
+{
+    static const char *const buttons[] = {ENTER_PASSWORD, OPEN_ORIGINAL, NULL};
+    g_autofree char *source = pfs_json_get_name(status, "source");
+    g_autofree char *path = pfs_json_get_name(file, "path");
+    g_autofree char *kind = pfs_json_get_name(file, "kind");
+    g_free(self->original);
+    self->original = path != NULL ? find_original(status, path) : NULL;
+    bool locked = g_strcmp0(kind, pfs_verdict_kind_name(PFS_UNREADABLE_ENCRYPTED)) == 0 &&
+                  g_strcmp0(self->original, source) != 0;
+    return self->original != NULL ? buttons + !locked : NULL;
 }
 
 static void
@@ -112,31 +118,34 @@ tell_verdicts(Watch *self, const json_t *status, PfsVerdictClass grade)
         return;
     self->told[grade] = count;
 
-    const json_t *sources = json_object_get(status, pfs_verdict_class_name(grade));
-    size_t named = MIN(json_array_size(sources), MAX_NAMED);
+    const json_t *files = json_object_get(status, pfs_verdict_class_name(grade));
+    size_t named = MIN(json_array_size(files), MAX_NAMED);
     g_auto(GStrv) lines = g_new0(char *, named + 2);
     for (size_t i = 0; i < named; i++) {
-        g_autofree char *path = pfs_json_get_name(json_array_get(sources, i), "path");
-        g_autofree char *kind = pfs_json_get_name(json_array_get(sources, i), "kind");
+        g_autofree char *path = pfs_json_get_name(json_array_get(files, i), "path");
+        g_autofree char *kind = pfs_json_get_name(json_array_get(files, i), "kind");
         lines[i] = g_strdup_printf("%s: %s", path, kind);
     }
+    g_autofree char *point = pfs_shell_word(self->point);
     if (count > named)
-        lines[named] = g_strdup("“plainfs status” lists the rest.");
+        lines[named] = g_strconcat("To list the rest, run: plainfs status ", point, NULL);
     g_autofree char *summary = g_strdup_printf("%" G_GUINT64_FORMAT " %s", count, news[grade][count != 1]);
-    show(self, &self->verdicts[grade], summary, (const char *const *)lines, NULL);
+    show(self, &self->verdicts[grade], summary, (const char *const *)lines,
+ grade == PFS_CLASS_UNREADABLE ? offer_for(self, status, json_array_get(files, 0)) : NULL);
 }
 
 static gboolean
 poll_status(void *data)
 {
     Watch *self = data;
-    json_t *status = pfs_browse_status(self->point);
+    g_autoptr(json_t) status = pfs_inquire_briefly(self->point);
     if (status == NULL) {
         g_main_loop_quit(self->loop);
         return G_SOURCE_REMOVE;
     }
     /* The point may have been unmounted and used again since the last poll. */
-    if (pfs_json_count(status, "pid") != pfs_json_count(self->previous, "pid")) {
+    if (pfs_json_count(status, "pid") != self->daemon) {
+        self->daemon = pfs_json_count(status, "pid");
         for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
             self->told[grade] = self->verdicts[grade].quiet_until = 0;
         self->scanning.quiet_until = 0;
@@ -145,22 +154,33 @@ poll_status(void *data)
     tell_long_scan(self, status);
     for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
         tell_verdicts(self, status, grade);
-    json_decref(self->previous);
-    self->previous = status;
-    self->previous_time = g_get_monotonic_time();
     return G_SOURCE_CONTINUE;
 }
 
 static void
-on_button(G_GNUC_UNUSED GDBusConnection *bus, G_GNUC_UNUSED const char *sender,
+on_signal(G_GNUC_UNUSED GDBusConnection *bus, G_GNUC_UNUSED const char *sender,
           G_GNUC_UNUSED const char *path, G_GNUC_UNUSED const char *interface,
-          G_GNUC_UNUSED const char *signal, GVariant *arguments, void *data)
+          const char *signal, GVariant *arguments, void *data)
 {
     Watch *self = data;
     uint32_t number;
-    g_variant_get(arguments, "(u&s)", &number, NULL);
+    if (strcmp(signal, "NotificationClosed") == 0 && g_variant_is_of_type(arguments, G_VARIANT_TYPE("(uu)"))) {
+        g_variant_get(arguments, "(uu)", &number, NULL);
+        if (number == self->scanning.number)
+            self->scanning.number = 0;
+    }
+    if (strcmp(signal, "ActionInvoked") != 0 || !g_variant_is_of_type(arguments, G_VARIANT_TYPE("(us)")))
+        return;
+    const char *button;
+    g_variant_get(arguments, "(u&s)", &number, &button);
+    g_autoptr(GError) error = NULL;
+    bool done = true;
     if (number == self->mounted.number)
-        pfs_browse_unmount(self->point, NULL);
+        done = pfs_browse_unmount(self->point, &error);
+    else if (number == self->verdicts[PFS_CLASS_UNREADABLE].number && self->original != NULL)
+        done = pfs_browse_spawn(strcmp(button, OPEN_ORIGINAL) == 0 ? "--original" : "--", self->original, &error);
+    if (!done)
+        pfs_notify(self->bus, 0, "plainfs failed", (const char *[]){error->message, NULL}, NULL);
 }
 
 /* A name on the bus is a lock that lasts as long as this process and belongs to this session. */
@@ -186,16 +206,17 @@ pfs_browse_watch(GDBusConnection *bus, const char *point)
         return;
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, false);
     Watch self = {.bus = bus, .point = point, .loop = loop};
-    unsigned button =
-        g_dbus_connection_signal_subscribe(bus, PFS_NOTIFICATIONS, PFS_NOTIFICATIONS, "ActionInvoked", NULL,
-                                           NULL, G_DBUS_SIGNAL_FLAGS_NONE, on_button, &self, NULL);
+    unsigned subscription =
+        g_dbus_connection_signal_subscribe(bus, PFS_NOTIFICATIONS, PFS_NOTIFICATIONS, NULL, NULL,
+                                           NULL, G_DBUS_SIGNAL_FLAGS_NONE, on_signal, &self, NULL);
     if (poll_status(&self)) {
         g_timeout_add(POLL_MS, poll_status, &self);
         g_main_loop_run(loop);
     }
-    g_dbus_connection_signal_unsubscribe(bus, button);
+    g_dbus_connection_signal_unsubscribe(bus, subscription);
     pfs_notify_close(bus, self.mounted.number);
     pfs_notify_close(bus, self.scanning.number);
-    json_decref(self.previous);
+    pfs_pace_clear(&self.pace);
+    g_free(self.original);
     g_free(self.long_scan);
 }

@@ -1,4 +1,4 @@
-/* Tells the person what a file manager cannot show: long scans, corrupt sources, and how to unmount. */
+/* Tells the person what a file manager cannot show: long scans, damaged files, and how to unmount. */
 #pragma once
 #include <gio/gio.h>
 

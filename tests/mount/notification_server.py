@@ -32,7 +32,7 @@ def answer(_bus, _sender, _path, _interface, method, arguments, call):
 
 
 def press_button(*_):
-    number, action = sys.stdin.readline().split()
+    number, action = sys.stdin.readline().strip().split(" ", 1)
     bus.emit_signal(None, PATH, NAME, "ActionInvoked", GLib.Variant("(us)", [int(number), action]))
     return True
 

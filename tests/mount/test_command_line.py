@@ -26,12 +26,13 @@ def test_help_and_version(plainfs):
 
 
 @pytest.mark.parametrize("call, complaint", [
-    ("", "expected SOURCE and MOUNTPOINT"),
-    ("source mnt third", "expected SOURCE and MOUNTPOINT"),
+    ("", "expected a SOURCE"),
+    ("source mnt third", "cannot use mnt"),
     ("--fast source mnt", "--fast"),
     ("absent mnt", "absent"),
     ("pipe mnt", "must be a folder or a regular file"),
-    ("source file", "mount point file"),
+    ("source file", "did you mean: plainfs file source"),
+    ("source pipe", "mount point pipe"),
     ("-o colour source mnt", "colour"),
     ("-o memory=lots source mnt", "a size such as 512M"),
     ("-o memory=-1 source mnt", "a size such as 512M"),
@@ -80,7 +81,7 @@ def test_a_killed_daemon_leaves_errors_and_not_an_empty_folder(plainfs):
     mount.daemon.kill()
     mount.daemon.wait()
     assert errno_of(os.listdir, mount.point) in (errno.ENOTCONN, errno.ECONNABORTED)
-    assert b"fusermount3 -u" in plainfs.run(plainfs.source, mount.point).stderr
+    assert b"plainfs unmount" in plainfs.run(plainfs.source, mount.point).stderr
     mount.unmount(-signal.SIGKILL)
 
 

@@ -16,7 +16,8 @@ from inputs import gz, tgz, write_tree
 ENTRIES = Path(__file__).parents[2] / "packaging" / "desktop"
 BROWSE = PROGRAM.with_name("plainfs-browse")
 BROWSE_ENTRY = "zz-plainfs-browse.desktop"
-BUS_CONFIG = """<busconfig><type>session</type><listen>unix:tmpdir=/tmp</listen><policy context="default">
+BUS_CONFIG = """<busconfig><type>session</type><listen>unix:tmpdir=/tmp</listen>
+    <servicedir>services</servicedir><policy context="default">
     <allow own="*"/><allow send_destination="*"/><allow receive_sender="*"/></policy></busconfig>"""
 
 

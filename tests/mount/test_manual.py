@@ -47,6 +47,8 @@ def test_the_man_page_agrees_with_the_help(helped):
 
     documented = {text.split()[0]: flags_in(tags(shared) + tags(text)) for text in commands}
     documented["status"] -= {"-o", "--options"}
+    documented["run"] -= {"--json"}
+    documented["unmount"] -= {"-o", "--options", "--json"}
     assert documented | {MOUNT: flags_in(tags(sections["FLAGS"]))} == flags
     assert re.findall(r"^plainfs ([a-z]*)", sections["SYNOPSIS"], re.M) == list(flags)
     assert set(tags(sections["OPTIONS"])) == options

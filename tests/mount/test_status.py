@@ -58,12 +58,11 @@ def test_other_users_are_told_nothing(plainfs):
     assert done.returncode == 2 and b"user who mounted" in done.stderr and done.stdout == b""
 
 
-def test_only_the_root_of_a_mount_has_a_status(plainfs):
+def test_only_a_mount_has_a_status(plainfs):
     plainfs.write({"d/a": b""})
     mount = plainfs.mount()
-    for place in (plainfs.source, mount / "d"):
-        done = plainfs.run("status", place)
-        assert done.returncode == 2 and b"not the mount point" in done.stderr
+    done = plainfs.run("status", plainfs.source)
+    assert done.returncode == 2 and b"not in a plainfs mount" in done.stderr
     assert errno_of(os.getxattr, mount.point, "user.plainfs.status.x") == errno.ENODATA
 
 

@@ -1,0 +1,72 @@
+#include "fs/launch/guest.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PLACEHOLDER "{}"
+#define EXIT_NOT_RUNNABLE 126
+#define EXIT_NOT_FOUND 127
+
+static G_GNUC_NORETURN void
+become(const char *const *command, const char *mount_point, const sigset_t *mask)
+{
+    /* These are ignored for plainfs's own sake. */
+    signal(SIGIO, SIG_DFL);
+    signal(SIGXFSZ, SIG_DFL);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    char **words = g_new0(char *, g_strv_length((char **)command) + 1);
+    bool inside = true;
+    for (size_t i = 0; command[i] != NULL; i++) {
+        GString *word = g_string_new(command[i]);
+        inside &= g_string_replace(word, PLACEHOLDER, mount_point, 0) == 0;
+        words[i] = g_string_free(word, false);
+    }
+    /* "./report.sh" means the file that the user sees while typing, if there is one. */
+    bool is_here = strchr(command[0], '/') != NULL && access(words[0], F_OK) == 0;
+    const char *program = is_here ? g_canonicalize_filename(words[0], NULL) : words[0];
+    if (inside && (chdir(mount_point) != 0 || !g_setenv("PWD", mount_point, true))) {
+        g_warning("cannot enter the mount: %s", g_strerror(errno));
+        _exit(EXIT_NOT_RUNNABLE);
+    }
+    execvp(program, words);
+    int code = errno;
+    g_warning("cannot run %s: %s", command[0], g_strerror(code));
+    _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
+}
+
+/* The terminal sends Ctrl-C to the command too. */
+static bool
+is_to_be_passed_on(const siginfo_t *received)
+{
+    bool typed = received->si_code == SI_KERNEL && received->si_signo != SIGHUP;
+    return received->si_signo != SIGCHLD && !typed;
+}
+
+bool
+pfs_guest_run(const char *const *command, const char *mount_point, void (*tick)(void *data), void *data,
+              int *wait_status, GError **error)
+{
+    static const int signals[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+    sigset_t awaited;
+    sigset_t usual;
+    sigemptyset(&awaited);
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        sigaddset(&awaited, signals[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &awaited, &usual);
+    pid_t child = fork();
+    if (child == 0)
+        become(command, mount_point, &usual);
+    pid_t ended = child;
+    while (child > 0 && (ended = waitpid(child, wait_status, WNOHANG)) == 0) {
+        siginfo_t received;
+        if (sigtimedwait(&awaited, &received, &(struct timespec){.tv_sec = 1}) < 0)
+            tick(data);
+        else if (is_to_be_passed_on(&received))
+            kill(child, received.si_signo);
+    }
+    int code = errno;
+    sigprocmask(SIG_SETMASK, &usual, NULL);
+    return ended > 0 || pfs_fault(error, code, "running %s", command[0]);
+}

@@ -1,0 +1,26 @@
+/* Finds and ends the plainfs mounts in the kernel's mount table. */
+#pragma once
+#include <sys/types.h>
+
+#include "decode/base/error.h"
+
+typedef struct {
+    char *point;
+    char *name; /* its SOURCE, unless -o fsname gave another */
+    bool own;   /* this user has mounted it */
+} PfsMounted;
+
+/* An array of pointers to PfsMounted, oldest first. It asks no daemon. */
+GPtrArray *pfs_mount_table_read(void);
+
+/* The innermost mount in which the path lies, even if its daemon has died, or NULL. It belongs to the table. */
+const PfsMounted *pfs_mount_table_find(const GPtrArray *table, const char *path);
+
+/* The mount whose mount point is this very path, or NULL. */
+const PfsMounted *pfs_mount_table_find_point(const GPtrArray *table, const char *path);
+
+/* Fails with EBUSY while a program uses the mount, unless it is to `detach`. */
+PFS_CHECKED bool pfs_unmount(const char *point, bool detach, GError **error);
+
+/* Runs a program to its end. If it fails, the error is what it wrote on stderr. `environment` may be NULL. */
+PFS_CHECKED bool pfs_run_quietly(const char *const *arguments, char **environment, GError **error);

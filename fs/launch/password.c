@@ -1,0 +1,172 @@
+#include "fs/launch/password.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <termios.h>
+
+#include "fs/fuse/sandbox.h"
+#include "fs/tree/names.h"
+#include "fs/view/survey.h"
+
+#define ATTEMPTS 3
+/* A missing or wrong password shows in the first bytes, so a trial stops after this much, or this long. */
+#define TRIAL_BYTES (4 << 20)
+#define TRIAL_TIME (2 * G_TIME_SPAN_SECOND)
+#define TRIAL_POLL (5 * G_TIME_SPAN_MILLISECOND)
+/* Each trial takes a process, and archives that belong together share their password. */
+#define MAX_TRIED 4
+#define EXIT_LOCKED 3
+
+static bool
+can_be_encrypted(const char *path)
+{
+    uint8_t head[PFS_HEAD_SIZE];
+    g_auto(PfsFd) fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t size = fd >= 0 ? pread(fd, head, sizeof head, 0) : 0;
+    const PfsFormat *format = size > 0 ? pfs_format_by_head(head, size) : NULL;
+    return format == &pfs_format_zip || format == &pfs_format_7z;
+}
+
+static void
+leave_if_locked(G_GNUC_UNUSED void *data, const PfsSurveyed *surveyed)
+{
+    if (pfs_entry_verdict(surveyed->entry).kind == PFS_UNREADABLE_ENCRYPTED)
+        _exit(EXIT_LOCKED);
+}
+
+static void
+drop_message(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
+             G_GNUC_UNUSED const char *message, G_GNUC_UNUSED void *data)
+{
+}
+
+/* Whatever else is wrong with the archive is for the mount to report. */
+static G_GNUC_NORETURN void
+try_reading(const char *path, PfsViewOptions view_options, PfsCacheOptions options)
+{
+    g_log_set_default_handler(drop_message, NULL);
+    view_options.flat = view_options.merge = view_options.hide_empty = view_options.lazy = false;
+    options.index = options.shared_index = NULL;
+    options.spill = 0;
+    options.verdicts_only = true;
+    PfsCache *cache = pfs_cache_new(&options, NULL);
+    PfsView *view =
+        cache != NULL ? pfs_view_new((const char *[]){path, NULL}, NULL, &view_options, cache, NULL) : NULL;
+    if (view == NULL)
+        _exit(0);
+    pfs_sandbox_enter(cache);
+    pfs_cache_start(cache);
+    PfsSurvey *survey =
+        pfs_survey_start(view, &(PfsSurveyor){.effort = PFS_EFFORT_WAIT, .visit = leave_if_locked});
+    gint64 deadline = g_get_monotonic_time() + TRIAL_TIME;
+    while (!pfs_survey_wait(survey, TRIAL_POLL).finished && cache->decoded_bytes < TRIAL_BYTES &&
+           g_get_monotonic_time() < deadline)
+        continue;
+    _exit(0);
+}
+
+/* A child does the reading, because that takes threads and parses untrusted bytes. */
+static bool
+is_locked(const char *path, const PfsViewOptions *view, PfsCacheOptions cache, const char *password)
+{
+    cache.decode.password = password;
+    pid_t child = fork();
+    if (child == 0)
+        try_reading(path, *view, cache);
+    int status;
+    return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && WIFEXITED(status) &&
+           WEXITSTATUS(status) == EXIT_LOCKED;
+}
+
+static void
+interrupt_reading(G_GNUC_UNUSED int signal)
+{
+}
+
+/* Ctrl-C ends the process as usual, but only once the terminal echoes again. */
+static char *
+ask_on_terminal(const char *question, GError **error)
+{
+    struct termios usual;
+    if (tcgetattr(STDIN_FILENO, &usual) != 0) {
+        pfs_set_fault(error, errno, "asking for the password");
+        return NULL;
+    }
+    struct termios hidden = usual;
+    hidden.c_lflag &= ~(tcflag_t)ECHO;
+    struct sigaction before;
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt_reading}, &before);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &hidden);
+    fprintf(stderr, "%s ", question);
+    char line[PATH_MAX];
+    ssize_t size = read(STDIN_FILENO, line, sizeof line);
+    bool interrupted = size < 0 && errno == EINTR;
+    tcsetattr(STDIN_FILENO, TCSANOW, &usual);
+    sigaction(SIGINT, &before, NULL);
+    fputc('\n', stderr);
+    if (interrupted)
+        raise(SIGINT);
+    return g_strndup(line, MAX(size, 0));
+}
+
+static char *
+ask_in_window(const char *command, const char *question, GError **error)
+{
+    g_autofree char *word = g_shell_quote(question);
+    g_autofree char *line = g_strjoin(" ", command, word, NULL);
+    g_autofree char *answer = NULL;
+    int status;
+    if (!g_spawn_command_line_sync(line, &answer, NULL, &status, error))
+        return NULL;
+    if (status == 0)
+        return g_steal_pointer(&answer);
+    g_set_error_literal(error, PFS_FAULT, ECANCELED, "no password was given, so nothing was mounted");
+    return NULL;
+}
+
+static bool
+unlock(const char *path, const PfsViewOptions *view, const PfsCacheOptions *cache, char **password,
+       GError **error)
+{
+    const char *command = g_getenv(PFS_ASKPASS_VARIABLE);
+    g_autofree char *base = g_path_get_basename(path);
+    g_autofree char *name = pfs_name_printable(base);
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        g_autofree char *question =
+            g_strdup_printf("%sPassword for %s:", attempt > 0 ? "That was wrong. " : "", name);
+        g_autofree char *answer =
+            command != NULL ? ask_in_window(command, question, error) : ask_on_terminal(question, error);
+        if (answer == NULL)
+            return false;
+        answer[strcspn(answer, "\r\n")] = '\0';
+        if (*answer == '\0')
+            return true;
+        if (!is_locked(path, view, *cache, answer)) {
+            *password = g_steal_pointer(&answer);
+            return true;
+        }
+    }
+    g_set_error(error, PFS_FAULT, EKEYREJECTED,
+                "the password for %s is wrong; give an empty one to see what needs none", base);
+    return false;
+}
+
+bool
+pfs_password_ask(const char *const *sources, const PfsViewOptions *view, const PfsCacheOptions *cache,
+                 char **password, GError **error)
+{
+    /* A job in the background would be stopped for asking. */
+    pid_t in_front = tcgetpgrp(STDIN_FILENO);
+    bool on_terminal = isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && (in_front < 0 || in_front == getpgrp());
+    if (!on_terminal && g_getenv(PFS_ASKPASS_VARIABLE) == NULL)
+        return true;
+    for (unsigned tried = 0; *sources != NULL && tried < MAX_TRIED; sources++) {
+        if (!can_be_encrypted(*sources))
+            continue;
+        tried++;
+        if (is_locked(*sources, view, *cache, NULL))
+            return unlock(*sources, view, cache, password, error);
+    }
+    return true;
+}

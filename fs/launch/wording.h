@@ -1,0 +1,12 @@
+/* Helps a message to say what the user should type. */
+#pragma once
+#include <glib.h>
+
+/* The choice that the word is most likely a slip for, or NULL if none is near. `choices` ends with NULL. */
+const char *pfs_nearest_word(const char *word, const char *const *choices);
+
+/* The text as one word of a shell command, in quotes only if it needs them. The caller frees it. */
+char *pfs_shell_word(const char *text);
+
+/* The path from the working folder if it lies below that, or else as it is. The caller frees it. */
+char *pfs_short_path(const char *absolute);

@@ -1,0 +1,211 @@
+#include "fs/view/named.h"
+
+#include "fs/archive/archive.h"
+#include "fs/reshape/wrapper.h"
+#include "fs/tree/folder.h"
+#include "fs/tree/names.h"
+#include "fs/tree/plain.h"
+#include "fs/view/content.h"
+
+/* The cookies below this are for "." and "..". */
+#define FIRST_COOKIE 3
+
+typedef struct {
+    char *shown, *path;
+    const char *name; /* the last name of the path, or empty for a folder */
+    bool folder;
+    bool by_content;
+    /* These are guarded by the folder's lock. They say what the content was, and in which version. */
+    PfsSuffix content;
+    PfsStamp identified;
+} Item;
+
+typedef struct {
+    PfsWrapper wrapper;
+    Item *items;
+    uint32_t count;
+    GHashTable *by_name;
+    pthread_mutex_t lock;
+} Named;
+
+typedef struct {
+    PfsListing listing;
+    Named *folder;
+} Listing;
+
+static bool
+recall_content(Named *self, const Item *item, const PfsStamp *stamp, PfsSuffix *content)
+{
+    PFS_LOCKED(&self->lock);
+    *content = item->content;
+    return pfs_stamp_same_version(&item->identified, stamp);
+}
+
+static bool
+find_content(Named *self, Item *item, const PfsStamp *stamp, PfsSuffix *content, GError **error)
+{
+    if (recall_content(self, item, stamp, content))
+        return true;
+    PfsView *view = self->wrapper.node.view;
+    g_autoptr(PfsFile) file = pfs_file_new(view->files, item->path, true, stamp);
+    if (!pfs_content_identify(&file->source, item->path, &view->cache->options.decode, content, error))
+        return false;
+    PFS_LOCKED(&self->lock);
+    item->content = *content;
+    item->identified = *stamp;
+    return true;
+}
+
+static bool
+make_child(Named *self, Item *item, PfsChild *child, GError **error)
+{
+    PfsView *view = self->wrapper.node.view;
+    PfsEntry folder = {&self->wrapper.node, 0};
+    bool archive;
+    const char *name = item->name;
+    bool decoded = name[pfs_name_stem(view->options, name, &archive)] != '\0';
+    pfs_child_init(child, item->shown, item - self->items + FIRST_COOKIE, 0, 0);
+    PfsStamp stamp;
+    PfsSuffix content = {0};
+    if (!pfs_files_stamp(view->files, item->path, !item->folder, &stamp, error))
+        return false;
+    if (item->folder ? !S_ISDIR(stamp.mode) : !S_ISREG(stamp.mode))
+        return pfs_fault(error, ENOENT, "%s was replaced", item->path);
+    if (item->by_content && !find_content(self, item, &stamp, &content, error))
+        return false;
+    archive |= content.format != NULL && content.archive;
+    child->attr.stat.st_mode = item->folder ? S_IFDIR : archive ? 0 : S_IFREG;
+
+    PfsNode *node;
+    if (item->folder)
+        node = pfs_folder_get(view, folder, item->path, &stamp);
+    else if (content.format != NULL)
+        node = pfs_decoded_file_get_as(view, folder, item->shown, item->path, true, &stamp, &content);
+    else if (decoded || view->cache->options.decode.charset != NULL)
+        node = pfs_decoded_file_get(view, folder, item->shown, item->path, true, &stamp);
+    else
+        node = pfs_plain_get(view, folder, item->path, true, &stamp, &child->attr);
+    pfs_child_set_node(child, node, folder);
+    child->ready = pfs_is_plain(node);
+    return true;
+}
+
+static bool
+listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **error)
+{
+    Named *self = ((Listing *)listing)->folder;
+    return make_child(self, &self->items[position], child, error);
+}
+
+static uint32_t
+listing_position_after(PfsListing *listing, uint64_t cookie)
+{
+    return cookie < FIRST_COOKIE ? 0 : MIN(cookie - FIRST_COOKIE + 1, listing->count);
+}
+
+static void
+listing_destroy(PfsListing *listing)
+{
+    pfs_node_unref(&((Listing *)listing)->folder->wrapper.node);
+    g_free(listing);
+}
+
+static PfsListing *
+named_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, G_GNUC_UNUSED PfsFreshness freshness,
+           G_GNUC_UNUSED GError **error)
+{
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
+    Listing *listing = g_new(Listing, 1);
+    *listing = (Listing){{&ops, ((Named *)node)->count, false}, (Named *)pfs_node_ref(node)};
+    return &listing->listing;
+}
+
+static bool
+named_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+{
+    Named *self = (Named *)node;
+    Item *item = g_hash_table_lookup(self->by_name, name);
+    return item != NULL ? make_child(self, item, child, error) : pfs_fault(error, ENOENT, "%s", name);
+}
+
+static void
+named_clear(PfsNode *node)
+{
+    Named *self = (Named *)node;
+    for (uint32_t i = 0; i < self->count; i++) {
+        g_free(self->items[i].shown);
+        g_free(self->items[i].path);
+    }
+    g_free(self->items);
+    g_hash_table_unref(self->by_name);
+    pfs_wrapper_clear(node);
+}
+
+/* One folder could not hold two sources of one name, so a second "app.log.gz" counts as "app~2.log.gz". The
+ * result belongs to `taken`. */
+static const char *
+unique_name(const PfsViewOptions *options, const char *name, bool folder, GHashTable *taken)
+{
+    bool archive = false;
+    size_t length = folder ? strlen(name) : pfs_name_stem(options, name, &archive);
+    g_autofree char *stem = g_strndup(name, length);
+    char *unique = g_strdup(name);
+    for (unsigned number = 2; g_hash_table_contains(taken, unique); number++) {
+        g_autofree char *tag = g_strdup_printf("%u", number);
+        g_autofree char *tagged = pfs_name_tagged(stem, tag, 1, folder || archive);
+        g_autofree char *whole = g_strconcat(tagged, name + length, NULL);
+        g_free(unique);
+        unique = pfs_name_shortened(whole);
+    }
+    g_hash_table_add(taken, unique);
+    return unique;
+}
+
+/* Whether the name does not say how to open the file, and `raw` does not ask to leave it alone. */
+static bool
+says_nothing(const PfsViewOptions *options, const char *name)
+{
+    for (char **suffix = options->raw; suffix != NULL && *suffix != NULL; suffix++) {
+        if (pfs_has_suffix(name, strlen(name), *suffix))
+            return false;
+    }
+    return !pfs_name_is_decodable(options, name);
+}
+
+PfsNode *
+pfs_named_new(PfsView *view, const PfsSources *sources)
+{
+    static const PfsNodeOps ops = {.stat = pfs_wrapper_stat,
+                                   .list = named_list,
+                                   .lookup = named_lookup,
+                                   .member_path = pfs_wrapper_path,
+                                   .clear = named_clear};
+    const PfsViewOptions *options = view->options;
+    uint32_t count = g_strv_length(sources->paths);
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree PfsNameClaim *claims = g_new(PfsNameClaim, count);
+    for (uint32_t i = 0; i < count; i++) {
+        bool folder = sources->folder[i];
+        claims[i] = (PfsNameClaim){.source = unique_name(options, sources->names[i], folder, taken),
+                                   .folder = folder,
+                                   .decoded = !folder && pfs_name_is_decodable(options, sources->names[i])};
+    }
+    pfs_names_assign(options, claims, count, false);
+
+    Named *self = pfs_wrapper_new(sizeof *self, &ops, pfs_wrapper_key(view->top_folder, "named"), (PfsEntry){0},
+                                  view->top_folder);
+    self->items = g_new(Item, count);
+    self->count = count;
+    self->by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    pthread_mutex_init(&self->lock, NULL);
+    for (uint32_t i = 0; i < count; i++) {
+        Item *item = &self->items[i];
+        *item = (Item){.shown = claims[i].shown != NULL ? claims[i].shown : g_strdup(claims[i].source),
+                       .path = g_strdup(sources->paths[i]),
+                       .folder = sources->folder[i],
+                       .by_content = !sources->folder[i] && says_nothing(options, sources->names[i])};
+        item->name = item->path + strlen(item->path) - strlen(sources->folder[i] ? "" : sources->names[i]);
+        g_hash_table_insert(self->by_name, item->shown, item);
+    }
+    return pfs_node_publish(&self->wrapper.node);
+}
