@@ -285,10 +285,10 @@ pfs_database_check(PfsDatabase *self, GError **error)
         disconnect(self);
     self->retry_at = 0;
     PfsStamp stamp;
-    bool usable = (self->connection.sqlite != NULL && try_reading(self, NULL)) ||
-                  (pfs_connection_stamp(&self->connection, &stamp, error) &&
-                   (stamp.size > 0 || pfs_fault(error, ENODATA, "it holds no index")) &&
-                   try_reading(self, error));
+    bool usable =
+        (self->connection.sqlite != NULL && try_reading(self, NULL)) ||
+        (pfs_connection_stamp(&self->connection, &stamp, error) &&
+         (stamp.size > 0 || pfs_fault(error, ENODATA, "it holds no index")) && try_reading(self, error));
     end_reading(self);
     return usable;
 }

@@ -1,7 +1,7 @@
 #include "cache/store/indexes.h"
 
-#include "cache/store/fingerprint.h"
 #include "cache/store/envelope.h"
+#include "cache/store/fingerprint.h"
 #include "decode/scan/review.h"
 
 /* A file this small is read in one request, so where its own key does not find its index, it is scanned. */
@@ -108,7 +108,8 @@ weigh(const PfsIndexed *self, const PfsProvenance *now, const PfsEnvelope *envel
         return EVIDENCE_NONE;
     g_autoptr(PfsSource) tap = pfs_fingerprint_tap(input);
     uint64_t fingerprint;
-    bool same = find_fingerprint(envelope->seal, tap, UINT64_MAX, &fingerprint) && fingerprint == then->fingerprint;
+    bool same =
+        find_fingerprint(envelope->seal, tap, UINT64_MAX, &fingerprint) && fingerprint == then->fingerprint;
     return same ? EVIDENCE_READ : EVIDENCE_NONE;
 }
 
@@ -130,7 +131,8 @@ find(const PfsIndexed *self, PfsStore *store, PfsSource *input)
     for (unsigned i = 0; i < entry.head_key_count; i++) {
         g_auto(PfsEnvelope) envelope = {0};
         if (!pfs_envelope_load(&envelope, store, entry.head_keys[i], &self->origin->source) ||
-            !pfs_index_is_trusted(envelope.index, self->setup) || (i > 0 && envelope.provenance.voucher == refuted))
+            !pfs_index_is_trusted(envelope.index, self->setup) ||
+            (i > 0 && envelope.provenance.voucher == refuted))
             continue;
         Evidence evidence = weigh(self, &now, &envelope, input);
         refuted = envelope.provenance.voucher;
@@ -162,7 +164,7 @@ save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap, c
 {
     g_auto(PfsEnvelope) envelope = {.provenance = provenance_of(self), .index = pfs_index_ref(index)};
     envelope.lineage = lost != NULL || was_clear ? pfs_indexed_lineage(lost, self->key)
-                                               : new_lineage(self, &envelope.provenance);
+                                                 : new_lineage(self, &envelope.provenance);
     PfsStoreEntry entry = {.pinned = lost != NULL, .replaces = was_clear, .replaced_key = self->key};
     entry.head_key_count = head_keys(self, &envelope.provenance, entry.head_keys);
     if (pfs_envelope_needs_seal(index))

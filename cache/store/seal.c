@@ -31,7 +31,8 @@ PfsSeal *
 pfs_seal_new(PfsSource *source, PfsKey name)
 {
     PfsSeal *self = g_new(PfsSeal, 1);
-    *self = (PfsSeal){.refs = 1, .name = name, .lock = PTHREAD_MUTEX_INITIALIZER, .source = pfs_source_ref(source)};
+    *self = (PfsSeal){
+        .refs = 1, .name = name, .lock = PTHREAD_MUTEX_INITIALIZER, .source = pfs_source_ref(source)};
     return self;
 }
 
@@ -127,7 +128,8 @@ run_cipher(PfsSeal *self, PfsNonce nonce, bool closing, const uint8_t *from, siz
     int count;
     g_autoptr(EVP_CIPHER_CTX) cipher = EVP_CIPHER_CTX_new();
     if (cipher != NULL &&
-        EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, self->key, (const uint8_t *)&nonce, closing) == 1 &&
+        EVP_CipherInit_ex(cipher, EVP_aes_256_gcm(), NULL, self->key, (const uint8_t *)&nonce, closing) ==
+            1 &&
         EVP_CipherUpdate(cipher, to, &count, from, (int)size) == 1)
         return g_steal_pointer(&cipher);
     library_failed(error);

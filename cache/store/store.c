@@ -269,7 +269,8 @@ pfs_store_check_shared(PfsStore *self, GError **error)
 }
 
 PfsStore *
-pfs_store_new(PfsChunks *chunks, PfsBudget *budget, PfsDatabase *own, PfsDatabase *shared, PfsDatabase *scratch)
+pfs_store_new(PfsChunks *chunks, PfsBudget *budget, PfsDatabase *own, PfsDatabase *shared,
+              PfsDatabase *scratch)
 {
     static const PfsWriterOps ops = {write_batch, end_reading};
     PfsStore *self = g_new(PfsStore, 1);

@@ -22,8 +22,8 @@ void pfs_writer_free(PfsWriter *self);
 /* Starts the thread now. The first use would else start it, and pass on its own thread's priority. */
 void pfs_writer_start(PfsWriter *self);
 
-/* Waits until the budget has room for the item. Beyond that there may be one large item and some hundred small
- * ones, so that a small one seldom waits for a large one. */
+/* Waits until the budget has room for the item. Beyond that there may be one large item and some hundred
+ * small ones, so that a small one seldom waits for a large one. */
 void pfs_writer_add(PfsWriter *self, void *item, uint64_t size);
 
 /* Waits until all that was added is written. */

@@ -7,8 +7,8 @@ typedef PfsCatalogBuilder *(*PfsNewCatalog)(const void *catalog_data, unsigned l
                                             int spill_folder);
 
 typedef struct {
-    PfsKey key; /* stands for the input's bytes and for every option that affects the scan */
-    PfsKey options;  /* these two are as in PfsIndexed */
+    PfsKey key;     /* stands for the input's bytes and for every option that affects the scan */
+    PfsKey options; /* these two are as in PfsIndexed */
     const char *top;
     PfsSource *input;
     PfsFile *origin; /* the source file in which the input lies */

@@ -160,8 +160,9 @@ pfs_scan_run(PfsScanRun *self, GError **error)
     pfs_source_init(&self->input, &ops, stream->recipe.input->size);
     self->is_scanning = true;
     PfsIndexed indexed = indexed_of(stream);
-    PfsIndex *followed =
-        self->lost == NULL && may_be_stored(stream) ? pfs_indexed_follow(&indexed, store, &self->input) : NULL;
+    PfsIndex *followed = self->lost == NULL && may_be_stored(stream)
+                             ? pfs_indexed_follow(&indexed, store, &self->input)
+                             : NULL;
     stream->cache->counters.indexes_loaded += followed != NULL;
     if (followed != NULL)
         return followed;

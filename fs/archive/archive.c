@@ -256,8 +256,8 @@ decoded_ops(void)
     return &ops;
 }
 
-/* The inode number outlasts a rename that keeps the suffixes. Hard links to an archive get one each, because a
- * folder cannot have two names. */
+/* The inode number outlasts a rename that keeps the suffixes. Hard links to an archive get one each, because
+ * a folder cannot have two names. */
 static uint64_t
 inode_seed(const PfsView *view, const char *path, const PfsStamp *stamp)
 {
@@ -272,7 +272,7 @@ inode_seed(const PfsView *view, const char *path, const PfsStamp *stamp)
 /* Makes the node of a source file or a set of pieces. It takes over the layers. */
 static PfsNode *
 publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
-               PfsLayers layers)
+               PfsLayers layers, const PfsSuffix *content)
 {
     const PfsViewOptions *options = parent.node->view->options;
     layers.budget = pfs_options_size_limit(options, layers.bytes->size);
@@ -281,13 +281,16 @@ publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
     PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, name, layers);
     self->mode = origin->stamp.mode & 07777;
     self->mtime = layers.joined != NULL ? layers.joined->mtime : origin->stamp.mtime;
-    pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
+    if (content != NULL)
+        pfs_layers_start_as(&self->layers, &self->node, self->name, content);
+    else
+        pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
     return pfs_node_publish(&self->node);
 }
 
 PfsNode *
-pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
-                     const PfsStamp *stamp)
+pfs_decoded_file_get_as(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
+                        const PfsStamp *stamp, const PfsSuffix *content)
 {
     /* Another host sees other inode numbers, so only the node's key has them. */
     PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
@@ -300,7 +303,7 @@ pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const ch
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
     PfsLayers layers = {.key = stored_key, .bytes = pfs_source_ref(&origin->source)};
     const char *slash = strrchr(path, '/');
-    return publish_source(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers);
+    return publish_source(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers, content);
 }
 
 PfsNode *
@@ -321,7 +324,7 @@ pfs_decoded_set_get(PfsEntry parent, const char *shown, const char *folder_path,
         .key = joined->key, .bytes = pfs_source_ref(&joined->source), .joined = pfs_joined_ref(joined)};
     if (refusal != NULL)
         layers.verdict = (PfsVerdict){refusal->code, g_strdup(refusal->message)};
-    return publish_source(joined->identity, joined->files->pdata[0], parent, shown, set->whole, layers);
+    return publish_source(joined->identity, joined->files->pdata[0], parent, shown, set->whole, layers, NULL);
 }
 
 bool
@@ -341,4 +344,11 @@ pfs_child_learn_type(PfsChild *self)
     if (pfs_name_suffix(options, name, strlen(name), &suffix) ? suffix.format == &pfs_format_any
                                                               : options->by_content)
         pfs_ignore(pfs_child_await(self, NULL));
+}
+
+PfsNode *
+pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
+                     const PfsStamp *stamp)
+{
+    return pfs_decoded_file_get_as(view, parent, shown, path, follow, stamp, NULL);
 }

@@ -6,6 +6,10 @@
 PfsNode *pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path,
                               bool follow, const PfsStamp *stamp);
 
+/* Likewise, but `content` says how to open the file, unless it is NULL. */
+PfsNode *pfs_decoded_file_get_as(PfsView *view, PfsEntry parent, const char *shown, const char *path,
+                                 bool follow, const PfsStamp *stamp, const PfsSuffix *content);
+
 /* For PfsView.get_set. */
 PfsNode *pfs_decoded_set_get(PfsEntry parent, const char *shown, const char *folder_path,
                              const PfsPieceSet *set, GError **error);

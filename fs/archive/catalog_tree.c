@@ -43,7 +43,8 @@ pfs_catalog_tree_init(PfsCatalogTree *self, GError **error)
         return false;
     *root = (PfsRecord){.type = PFS_MEMBER_FOLDER, .flags = PFS_RECORD_IMPLIED};
     self->header.record_count = 1;
-    return pfs_catalog_tree_add_text(self, "", 0, &root->name, error) && resize_table(self, FIRST_TABLE_SIZE, error);
+    return pfs_catalog_tree_add_text(self, "", 0, &root->name, error) &&
+           resize_table(self, FIRST_TABLE_SIZE, error);
 }
 
 void
@@ -65,7 +66,8 @@ pfs_catalog_tree_record(PfsCatalogTree *self, uint32_t id)
 }
 
 bool
-pfs_catalog_tree_add_text(PfsCatalogTree *self, const void *data, size_t size, uint32_t *place, GError **error)
+pfs_catalog_tree_add_text(PfsCatalogTree *self, const void *data, size_t size, uint32_t *place,
+                          GError **error)
 {
     uint64_t start = self->heap->source.size;
     if (size >= UINT32_MAX - start)
@@ -86,7 +88,8 @@ find_slot(PfsCatalogTree *self, uint32_t parent, const char *name, bool folder, 
          place = (place + 1) & (self->table_size - 1)) {
         if (slots[place].id == 0)
             return &slots[place];
-        const PfsRecord *record = slots[place].hash == *hash ? pfs_catalog_tree_record(self, slots[place].id) : NULL;
+        const PfsRecord *record =
+            slots[place].hash == *hash ? pfs_catalog_tree_record(self, slots[place].id) : NULL;
         if (record != NULL && record->parent == parent && (record->type == PFS_MEMBER_FOLDER) == folder &&
             strcmp(pfs_catalog_tree_text(self, record->source_name), name) == 0)
             return &slots[place];

@@ -165,11 +165,20 @@ pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsForm
 }
 
 void
+pfs_layers_start_as(PfsLayers *self, PfsNode *node, const char *name, const PfsSuffix *content)
+{
+    self->levels++;
+    self->stem = 0;
+    add_layer(self, node, name, content->format, NULL, content->archive);
+}
+
+void
 pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index)
 {
     pfs_source_unref(self->bytes);
     self->bytes = pfs_source_ref(pfs_decoded_content(self->layer));
-    self->key = pfs_key_add_numbers(pfs_indexed_lineage(index, self->key), index->header.digest, index->header.edges);
+    self->key =
+        pfs_key_add_numbers(pfs_indexed_lineage(index, self->key), index->header.digest, index->header.edges);
     self->secret = pfs_decoded_is_secret(self->layer);
     if (!pfs_index_is_direct(index))
         self->budget -= MIN(self->budget, index->header.size);

@@ -61,7 +61,8 @@ reading_fails(const PfsLayers *layers, const PfsViewOptions *options)
 static bool
 is_decoder_output(const PfsLayers *layers)
 {
-    return layers->layer != NULL && !pfs_index_is_direct(pfs_decoded_settle(layers->layer, PFS_EFFORT_PEEK, NULL));
+    return layers->layer != NULL &&
+           !pfs_index_is_direct(pfs_decoded_settle(layers->layer, PFS_EFFORT_PEEK, NULL));
 }
 
 /* Works out what the peeled layers show, and installs that unless another thread was first. */
@@ -162,7 +163,7 @@ static bool
 packed_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
-    
+
     if (self->archive != NULL) {
         pfs_packed_attr((PfsEntry){node, 0}, S_IFDIR | pfs_access_mode(self->mode, true), self->mtime, attr);
         return true;
@@ -186,11 +187,11 @@ is_unreadable(const PfsPacked *self)
 }
 
 static bool
-packed_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t length, uint64_t offset, size_t *count,
-            GError **error)
+packed_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t length, uint64_t offset,
+            size_t *count, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
-    
+
     if (is_unreadable(self))
         return pfs_fault(error, pfs_verdict_errno(self->layers.verdict.kind), "%s",
                          self->layers.verdict.reason);
@@ -287,11 +288,11 @@ const PfsNodeOps pfs_packed_ops = {
 };
 
 PfsPacked *
-pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
-               PfsLayers layers)
+pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown,
+               const char *name, PfsLayers layers)
 {
     PfsPacked *self = pfs_node_new(sizeof *self, ops, parent.node->view, key, origin, parent);
-self->shown = g_strconcat(shown, "/", name, NULL);
+    self->shown = g_strconcat(shown, "/", name, NULL);
     self->shown[strlen(shown)] = '\0';
     self->name = self->shown + strlen(shown) + 1;
     self->input_size = layers.bytes->size;
@@ -315,8 +316,8 @@ uint64_t
 pfs_child_provisional_id(PfsChild *self)
 {
     PfsNode *node = self->entry.node;
-    if (self->ready || node == NULL || node->ops->settle != packed_settle || !S_ISREG(self->attr.stat.st_mode) ||
-        self->entry.member != 0 || node->view->client.push == NULL)
+    if (self->ready || node == NULL || node->ops->settle != packed_settle ||
+        !S_ISREG(self->attr.stat.st_mode) || self->entry.member != 0 || node->view->client.push == NULL)
         return 0;
     const PfsPacked *packed = (PfsPacked *)node;
     uint64_t id = packed->input_size <= node->view->cache->quick_spill ? pfs_provisional_open(node) : 0;

@@ -37,8 +37,8 @@ extern const PfsNodeOps pfs_packed_ops;
 
 /* Makes a node whose layers have their `bytes`, `key` and limits. The caller sets the member's fields,
  * starts the layers and publishes it. */
-PfsPacked *pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
-                          PfsLayers layers);
+PfsPacked *pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry parent,
+                          const char *shown, const char *name, PfsLayers layers);
 
 /* The attributes that everything decoded from one source shares, with this type, mode and time. */
 void pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr);

@@ -104,8 +104,8 @@ listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **er
 {
     Listing *self = (Listing *)listing;
     if (position >= self->inner->count)
-        return merged_child(self->folder, pfs_name_table_at(self->plan->merged, position - self->inner->count),
-                            child, error);
+        return merged_child(
+            self->folder, pfs_name_table_at(self->plan->merged, position - self->inner->count), child, error);
     if (!pfs_listing_get(self->inner, position, child, error))
         return false;
     if (self->plan != NULL && is_merged(self->folder, self->plan, child))
@@ -119,7 +119,8 @@ listing_position_after(PfsListing *listing, uint64_t cookie)
     Listing *self = (Listing *)listing;
     if (cookie < FIRST_MERGED_COOKIE || self->plan == NULL)
         return pfs_listing_position_after(self->inner, cookie);
-    return self->inner->count + pfs_name_table_position_after(self->plan->merged, cookie - FIRST_MERGED_COOKIE);
+    return self->inner->count +
+           pfs_name_table_position_after(self->plan->merged, cookie - FIRST_MERGED_COOKIE);
 }
 
 static void
@@ -152,7 +153,8 @@ filtered_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshne
 
 /* Only a name that merging could make or take waits for the plan. */
 static bool
-filtered_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+filtered_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child,
+                GError **error)
 {
     Filtered *self = (Filtered *)node;
     const PfsViewOptions *options = node->view->options;

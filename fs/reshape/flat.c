@@ -53,8 +53,8 @@ add_input(PfsKey key, const PfsFlatInput *input, const PfsNameTable *snapshot)
     PfsAttr attr = {0};
     if (input->folder.node->view->options->allow_other) /* failing, it only makes the key differ */
         pfs_ignore(pfs_entry_stat(input->folder, &attr, NULL));
-    key = pfs_key_add_numbers(pfs_key_add_text(key, input->prefix), input->skipped,
-                              attr.stat.st_ctim.tv_sec, attr.stat.st_ctim.tv_nsec);
+    key = pfs_key_add_numbers(pfs_key_add_text(key, input->prefix), input->skipped, attr.stat.st_ctim.tv_sec,
+                              attr.stat.st_ctim.tv_nsec);
     for (unsigned i = 0; i < snapshot->items->len; i++)
         key = pfs_key_add_counted(key, pfs_name_table_at(snapshot, i));
     return key;

@@ -15,9 +15,9 @@ void pfs_flat_inputs_add(GArray *inputs, PfsEntry folder, const char *prefix, bo
 
 /* Immutable. */
 typedef struct {
-    PfsNameTable *children;    /* of PfsCounted, sealed; a subfolder's entry is its first input */
+    PfsNameTable *children; /* of PfsCounted, sealed; a subfolder's entry is its first input */
     GHashTable *subfolders; /* the inputs of each, by name */
-    GPtrArray *snapshots;      /* the snapshot of each input */
+    GPtrArray *snapshots;   /* the snapshot of each input */
     bool complete;          /* no fault kept an archive closed */
     bool torn;              /* see pfs_listing_is_torn() */
     _Atomic unsigned refs;

@@ -8,7 +8,7 @@ bool pfs_merge_takes_name(const PfsViewOptions *options, const char *name);
 /* The outcome for one folder at one moment. Immutable. */
 typedef struct {
     PfsNameTable *merged; /* the PfsCounted of each merged file; its cookie is the number of its kind */
-    GHashTable *apart; /* the names that it would take, of the files that it does not join */
+    GHashTable *apart;    /* the names that it would take, of the files that it does not join */
 
     PfsNameTable *snapshot;
     GPtrArray *parts; /* for each item of the snapshot, its PfsPart or NULL */

@@ -1,7 +1,7 @@
 #include "fs/reshape/snapshot.h"
 
-#include "fs/reshape/joining.h"
 #include "fs/archive/archive.h"
+#include "fs/reshape/joining.h"
 #include "fs/tree/piece_names.h"
 
 #define MIN_LIFE (100 * G_TIME_SPAN_MILLISECOND)

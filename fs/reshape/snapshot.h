@@ -1,7 +1,7 @@
 /* A folder's children at one moment, kept as the input of something that is derived from them all. */
 #pragma once
-#include "fs/tree/node.h"
 #include "fs/tree/name_table.h"
+#include "fs/tree/node.h"
 
 typedef struct {
     PfsNameTableItem item;
@@ -28,8 +28,8 @@ PfsKey pfs_key_add_counted(PfsKey key, const PfsCounted *counted);
 /* As pfs_listing_get() does. */
 PFS_CHECKED bool pfs_counted_child(const PfsCounted *counted, PfsChild *child, GError **error);
 
-/* How long to trust a snapshot that began at `start` and has just ended. Checking a huge folder again and again
- * must not take most of the time. */
+/* How long to trust a snapshot that began at `start` and has just ended. Checking a huge folder again and
+ * again must not take most of the time. */
 gint64 pfs_snapshot_life(gint64 start);
 
 /* Whether what was made of a snapshot still serves. An `expiry` of 0 says that there is none, or that it was

@@ -1,7 +1,7 @@
 /* The steps of which safe changes to a tree are made. Each works within open folders, and follows no link. */
 #pragma once
-#include "cache/origin/files.h"
 #include "cache/origin/entries.h"
+#include "cache/origin/files.h"
 #include "decode/base/source.h"
 
 /* A descriptor that can be listed and synced, or -1. */

@@ -3,7 +3,6 @@
 #include "fs/tree/links.h"
 #include "fs/tree/provisional.h"
 
-
 /* A source that shrinks or is replaced while it is scanned gets this many more chances. */
 #define LOOKUP_RETRIES 3
 

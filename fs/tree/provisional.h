@@ -2,11 +2,11 @@
  *
  * A listing gives the client a provisional id for an unscanned file. The client must look the name up again
  * before any use, so nobody can reach what is stored under that id. If the whole output arrives there and
- * proves sound, the id becomes the file's own. Otherwise the lookup gives another id, and the client drops the
- * provisional one.
+ * proves sound, the id becomes the file's own. Otherwise the lookup gives another id, and the client drops
+ * the provisional one.
  *
- * A node gets such an id once at most. A stored byte then proves that the client has seen its size of 0, which
- * could otherwise arrive late and replace the true one. */
+ * A node gets such an id once at most. A stored byte then proves that the client has seen its size of 0,
+ * which could otherwise arrive late and replace the true one. */
 #pragma once
 #include "fs/tree/node.h"
 
