@@ -94,7 +94,7 @@ static void
 job_run(void *data)
 {
     Job *job = data;
-    pfs_stream_prefetch(job->stream, first_unread(job), job->end, false);
+    pfs_stream_decode_missing(job->stream, first_unread(job), job->end, false);
 }
 
 static void

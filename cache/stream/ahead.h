@@ -1,6 +1,6 @@
 /* Read-ahead within a stream.  */
 #pragma once
-#include "cache/stream/stream.h"
+#include "cache/stream/state.h"
 
 /* Notes a read. If it continues earlier ones, the workers decode what follows. */
 void pfs_read_ahead(PfsStream *stream, uint64_t offset, size_t length);

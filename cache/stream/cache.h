@@ -53,6 +53,6 @@ void pfs_cache_start(PfsCache *self);
 /* Ends scans and speculation. Whatever is still running fails with ECANCELED. */
 void pfs_cache_stop(PfsCache *self);
 
-/* Writes the indexes that are still queued. Every PfsDecoded must be gone. */
+/* Writes the indexes that are still queued. Every PfsStream must be gone. */
 void pfs_cache_free(PfsCache *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsCache, pfs_cache_free)

@@ -273,7 +273,7 @@ pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length
 }
 
 void
-pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
+pfs_stream_decode_missing(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
 {
     if (self->source.size <= PFS_SMALL_STREAM)
         return;

@@ -1,6 +1,6 @@
 /* A scanned stream: its chunks come from memory, from the spill file, or from a decoder. */
 #pragma once
-#include "cache/stream/stream.h"
+#include "cache/stream/state.h"
 
 /* Keeps a scan's output for the read that is likely to follow. */
 void pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output);
@@ -10,7 +10,7 @@ PFS_CHECKED bool pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buff
                                  uint64_t offset, GError **error);
 
 /* Decodes whatever the cache lacks of a range that starts at a chunk. */
-void pfs_stream_prefetch(PfsStream *self, uint64_t start, uint64_t end, bool to_disk);
+void pfs_stream_decode_missing(PfsStream *self, uint64_t start, uint64_t end, bool to_disk);
 
 /* Frees what the stream holds in the cache, other than memory, which ages out. */
 void pfs_stream_drop(PfsStream *self);

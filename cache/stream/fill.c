@@ -30,7 +30,7 @@ fill(void *data)
     while (is_due(stream) && pfs_scheduler_check(stream->cache->scheduler, NULL)) {
         uint64_t start = atomic_fetch_add(&stream->filled, STEP);
         stream->cache->counters.bytes_filled += STEP;
-        pfs_stream_prefetch(stream, start, MIN(start + STEP, stream->source.size), to_disk);
+        pfs_stream_decode_missing(stream, start, MIN(start + STEP, stream->source.size), to_disk);
     }
 }
 

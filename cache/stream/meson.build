@@ -3,7 +3,7 @@ stream_sources = files(
   'cache.c',
   'content.c',
   'cursors.c',
-  'decoded.c',
+  'stream.c',
   'fill.c',
   'scan_job.c',
   'scan_run.c',

@@ -20,7 +20,7 @@ typedef struct {
     bool has_readers; /* another layer will decode the content */
     bool web_page;    /* see PfsScan.web_page */
 
-    /* May be NULL. It is offered the output that pfs_decoded_settle() would keep, and returns whether it has
+    /* May be NULL. It is offered the output that pfs_stream_settle() would keep, and returns whether it has
      * kept that elsewhere. It gets NULL if the scan fails, and what it got was thus never verified. */
     bool (*divert)(void *divert_data, const PfsScanOutput *output);
     void *divert_data;

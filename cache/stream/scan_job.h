@@ -1,7 +1,7 @@
 /* A scan job: one thread's work to get a stream's index, from the store or by a scan. Other threads join it,
  * to wait for its end or to read its output as that arrives. Safe from any thread. */
 #pragma once
-#include "cache/stream/stream.h"
+#include "cache/stream/state.h"
 
 /* Gets the stream its first index, as far as the effort allows. */
 PFS_CHECKED bool pfs_scan_job_settle(PfsStream *stream, PfsEffort effort, GError **error);
@@ -9,7 +9,7 @@ PFS_CHECKED bool pfs_scan_job_settle(PfsStream *stream, PfsEffort effort, GError
 /* Replaces an index that failed with an equal one, or finds that the input has changed. */
 PFS_CHECKED bool pfs_scan_job_recover(PfsStream *stream, const PfsIndex *lost, GError **error);
 
-/* As pfs_decoded_read_early(). */
+/* As pfs_stream_read_early(). */
 bool pfs_scan_job_read(PfsStream *stream, void *buffer, size_t length, uint64_t offset);
 
 typedef struct {

@@ -1,6 +1,6 @@
 /* One pass of a scan job over its input: where the output goes, and what becomes of the index. */
 #pragma once
-#include "cache/stream/stream.h"
+#include "cache/stream/state.h"
 
 /* What the scanning thread shares with those who have joined it. */
 typedef struct {

@@ -1,7 +1,7 @@
 /* Whole streams so short that they would waste most of a chunk. Each is kept from its scan until it is read.
  * Safe from any thread. */
 #pragma once
-#include "cache/stream/stream.h"
+#include "cache/stream/state.h"
 
 #define PFS_SMALL_STREAM (PFS_CHUNK / 4)
 

@@ -1,40 +1,41 @@
-/* What the parts of cache/stream share about one decoded stream. Others see only decoded.h. */
+/* One input, decoded once: its index comes from the store or from a scan, and its content is a source.
+ * If the index is lost or proves wrong, it scans again. Safe from any thread. */
 #pragma once
 #include "cache/stream/cache.h"
 #include "cache/stream/recipe.h"
 
-typedef struct PfsSmallStream PfsSmallStream;
-typedef struct PfsScanJob PfsScanJob;
+typedef struct PfsStream PfsStream;
 
-struct PfsDecoded {
-    PfsSource source; /* its content, whose reference count it shares */
-    PfsCache *cache;
-    PfsRecipe recipe;
-    _Atomic uint64_t owner;        /* of its chunks and cursors */
-    PfsIndex *_Atomic index;       /* NULL until scanned */
-    PfsSmallStream *_Atomic small; /* or NULL */
-    _Atomic uint64_t detours;      /* bytes decoded only to reach others */
-    _Atomic uint64_t delivered;    /* bytes decoded because they were wanted */
-    _Atomic uint64_t filled;       /* see fill.h */
-    _Atomic bool filling;
-    _Atomic bool spilled;
-    _Atomic bool secret; /* see PfsDecoder.secret */
-    _Atomic bool stale;
+/* Takes its own references to what the recipe names. */
+PfsStream *pfs_stream_new(PfsCache *cache, const PfsRecipe *recipe);
+void pfs_stream_unref(PfsStream *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsStream, pfs_stream_unref)
 
-    /* Guarded by the cache's lock. */
-    bool missed;      /* the store had no index when last asked */
-    PfsScanJob *job;  /* that loads or scans, or NULL */
-    GSList *replaced; /* indexes that failed, which readers may still be using */
-    uint64_t charged; /* to the ledger */
-};
+/* Reads output of the scan under way, which it starts if need be, before any checksum has covered that. False
+ * if the scan ends first or has not kept these bytes, and they must be read after pfs_stream_settle(). */
+bool pfs_stream_read_early(PfsStream *self, void *buffer, size_t length, uint64_t offset);
 
-typedef struct PfsDecoded PfsStream;
+/* Gets the index, which lives as long as self. Its header and verdict never change. The functions below
+ * need this to have succeeded. */
+const PfsIndex *pfs_stream_settle(PfsStream *self, PfsEffort effort, GError **error);
 
-static inline PfsDecoderSetup
-pfs_stream_setup(const PfsStream *self)
-{
-    return (PfsDecoderSetup){.input = self->recipe.input,
-                             .options = &self->cache->options.decode,
-                             .depth = self->recipe.depth,
-                             .parameters = self->recipe.parameters};
-}
+/* Borrowed. A read gives the bytes that the scan saw, or fails: with ESTALE if the source has changed. */
+PfsSource *pfs_stream_content(PfsStream *self);
+
+/* Decodes whatever the cache lacks of a range of the content. */
+void pfs_stream_prefetch(PfsStream *self, uint64_t offset, uint64_t length);
+
+/* Says that the content is unlikely to be read again, so that the memory of its beginning is reused first. */
+void pfs_stream_retire(PfsStream *self);
+
+PFS_CHECKED bool pfs_stream_read_catalog(PfsStream *self, void *buffer, size_t length, uint64_t offset,
+                                         GError **error);
+
+/* Frees the disk space of a scan's output that nobody will read. */
+void pfs_stream_drop_output(PfsStream *self);
+
+/* Whether the content was decrypted, by this layer or one below. */
+bool pfs_stream_is_secret(PfsStream *self);
+
+/* Whether the input was found to differ from what the index describes. Only a new PfsStream can read it. */
+bool pfs_stream_is_stale(PfsStream *self);

@@ -31,13 +31,13 @@ read_at(const PfsCatalog *self, void *buffer, size_t length, uint64_t offset, GE
 {
     if (offset > self->size || length > self->size - offset)
         return invalid(error);
-    return pfs_decoded_read_catalog(self->decoded, buffer, length, offset, error);
+    return pfs_stream_read_catalog(self->decoded, buffer, length, offset, error);
 }
 
 bool
-pfs_catalog_open(PfsCatalog *self, PfsDecoded *decoded, GError **error)
+pfs_catalog_open(PfsCatalog *self, PfsStream *decoded, GError **error)
 {
-    const PfsIndex *index = pfs_decoded_settle(decoded, PFS_EFFORT_PEEK, NULL);
+    const PfsIndex *index = pfs_stream_settle(decoded, PFS_EFFORT_PEEK, NULL);
     *self = (PfsCatalog){.decoded = decoded, .size = index->header.catalog_size};
     return read_at(self, &self->header, sizeof self->header, 0, error) &&
            ((self->header.record_count <= 1U << PFS_MEMBER_BITS && heap_at(self) < self->size) ||

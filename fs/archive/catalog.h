@@ -2,17 +2,17 @@
 #pragma once
 #include <limits.h>
 
-#include "cache/stream/decoded.h"
+#include "cache/stream/stream.h"
 #include "decode/scan/catalog_format.h"
 
 typedef struct {
-    PfsDecoded *decoded; /* borrowed */
+    PfsStream *decoded; /* borrowed */
     uint64_t size;
     PfsCatalogHeader header;
 } PfsCatalog;
 
 /* The decoded archive must be settled. */
-PFS_CHECKED bool pfs_catalog_open(PfsCatalog *self, PfsDecoded *decoded, GError **error);
+PFS_CHECKED bool pfs_catalog_open(PfsCatalog *self, PfsStream *decoded, GError **error);
 
 PFS_CHECKED bool pfs_catalog_record(const PfsCatalog *self, uint32_t id, PfsRecord *record, GError **error);
 

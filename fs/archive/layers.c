@@ -96,8 +96,8 @@ add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *for
     recipe.options = add_options(pfs_key_add_numbers((PfsKey){0}, recipe.web_page), view, &recipe);
     recipe.top = view->top;
     recipe.key = self->key = add_options(self->key, view, &recipe);
-    g_clear_pointer(&self->layer, pfs_decoded_unref);
-    self->layer = pfs_decoded_new(view->cache, &recipe);
+    g_clear_pointer(&self->layer, pfs_stream_unref);
+    self->layer = pfs_stream_new(view->cache, &recipe);
 }
 
 bool
@@ -176,17 +176,17 @@ void
 pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index)
 {
     pfs_source_unref(self->bytes);
-    self->bytes = pfs_source_ref(pfs_decoded_content(self->layer));
+    self->bytes = pfs_source_ref(pfs_stream_content(self->layer));
     self->key =
         pfs_key_add_numbers(pfs_indexed_lineage(index, self->key), index->header.digest, index->header.edges);
-    self->secret = pfs_decoded_is_secret(self->layer);
+    self->secret = pfs_stream_is_secret(self->layer);
     if (!pfs_index_is_direct(index))
         self->budget -= MIN(self->budget, index->header.size);
     note_verdict(self, index->verdict);
     self->is_archive = index->header.content == PFS_CONTENT_ARCHIVE;
     /* A look at the leading bytes has found nothing to decode, and its index says nothing about the text. */
     if (index->format == &pfs_format_stored && index->verdict.kind == PFS_SOUND)
-        g_clear_pointer(&self->layer, pfs_decoded_unref);
+        g_clear_pointer(&self->layer, pfs_stream_unref);
     add_next(self, node, name, index->header.content == PFS_CONTENT_WRAPPED);
 }
 
@@ -196,7 +196,7 @@ pfs_layers_copy(const PfsLayers *self)
     PfsLayers copy = *self;
     pfs_source_ref(copy.bytes);
     if (copy.layer != NULL)
-        pfs_source_ref(pfs_decoded_content(copy.layer));
+        pfs_source_ref(pfs_stream_content(copy.layer));
     if (copy.joined != NULL)
         pfs_joined_ref(copy.joined);
     copy.verdict = pfs_verdict_copy(copy.verdict);
@@ -207,7 +207,7 @@ void
 pfs_layers_clear(PfsLayers *self)
 {
     g_clear_pointer(&self->bytes, pfs_source_unref);
-    g_clear_pointer(&self->layer, pfs_decoded_unref);
+    g_clear_pointer(&self->layer, pfs_stream_unref);
     g_clear_pointer(&self->joined, pfs_joined_unref);
     pfs_verdict_clear(&self->verdict);
 }

@@ -7,7 +7,7 @@
 typedef struct {
     PfsKey key;                 /* stands for `bytes` in the index store */
     PfsSource *bytes;           /* what the layers so far yield */
-    PfsDecoded *layer;          /* the next one, or the last once `done`; NULL if there never was one */
+    PfsStream *layer;           /* the next one, or the last once `done`; NULL if there never was one */
     PfsVerdict verdict;         /* the first of the worst class met */
     PfsJoined *joined;          /* the set of pieces in which all this lies, or NULL if that is one file */
     const PfsFormat *unwrapper; /* what to ask for if the last layer yields another compressed stream */

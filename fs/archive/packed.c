@@ -62,7 +62,7 @@ static bool
 is_decoder_output(const PfsLayers *layers)
 {
     return layers->layer != NULL &&
-           !pfs_index_is_direct(pfs_decoded_settle(layers->layer, PFS_EFFORT_PEEK, NULL));
+           !pfs_index_is_direct(pfs_stream_settle(layers->layer, PFS_EFFORT_PEEK, NULL));
 }
 
 /* Works out what the peeled layers show, and installs that unless another thread was first. */
@@ -82,7 +82,7 @@ conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
         return false;
     }
     if (!shown && layers->layer != NULL)
-        pfs_decoded_drop_output(layers->layer);
+        pfs_stream_drop_output(layers->layer);
     {
         PFS_LOCKED(&view->lock);
         if (self->settled)
@@ -107,7 +107,7 @@ current_layers(PfsPacked *self)
 
 /* Swaps in the next step, unless another thread has moved on from `from` already. */
 static void
-install_layers(PfsPacked *self, const PfsDecoded *from, PfsLayers *next)
+install_layers(PfsPacked *self, const PfsStream *from, PfsLayers *next)
 {
     PFS_LOCKED(&self->node.view->lock);
     if (self->layers.done || self->layers.layer != from)
@@ -125,8 +125,8 @@ packed_settle(PfsNode *node, PfsEffort effort, GError **error)
         g_auto(PfsLayers) layers = current_layers(self);
         if (layers.done)
             return conclude(self, &layers, error);
-        const PfsDecoded *from = layers.layer;
-        const PfsIndex *index = pfs_decoded_settle(layers.layer, effort, error);
+        const PfsStream *from = layers.layer;
+        const PfsIndex *index = pfs_stream_settle(layers.layer, effort, error);
         if (index == NULL)
             return false;
         pfs_layers_advance(&layers, node, self->name, index);
@@ -206,7 +206,7 @@ packed_prefetch(PfsNode *node, uint32_t member, uint64_t length)
     if (self->layers.layer == NULL || is_unreadable(self))
         return;
     if (self->archive == NULL || pfs_catalog_record(&self->archive->catalog, member, &range, NULL))
-        pfs_decoded_prefetch(self->layers.layer, range.offset, MIN(length, range.size));
+        pfs_stream_prefetch(self->layers.layer, range.offset, MIN(length, range.size));
 }
 
 static void
@@ -214,7 +214,7 @@ packed_retire(PfsNode *node)
 {
     PfsPacked *self = (PfsPacked *)node;
     if (self->layers.layer != NULL && self->archive == NULL)
-        pfs_decoded_retire(self->layers.layer);
+        pfs_stream_retire(self->layers.layer);
 }
 
 static bool
@@ -250,7 +250,7 @@ packed_text_flags(PfsNode *node, uint8_t *flags)
 
     if (self->layers.verdict.kind != PFS_SOUND || self->layers.layer == NULL)
         return false;
-    *flags = pfs_decoded_settle(self->layers.layer, PFS_EFFORT_PEEK, NULL)->header.flags;
+    *flags = pfs_stream_settle(self->layers.layer, PFS_EFFORT_PEEK, NULL)->header.flags;
     return true;
 }
 
@@ -259,7 +259,7 @@ packed_is_stale(PfsNode *node)
 {
     PfsPacked *self = (PfsPacked *)node;
     return self->settled && ((self->archive != NULL && self->archive->stale) ||
-                             (self->layers.layer != NULL && pfs_decoded_is_stale(self->layers.layer)));
+                             (self->layers.layer != NULL && pfs_stream_is_stale(self->layers.layer)));
 }
 
 static void
@@ -307,7 +307,7 @@ pfs_packed_check_stale(PfsPacked *self)
 {
     PfsArchive *archive = self->archive;
     archive->checked = g_get_monotonic_time();
-    if (pfs_decoded_is_stale(self->layers.layer) || !pfs_layers_are_current(&self->layers, self->node.origin))
+    if (pfs_stream_is_stale(self->layers.layer) || !pfs_layers_are_current(&self->layers, self->node.origin))
         archive->stale = true;
     return archive->stale;
 }

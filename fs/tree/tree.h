@@ -3,7 +3,7 @@
 #pragma once
 #include <limits.h>
 
-#include "cache/stream/decoded.h"
+#include "cache/stream/stream.h"
 #include "fs/tree/options.h"
 #include "fs/tree/verdict_log.h"
 

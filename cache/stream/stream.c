@@ -1,4 +1,4 @@
-#include "cache/stream/decoded.h"
+#include "cache/stream/stream.h"
 
 #include "cache/stream/ahead.h"
 #include "cache/stream/content.h"
@@ -6,22 +6,22 @@
 #include "cache/stream/scan_job.h"
 
 const PfsIndex *
-pfs_decoded_settle(PfsDecoded *self, PfsEffort effort, GError **error)
+pfs_stream_settle(PfsStream *self, PfsEffort effort, GError **error)
 {
     return pfs_scan_job_settle(self, effort, error) ? self->index : NULL;
 }
 
 bool
-pfs_decoded_read_early(PfsDecoded *self, void *buffer, size_t length, uint64_t offset)
+pfs_stream_read_early(PfsStream *self, void *buffer, size_t length, uint64_t offset)
 {
     return pfs_scan_job_read(self, buffer, length, offset);
 }
 
-typedef bool (*Reader)(PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
+typedef bool (*Reader)(PfsStream *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
                        GError **error);
 
 static bool
-read_or_recover(PfsDecoded *self, Reader reader, void *buffer, size_t length, uint64_t offset, GError **error)
+read_or_recover(PfsStream *self, Reader reader, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     for (bool first = true;; first = false) {
         g_autoptr(GError) cause = NULL;
@@ -40,7 +40,7 @@ read_or_recover(PfsDecoded *self, Reader reader, void *buffer, size_t length, ui
 }
 
 static bool
-read_content(PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset, GError **error)
+read_content(PfsStream *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     if (!pfs_index_is_direct(index)) {
         pfs_read_ahead(self, offset, length);
@@ -55,19 +55,19 @@ read_content(PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uin
 static bool
 content_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
 {
-    return read_or_recover((PfsDecoded *)source, read_content, buffer, length, offset, error);
+    return read_or_recover((PfsStream *)source, read_content, buffer, length, offset, error);
 }
 
 void
-pfs_decoded_prefetch(PfsDecoded *self, uint64_t offset, uint64_t length)
+pfs_stream_prefetch(PfsStream *self, uint64_t offset, uint64_t length)
 {
     if (!pfs_index_is_direct(self->index) && length > 0)
-        pfs_stream_prefetch(self, offset - offset % PFS_CHUNK, MIN(offset + length, self->source.size),
-                            false);
+        pfs_stream_decode_missing(self, offset - offset % PFS_CHUNK, MIN(offset + length, self->source.size),
+                                  false);
 }
 
 void
-pfs_decoded_retire(PfsDecoded *self)
+pfs_stream_retire(PfsStream *self)
 {
     PfsCache *cache = self->cache;
     cache->counters.chunks_retired +=
@@ -75,14 +75,14 @@ pfs_decoded_retire(PfsDecoded *self)
 }
 
 static bool
-read_catalog(G_GNUC_UNUSED PfsDecoded *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
+read_catalog(G_GNUC_UNUSED PfsStream *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
              GError **error)
 {
     return pfs_index_read_catalog(index, buffer, length, offset, error);
 }
 
 bool
-pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t offset, GError **error)
+pfs_stream_read_catalog(PfsStream *self, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     return read_or_recover(self, read_catalog, buffer, length, offset, error);
 }
@@ -90,8 +90,8 @@ pfs_decoded_read_catalog(PfsDecoded *self, void *buffer, size_t length, uint64_t
 static void
 content_destroy(PfsSource *source)
 {
-    PfsDecoded *self = (PfsDecoded *)source;
-    pfs_decoded_retire(self);
+    PfsStream *self = (PfsStream *)source;
+    pfs_stream_retire(self);
     pfs_stream_drop(self);
     if (self->index != NULL)
         pfs_index_unref(self->index);
@@ -103,16 +103,16 @@ content_destroy(PfsSource *source)
     g_free(self);
 }
 
-PfsDecoded *
-pfs_decoded_new(PfsCache *cache, const PfsRecipe *recipe)
+PfsStream *
+pfs_stream_new(PfsCache *cache, const PfsRecipe *recipe)
 {
     static const PfsSourceOps ops = {content_read, content_destroy};
-    PfsDecoded *self = g_new(PfsDecoded, 1);
-    *self = (PfsDecoded){.cache = cache,
-                         .recipe = *recipe,
-                         .owner = pfs_chunks_new_owner(cache->chunks),
-                         .secret = recipe->secret,
-                         .charged = sizeof *self};
+    PfsStream *self = g_new(PfsStream, 1);
+    *self = (PfsStream){.cache = cache,
+                        .recipe = *recipe,
+                        .owner = pfs_chunks_new_owner(cache->chunks),
+                        .secret = recipe->secret,
+                        .charged = sizeof *self};
     pfs_budget_charge(&cache->budget, PFS_USE_NODES, self->charged);
     pfs_source_ref(recipe->input);
     pfs_source_ref(&recipe->origin->source);
@@ -123,31 +123,31 @@ pfs_decoded_new(PfsCache *cache, const PfsRecipe *recipe)
 }
 
 void
-pfs_decoded_unref(PfsDecoded *self)
+pfs_stream_unref(PfsStream *self)
 {
     pfs_source_unref(&self->source);
 }
 
 PfsSource *
-pfs_decoded_content(PfsDecoded *self)
+pfs_stream_content(PfsStream *self)
 {
     return &self->source;
 }
 
 void
-pfs_decoded_drop_output(PfsDecoded *self)
+pfs_stream_drop_output(PfsStream *self)
 {
     pfs_stream_drop(self);
 }
 
 bool
-pfs_decoded_is_secret(PfsDecoded *self)
+pfs_stream_is_secret(PfsStream *self)
 {
     return self->secret;
 }
 
 bool
-pfs_decoded_is_stale(PfsDecoded *self)
+pfs_stream_is_stale(PfsStream *self)
 {
     return self->stale;
 }
