@@ -134,6 +134,7 @@ borrow(PfsFile *self, GError **error)
 static bool
 stamp_descriptor(PfsFile *self, PfsStamp *stamp, GError **error)
 {
+    PFS_WAITING_FOR(self->stamp.device);
     g_autoptr(PfsOpenFile) open = borrow(self, error);
     return open != NULL && pfs_stamp_at(pfs_open_file_fd(open), "", stamp, error);
 }
@@ -141,6 +142,7 @@ stamp_descriptor(PfsFile *self, PfsStamp *stamp, GError **error)
 static bool
 stamp_path(PfsFile *self, PfsStamp *stamp)
 {
+    PFS_WAITING_FOR(self->stamp.device);
     g_autofree char *path = pfs_file_path(self);
     return pfs_files_stamp(self->files, path, self->follow, stamp, NULL) && pfs_file_recognise(self, stamp);
 }
@@ -194,6 +196,7 @@ pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *cou
 bool
 pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
 {
+    PFS_WAITING_FOR(self->stamp.device);
     g_autoptr(PfsOpenFile) open = borrow(self, error);
     if (open == NULL)
         return false;
@@ -208,6 +211,7 @@ pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, 
 bool
 pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error)
 {
+    PFS_WAITING_FOR(self->stamp.device);
     g_autoptr(PfsOpenFile) open = borrow(self, error);
     if (open == NULL)
         return false;

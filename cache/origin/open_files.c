@@ -11,6 +11,7 @@
 #define SHORTAGE_TRIES 50
 
 struct PfsOpenFiles {
+    PfsScheduler *scheduler;
     unsigned max_idle;
     pthread_mutex_t lock; /* guards the rest, the slots, and the fields that PfsOpenFile marks */
     pthread_cond_t returned;
@@ -38,14 +39,25 @@ close_file(void *file)
     g_free(file);
 }
 
+static void
+do_nothing(G_GNUC_UNUSED void *file)
+{
+}
+
 /* Files to close at the end of a block. Declare it before taking the lock, so that it ends after that. */
 typedef GQueue Closing;
 
 static void
 closing_finish(Closing *self)
 {
-    for (GList *link; (link = g_queue_pop_head_link(self)) != NULL;)
-        close_file(link->data);
+    for (GList *link; (link = g_queue_pop_head_link(self)) != NULL;) {
+        PfsOpenFile *file = link->data;
+        /* As the task's release, the closing happens even if the scheduler has stopped. */
+        if (file->remote)
+            pfs_schedule(file->pool->scheduler, PFS_AT_ONCE, (PfsTask){do_nothing, close_file, file});
+        else
+            close_file(file);
+    }
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Closing, closing_finish)
 
@@ -72,11 +84,11 @@ retire_idle(PfsOpenFiles *self, gint64 now, Closing *closing)
 }
 
 PfsOpenFiles *
-pfs_open_files_new(unsigned max_idle)
+pfs_open_files_new(PfsScheduler *scheduler, unsigned max_idle)
 {
     PfsOpenFiles *self = g_new(PfsOpenFiles, 1);
     *self = (PfsOpenFiles){
-        .max_idle = max_idle, .lock = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
+        .scheduler = scheduler, .max_idle = max_idle, .lock = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
     return self;
 }
 

@@ -1,9 +1,7 @@
 /* Keeps some descriptors of source files open between uses. Closing one may wait for a server, so it never
  * happens under a lock, and for a remote file never on the caller's thread. */
 #pragma once
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "cache/work/scheduler.h"
 
 typedef struct PfsOpenFiles PfsOpenFiles;
 typedef struct PfsOpenFile PfsOpenFile;
@@ -13,7 +11,8 @@ typedef struct {
     PfsOpenFile *open;
 } PfsOpenSlot;
 
-PfsOpenFiles *pfs_open_files_new(unsigned max_idle);
+/* The scheduler must be stopped before the pool is freed, and be freed after it. */
+PfsOpenFiles *pfs_open_files_new(PfsScheduler *scheduler, unsigned max_idle);
 void pfs_open_files_free(PfsOpenFiles *self);
 
 /* Lends the slot's descriptor if it is of that generation or a later one. Otherwise returns NULL. */

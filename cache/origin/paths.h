@@ -12,8 +12,8 @@ typedef struct PfsFiles PfsFiles;
  */
 typedef char *(*PfsFollower)(void *data, const char *path);
 
-/* Takes over the descriptor. Call it before starting threads. */
-PfsFiles *pfs_files_new(int root, PfsFollower follower, void *data);
+/* Takes over the descriptor. Call it before starting threads. The scheduler closes remote files. */
+PfsFiles *pfs_files_new(int root, PfsScheduler *scheduler, PfsFollower follower, void *data);
 void pfs_files_free(PfsFiles *self);
 
 /* An O_PATH descriptor of the root. Borrowed. */

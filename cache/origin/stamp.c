@@ -109,6 +109,8 @@ void
 pfs_stamp_wait_until_settled(const PfsStamp *stamp)
 {
     gint64 delay = pfs_stamp_unsettled_for(stamp);
-    if (delay > 0)
-        g_usleep(delay);
+    if (delay == 0)
+        return;
+    PFS_BLOCKED;
+    g_usleep(delay);
 }

@@ -99,6 +99,12 @@ pfs_device_gives(uint64_t device, PfsGift gift)
            (GPOINTER_TO_UINT(g_hash_table_lookup(gifts_by_device, &device)) & gift) == gift;
 }
 
+PfsCore
+pfs_core_leave_if_remote(uint64_t device)
+{
+    return pfs_device_gives(device, PFS_GIVES_LOCAL) ? pfs_current_core() : pfs_core_change(NULL);
+}
+
 bool
 pfs_is_on_local_disk(int fd)
 {

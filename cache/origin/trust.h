@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "cache/work/scheduler.h"
+
 typedef enum {
     /* It answers quickly, and only this kernel changes it. Elsewhere, each call may be a network request. */
     PFS_GIVES_LOCAL = 1 << 0,
@@ -21,6 +23,12 @@ typedef enum {
 /* Whether the file system with this device number, which comes from a PfsStamp, gives that. It makes no
  * system call. For a PfsFile, pass file->stamp.device. */
 bool pfs_device_gives(uint64_t device, PfsGift gift);
+
+PfsCore pfs_core_leave_if_remote(uint64_t device);
+
+/* As PFS_BLOCKED, unless the device is local. So the requests in flight are not limited by the cores. */
+#define PFS_WAITING_FOR(device) \
+    PfsCore G_PASTE(core_, __LINE__) __attribute__((cleanup(pfs_core_restore), unused)) = pfs_core_leave_if_remote(device)
 
 /* Decides what a device gives, unless it has been met in this mount before. pfs_stamp_at() calls it with the
  * place that it has just examined. */

@@ -272,6 +272,12 @@ pfs_core_restore(const PfsCore *earlier)
 }
 
 PfsCore
+pfs_current_core(void)
+{
+    return own_core;
+}
+
+PfsCore
 pfs_core_change(PfsScheduler *scheduler)
 {
     PfsCore earlier = own_core;

@@ -63,6 +63,7 @@ typedef struct {
     bool is_worker;
 } PfsCore;
 
+PfsCore pfs_current_core(void);
 PfsCore pfs_core_change(PfsScheduler *scheduler);
 void pfs_core_restore(const PfsCore *earlier);
 

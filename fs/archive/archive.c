@@ -265,7 +265,7 @@ inode_seed(const PfsView *view, const char *path, const PfsStamp *stamp)
     const char *name = slash != NULL ? slash + 1 : path;
     bool archive = false;
     const char *suffixes = name + pfs_name_stem(view->options, name, &archive);
-    PfsKey file = pfs_key_of_file(view, stamp);
+    PfsKey file = pfs_key_of_source(view, path, stamp);
     return pfs_key_add_text(file, archive && stamp->links > 1 ? path : suffixes).high;
 }
 

@@ -1,18 +1,23 @@
 #include "fs/archive/watch.h"
 
+#include <stdatomic.h>
+
 /* Polling this many takes well under a percent of a CPU. */
 #define MAX_WATCHED 256
 /* Smaller archives are cheaper to look up again than to poll. */
 #define MIN_MEMBERS 32
 
+enum { UNUSED, WATCHED, BEING_POLLED };
+
 typedef struct {
+    _Atomic int state; /* only the thread that has set BEING_POLLED may use the rest */
     uint64_t id;
     bool told; /* once; it is repeated, for answers that were on their way */
 } Watched;
 
 struct PfsWatch {
-    pthread_mutex_t lock; /* guards count and the ids; only the polling thread removes or changes items */
-    unsigned count;
+    pthread_mutex_t lock; /* held while an item is added */
+    _Atomic unsigned count; /* no more items than this are in use */
     Watched items[MAX_WATCHED];
 };
 
@@ -44,7 +49,13 @@ pfs_watch_add(PfsPacked *archive)
     PfsWatch *self = view->watch;
     PFS_LOCKED(&self->lock);
     if (!state->watched && self->count < MAX_WATCHED) {
-        self->items[self->count++] = (Watched){pfs_entry_id((PfsEntry){&archive->node, 0}), false};
+        Watched *item = self->items;
+        while (item->state != UNUSED)
+            item++;
+        item->id = pfs_entry_id((PfsEntry){&archive->node, 0});
+        item->told = false;
+        self->count++;
+        item->state = WATCHED;
         state->watched = true;
     }
     return state->watched;
@@ -81,21 +92,25 @@ poll_item(PfsView *view, Watched *item)
     return item->told;
 }
 
-static unsigned
-watched_count(PfsWatch *self)
+/* An item on which an earlier poll is still waiting is passed over, so it holds up no other. */
+static void
+poll_items(void *data)
 {
-    PFS_LOCKED(&self->lock);
-    return self->count;
+    PfsView *view = data;
+    PfsWatch *self = view->watch;
+    for (Watched *item = self->items; item < self->items + MAX_WATCHED; item++) {
+        int expected = WATCHED;
+        if (item->state != WATCHED || !atomic_compare_exchange_strong(&item->state, &expected, BEING_POLLED))
+            continue;
+        bool stays = poll_item(view, item);
+        item->state = stays ? WATCHED : UNUSED;
+        self->count -= !stays;
+    }
 }
 
 void
 pfs_watch_poll(PfsView *view)
 {
-    PfsWatch *self = view->watch;
-    for (unsigned i = watched_count(self); i-- > 0;) {
-        if (!poll_item(view, &self->items[i])) {
-            PFS_LOCKED(&self->lock);
-            self->items[i] = self->items[--self->count];
-        }
-    }
+    if (view->watch->count > 0)
+        pfs_schedule(view->cache->scheduler, PFS_AT_ONCE, (PfsTask){poll_items, NULL, view});
 }

@@ -10,5 +10,6 @@ void pfs_watch_free(PfsWatch *self);
  * others must expire. */
 bool pfs_watch_add(PfsPacked *archive);
 
-/* Tells the client to forget what it has of archives that changed. */
+/* Tells the client to forget what it has of archives that changed. It returns at once, and a task does
+ * the work: a source may hang, and the client may have to wait for a lookup. */
 void pfs_watch_poll(PfsView *view);

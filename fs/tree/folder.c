@@ -48,6 +48,7 @@ close_folder(const Folder *self, int fd)
 static int
 open_folder(Folder *self, int flags, PfsStamp *stamp, GError **error)
 {
+    PFS_WAITING_FOR(self->node.origin->stamp.device);
     PfsView *view = self->node.view;
     bool fixed = view->options->allow_other && *self->path != '\0';
     g_autoptr(GError) cause = NULL;
@@ -97,6 +98,7 @@ current_names(Folder *self, int fd, const PfsStamp *stamp, PfsFreshness freshnes
     PfsNameTable *names = known_names(self, stamp, freshness, asked);
     if (names != NULL)
         return names;
+    PFS_WAITING_FOR(stamp->device);
     PFS_LOCKED(&self->reading);
     if ((names = known_names(self, stamp, freshness, asked)) != NULL)
         return names;
@@ -170,6 +172,7 @@ static bool
 stamp_child(Folder *self, int fd, const PfsSourceName *name, const char *path, PfsStamp *stamp,
             GError **error)
 {
+    PFS_WAITING_FOR(self->node.origin->stamp.device);
     PfsView *view = self->node.view;
     if (name->follow)
         return pfs_files_stamp(view->files, path, true, stamp, error);

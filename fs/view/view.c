@@ -32,7 +32,7 @@ open_top(PfsView *self, const PfsSources *sources, GError **error)
     int root = open(self->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return pfs_fault(error, errno, "cannot use %s", self->top);
-    self->files = pfs_files_new(root, pfs_source_follow, self);
+    self->files = pfs_files_new(root, self->cache->scheduler, pfs_source_follow, self);
     return true;
 }
 

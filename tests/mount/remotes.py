@@ -30,7 +30,8 @@ def served(point, command, **popen):
 
 def rclone(s3, point, *flags):
     return served(point, ["rclone", "mount", f":s3:{BUCKET}", point, "--config", "", "--s3-provider", "Other",
-                          "--s3-endpoint", s3.url, "--s3-env-auth=false", "--s3-access-key-id", "dummy",
+                          "--s3-endpoint", s3.url, "--s3-region", "us-east-1", "--s3-env-auth=false",
+                          "--s3-access-key-id", "dummy",
                           "--s3-secret-access-key", "dummy", "--quiet", *RCLONE_FLAGS, *flags])
 
 
