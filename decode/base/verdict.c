@@ -68,6 +68,6 @@ pfs_verdict_kind_name(PfsVerdictKind kind)
 const char *
 pfs_verdict_class_name(PfsVerdictClass grade)
 {
-    static const char *const names[PFS_CLASSES] = {"sound", "odd", "unreadable", "corrupt"};
+    static const char *const names[PFS_CLASSES] = {"sound", "odd", "unreadable", "damaged"};
     return names[grade];
 }

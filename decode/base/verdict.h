@@ -72,5 +72,5 @@ int pfs_verdict_errno(PfsVerdictKind kind);
 /* "truncated", "checksum" and so on. */
 const char *pfs_verdict_kind_name(PfsVerdictKind kind);
 
-/* The word for the class in reports: "odd", "unreadable" or "corrupt". */
+/* The word for the class in reports: "odd", "unreadable" or "damaged". */
 const char *pfs_verdict_class_name(PfsVerdictClass grade);

@@ -34,3 +34,10 @@ pfs_guess_is_packed(const uint8_t *head, size_t size)
     bool certain;
     return pfs_guess_format(head, size, &certain) != NULL;
 }
+
+bool
+pfs_guess_is_beyond_doubt(const uint8_t *head, size_t size)
+{
+    const PfsFormat *format = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
+    return format != NULL && is_certain(format, head, size);
+}

@@ -5,7 +5,7 @@
 /* A scan may be asked for these two in place of a format, with a catalog. The leading bytes then decide what
  * reads the input, and the output decides whether it is a file or an archive. No index records them. */
 
-/* For a suffix that `also=` names: the user has said that the file is packed in some way. */
+/* For a suffix that `also=` names, and a file that is named as SOURCE: it is packed in some way. */
 extern const PfsFormat pfs_format_any;
 /* For `by_content`: a file that proves not to be packed shows as it is stored, and is sound. */
 extern const PfsFormat pfs_format_by_content;
@@ -15,3 +15,6 @@ extern const PfsFormat pfs_format_by_content;
 const PfsFormat *pfs_guess_format(const uint8_t *head, size_t size, bool *certain);
 
 bool pfs_guess_is_packed(const uint8_t *head, size_t size);
+
+/* Whether these bytes leave no doubt that they begin a compressed file or an archive of any kind. */
+bool pfs_guess_is_beyond_doubt(const uint8_t *head, size_t size);

@@ -227,12 +227,10 @@ static PfsContent
 guess_content(const Scan *self, const uint8_t *head, size_t size)
 {
     bool certain;
-    const PfsFormat *inner = pfs_guess_format(head, size, &certain);
-    if (inner == &pfs_format_tar)
+    if (pfs_guess_format(head, size, &certain) == &pfs_format_tar)
         return PFS_CONTENT_ARCHIVE;
-    const PfsFormat *other = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
-    bool opens = self->request->format == &pfs_format_any && other != NULL && is_container(other);
-    return certain || opens ? PFS_CONTENT_WRAPPED : PFS_CONTENT_FILE;
+    bool opens = self->request->format == &pfs_format_any ? pfs_guess_is_beyond_doubt(head, size) : certain;
+    return opens ? PFS_CONTENT_WRAPPED : PFS_CONTENT_FILE;
 }
 
 static bool

@@ -341,8 +341,7 @@ pfs_child_learn_type(PfsChild *self)
     const PfsViewOptions *options = self->entry.node->view->options;
     const char *name = ((PfsPacked *)self->entry.node)->name;
     PfsSuffix suffix;
-    if (pfs_name_suffix(options, name, strlen(name), &suffix) ? suffix.format == &pfs_format_any
-                                                              : options->by_content)
+    if (!pfs_name_suffix(options, name, strlen(name), &suffix) || suffix.format == &pfs_format_any)
         pfs_ignore(pfs_child_await(self, NULL));
 }
 

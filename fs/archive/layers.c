@@ -169,6 +169,8 @@ pfs_layers_start_as(PfsLayers *self, PfsNode *node, const char *name, const PfsS
 {
     self->levels++;
     self->stem = 0;
+    self->by_content = false;
+    self->unwrapper = content->format;
     add_layer(self, node, name, content->format, NULL, content->archive);
 }
 

@@ -123,13 +123,13 @@ pfs_findings_report(const PfsFindings *self, bool with_empty, json_t *result)
         }
         PfsVerdict verdict = finding->verdict;
         if (verdict.kind != PFS_SOUND) {
-            const char *grade = pfs_verdict_class_name(pfs_verdict_class(verdict.kind));
+            PfsVerdictClass grade = pfs_verdict_class(verdict.kind);
             bool grave = pfs_verdict_may_hide_rows(verdict.kind);
-            pfs_print(grave ? PFS_TONE_BAD : PFS_TONE_NOTE, grade, "%s: %s: %s", path,
+            pfs_print(grave ? PFS_TONE_BAD : PFS_TONE_NOTE, pfs_verdict_class_name(grade), "%s: %s: %s", path,
                       pfs_verdict_kind_name(verdict.kind), verdict.reason);
             json_t *item = pfs_json_verdict(path, verdict);
             json_object_set_new(item, "member", json_boolean(finding->nested));
-            json_array_append_new(json_object_get(result, grade), item);
+            json_array_append_new(json_object_get(result, pfs_json_class_key(grade)), item);
             status = MAX(status, grave ? PFS_EXIT_FINDINGS : PFS_EXIT_OK);
         }
         if (finding->empty && with_empty)
@@ -139,17 +139,22 @@ pfs_findings_report(const PfsFindings *self, bool with_empty, json_t *result)
     return status;
 }
 
+static void
+add_count(GString *counts, const json_t *list, const char *word)
+{
+    if (json_array_size(list) > 0)
+        g_string_append_printf(counts, "%s%zu %s", counts->len > 0 ? ", " : "", json_array_size(list), word);
+}
+
 void
 pfs_findings_summarise(const PfsFindings *self, const char *verb, const json_t *result)
 {
-    static const char *const keys[] = {"corrupt",     "unreadable", "odd",  "empty",
-                                       "quarantined", "deleted",    "kept", "failed"};
+    static const char *const keys[] = {"empty", "quarantined", "deleted", "kept", "failed"};
     g_autoptr(GString) counts = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-        size_t count = json_array_size(json_object_get(result, keys[i]));
-        if (count > 0)
-            g_string_append_printf(counts, "%s%zu %s", counts->len > 0 ? ", " : "", count, keys[i]);
-    }
+    for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
+        add_count(counts, json_object_get(result, pfs_json_class_key(grade)), pfs_verdict_class_name(grade));
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        add_count(counts, json_object_get(result, keys[i]), keys[i]);
     pfs_print(PFS_TONE_PLAIN, NULL, "%s %s (%s, %s decoded) in %.1f s: %s%s.", verb,
               pfs_count_words(self->sources, "file").text, pfs_size_words(self->bytes).text,
               pfs_size_words(self->decoded_bytes).text, (double)self->duration / G_USEC_PER_SEC,

@@ -59,7 +59,7 @@ static void
 report_class(const json_t *status, PfsVerdictClass grade, const char *top)
 {
     const char *name = pfs_verdict_class_name(grade);
-    const json_t *files = json_object_get(status, name);
+    const json_t *files = json_object_get(status, pfs_json_class_key(grade));
     for (size_t i = 0; i < json_array_size(files); i++) {
         const json_t *file = json_array_get(files, i);
         if (!json_is_true(json_object_get(file, "may_hide_rows")))

@@ -71,7 +71,7 @@ print_status(const json_t *status)
         const char *name = pfs_verdict_class_name(grade);
         uint64_t count = pfs_json_class_count(status, grade);
         if (count > 0 || grade == PFS_CLASS_DAMAGED)
-            print_list(json_object_get(status, name), count, name, print_verdict);
+            print_list(json_object_get(status, pfs_json_class_key(grade)), count, name, print_verdict);
     }
 }
 

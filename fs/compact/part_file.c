@@ -322,7 +322,7 @@ explain_verdict(PfsPartFile *self, const PfsCompactor *compactor, PfsSource *byt
     g_autofree char *reason = pfs_verdict_describe(index->verdict);
     return pfs_verdict_class(index->verdict.kind) != PFS_CLASS_DAMAGED
                ? pfs_part_file_pass_over(self, reason, NULL)
-               : pfs_leave(error, PFS_LEFT_UNSAFE, "it is corrupt: %s", reason);
+               : pfs_leave(error, PFS_LEFT_UNSAFE, "it is damaged: %s", reason);
 }
 
 static bool

@@ -44,9 +44,15 @@ pfs_json_verdict(const char *path, PfsVerdict verdict)
     return item;
 }
 
+const char *
+pfs_json_class_key(PfsVerdictClass grade)
+{
+    return grade == PFS_CLASS_DAMAGED ? "corrupt" : pfs_verdict_class_name(grade);
+}
+
 uint64_t
 pfs_json_class_count(const json_t *status, PfsVerdictClass grade)
 {
-    g_autofree char *key = g_strconcat(pfs_verdict_class_name(grade), "_count", NULL);
+    g_autofree char *key = g_strconcat(pfs_json_class_key(grade), "_count", NULL);
     return pfs_json_count(status, key);
 }

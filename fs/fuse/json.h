@@ -21,6 +21,9 @@ json_t *pfs_json_path(const char *path);
 /* The path, with the verdict's "kind", its "reason", and whether it "may_hide_rows". */
 json_t *pfs_json_verdict(const char *path, PfsVerdict verdict);
 
+/* The key of a class's list. It is the class's name, except that damaged files are under "corrupt". */
+const char *pfs_json_class_key(PfsVerdictClass grade);
+
 /* The number under "corrupt_count" and its like, for one class of verdict. */
 uint64_t pfs_json_class_count(const json_t *status, PfsVerdictClass grade);
 

@@ -50,7 +50,7 @@ add_verdict(void *path, void *value, void *data)
         return false;
     }
     g_autofree char *shown = g_strndup(path, MAX_PATH_SHOWN);
-    add_to_page(page, pfs_verdict_class_name(pfs_verdict_class(verdict->kind)),
+    add_to_page(page, pfs_json_class_key(pfs_verdict_class(verdict->kind)),
                 pfs_json_verdict(shown, *verdict));
     return page->full;
 }
@@ -147,13 +147,13 @@ static void
 add_verdicts(json_t *status, PfsVerdictLog *log, uint64_t first)
 {
     for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
-        json_object_set_new(status, pfs_verdict_class_name(grade), json_array());
+        json_object_set_new(status, pfs_json_class_key(grade), json_array());
     size_t used = MIN(encoded_size(status) + SPARE_ROOM, XATTR_SIZE_MAX);
     Page page = {.status = status, .room = XATTR_SIZE_MAX - used, .skip = first};
     uint64_t counts[PFS_CLASSES];
     pfs_verdict_log_visit(log, add_verdict, &page, counts);
     for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
-        g_autofree char *key = g_strconcat(pfs_verdict_class_name(grade), "_count", NULL);
+        g_autofree char *key = g_strconcat(pfs_json_class_key(grade), "_count", NULL);
         pfs_json_set_count(status, key, counts[grade]);
     }
     if (page.full && page.count > 0)

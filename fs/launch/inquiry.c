@@ -14,7 +14,7 @@ fetch_page(const char *mount_point, uint64_t first, GError **error)
     ssize_t size = getxattr(mount_point, name, text, XATTR_SIZE_MAX);
     int code = size >= 0 ? ENODATA : errno;
     g_autoptr(json_t) page = size >= 0 ? json_loadb(text, size, 0, NULL) : NULL;
-    if (json_is_array(json_object_get(page, "corrupt")))
+    if (json_is_array(json_object_get(page, pfs_json_class_key(PFS_CLASS_DAMAGED))))
         return g_steal_pointer(&page);
     if (code == ENODATA || code == EOPNOTSUPP || code == EPERM)
         g_set_error(error, PFS_FAULT, code, "%s is not in a plainfs mount; plainfs status lists yours",
@@ -38,7 +38,7 @@ pfs_inquire(const char *mount_point, GError **error)
         if (page == NULL)
             return NULL;
         for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
-            const char *list = pfs_verdict_class_name(grade);
+            const char *list = pfs_json_class_key(grade);
             json_array_extend(json_object_get(status, list), json_object_get(page, list));
         }
         next = pfs_json_count(page, "next");
@@ -58,7 +58,7 @@ pfs_inquire_briefly(const char *mount_point)
 bool
 pfs_status_may_hide_rows(const json_t *status)
 {
-    const json_t *odd = json_object_get(status, pfs_verdict_class_name(PFS_CLASS_ODD));
+    const json_t *odd = json_object_get(status, pfs_json_class_key(PFS_CLASS_ODD));
     for (size_t i = 0; i < json_array_size(odd); i++) {
         if (json_is_true(json_object_get(json_array_get(odd, i), "may_hide_rows")))
             return true;

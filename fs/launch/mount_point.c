@@ -5,7 +5,7 @@
 
 #include "fs/launch/mount_table.h"
 #include "fs/launch/wording.h"
-#include "fs/tree/names.h"
+#include "fs/tree/piece_names.h"
 #include "fs/view/sources.h"
 
 #define TAG "plain"
@@ -39,7 +39,7 @@ pfs_mount_point_prepare(const char *path, GError **error)
     return NULL;
 }
 
-/* "logs" for logs.tar.gz, "app" for app.jar, and "app.log" for app.log.gz. */
+/* "logs" for logs.tar.gz and logs.7z.001, "app" for app.jar, and "app.log" for app.log.gz. */
 static char *
 stem_of(const char *source, const PfsViewOptions *options)
 {
@@ -47,6 +47,11 @@ stem_of(const char *source, const PfsViewOptions *options)
     char *name = g_path_get_basename(absolute);
     if (g_file_test(source, G_FILE_TEST_IS_DIR))
         return name;
+    PfsPieceName piece;
+    if (pfs_piece_name_parse(options, name, &piece)) {
+        g_autofree char *numbered = name;
+        name = pfs_piece_name_whole(&piece);
+    }
     bool archive;
     size_t length = pfs_name_stem(options, name, &archive);
     name[name[length] != '\0' ? length : (size_t)(pfs_name_extension(name) - name)] = '\0';

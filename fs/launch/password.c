@@ -1,7 +1,9 @@
 #include "fs/launch/password.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <termios.h>
 
@@ -25,6 +27,10 @@ can_be_encrypted(const char *path)
     g_auto(PfsFd) fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t size = fd >= 0 ? pread(fd, head, sizeof head, 0) : 0;
     const PfsFormat *format = size > 0 ? pfs_format_by_head(head, size) : NULL;
+    /* The last piece of a split zip and a self-extractor begin with other bytes. */
+    PfsSuffix suffix;
+    if (format == NULL && pfs_format_by_suffix(path, strlen(path), &suffix))
+        format = suffix.format;
     return format == &pfs_format_zip || format == &pfs_format_7z;
 }
 
@@ -79,11 +85,6 @@ is_locked(const char *path, const PfsViewOptions *view, PfsCacheOptions cache, c
            WEXITSTATUS(status) == EXIT_LOCKED;
 }
 
-static void
-interrupt_reading(G_GNUC_UNUSED int signal)
-{
-}
-
 /* Ctrl-C ends the process as usual, but only once the terminal echoes again. */
 static char *
 ask_on_terminal(const char *question, GError **error)
@@ -95,18 +96,22 @@ ask_on_terminal(const char *question, GError **error)
     }
     struct termios hidden = usual;
     hidden.c_lflag &= ~(tcflag_t)ECHO;
-    struct sigaction before;
-    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt_reading}, &before);
+    sigset_t endings, before;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGQUIT);
+    sigaddset(&endings, SIGTERM);
+    sigprocmask(SIG_BLOCK, &endings, &before);
+    g_auto(PfsFd) pending = signalfd(-1, &endings, SFD_CLOEXEC);
     tcsetattr(STDIN_FILENO, TCSAFLUSH, &hidden);
     fprintf(stderr, "%s ", question);
+    struct pollfd events[] = {{.fd = STDIN_FILENO, .events = POLLIN}, {.fd = pending, .events = POLLIN}};
+    bool typed = TEMP_FAILURE_RETRY(poll(events, G_N_ELEMENTS(events), -1)) > 0 && events[1].revents == 0;
     char line[PATH_MAX];
-    ssize_t size = read(STDIN_FILENO, line, sizeof line);
-    bool interrupted = size < 0 && errno == EINTR;
+    ssize_t size = typed ? read(STDIN_FILENO, line, sizeof line) : 0;
     tcsetattr(STDIN_FILENO, TCSANOW, &usual);
-    sigaction(SIGINT, &before, NULL);
     fputc('\n', stderr);
-    if (interrupted)
-        raise(SIGINT);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     return g_strndup(line, MAX(size, 0));
 }
 

@@ -60,7 +60,7 @@ verdict_of_parts(const GPtrArray *parts)
     GString *text = g_string_new(verdict.reason);
     g_string_append_printf(text, ", in the part %s", name);
     if (count > 1)
-        g_string_append_printf(text, " (%u parts are corrupt)", count);
+        g_string_append_printf(text, " (%u parts are damaged)", count);
     return (PfsVerdict){verdict.kind, g_string_free(text, false)};
 }
 

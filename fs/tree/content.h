@@ -1,7 +1,12 @@
-/* For the option by_content: looks at the leading bytes of a source file whose name promises nothing. */
+/* Looks at the leading bytes of a source file whose name promises nothing. A file that is decoded because of
+ * them may prove to be a file or a folder. */
 #pragma once
+#include "decode/base/format.h"
 #include "fs/tree/node.h"
 
-/* Whether the regular file is to be decoded although its name does not say so. It may then prove to be a file
- * or a folder. */
+/* Whether the option by_content has this regular file decoded. */
 bool pfs_content_is_packed(PfsView *view, const char *path, bool follow, const PfsStamp *stamp);
+
+/* What to ask of the scan of a file that the user has named as SOURCE, or NULL if it shows as it is stored.
+ * Unlike by_content, this opens every kind of archive. */
+const PfsFormat *pfs_content_format_of_named(PfsView *view, const char *path, const PfsStamp *stamp);

@@ -174,23 +174,25 @@ pfs_piece_sets_find(PfsView *view, const char *path, const GPtrArray *entries, b
 }
 
 PfsPieceSet *
-pfs_piece_set_of_single(PfsView *view, bool *volatile_names)
+pfs_piece_set_around(PfsView *view, const char *path, bool *volatile_names)
 {
+    g_autofree char *folder = NULL;
+    const char *name = pfs_path_split(path, &folder);
     PfsPieceName piece;
-    if (!pfs_piece_name_parse(view->options, view->only, &piece))
+    if (!pfs_piece_name_parse(view->options, name, &piece))
         return NULL;
     /* The folder around an ordinary zip may be huge, so it is listed only if there is a sign of a set. */
-    g_autofree char *sign = piece.is_whole_name ? pfs_piece_name_with(&piece, 1) : g_strdup(view->only);
-    g_autoptr(PfsFile) found = open_piece(&(Search){.view = view, .path = ""}, sign);
-    g_autoptr(GPtrArray) entries = found != NULL ? pfs_files_list(view->files, -1, "", NULL) : NULL;
+    g_autofree char *sign = piece.is_whole_name ? pfs_piece_name_with(&piece, 1) : g_strdup(name);
+    g_autoptr(PfsFile) found = open_piece(&(Search){.view = view, .path = folder}, sign);
+    g_autoptr(GPtrArray) entries = found != NULL ? pfs_files_list(view->files, -1, folder, NULL) : NULL;
     for (unsigned i = entries != NULL ? entries->len : 0; i-- > 0;) {
-        if (strncmp(((PfsDiskEntry *)entries->pdata[i])->name, view->only, piece.stem) != 0)
+        if (strncmp(((PfsDiskEntry *)entries->pdata[i])->name, name, piece.stem) != 0)
             g_ptr_array_remove_index_fast(entries, i);
     }
     g_autoptr(GPtrArray) sets =
-        entries != NULL ? pfs_piece_sets_find(view, "", entries, volatile_names) : NULL;
+        entries != NULL ? pfs_piece_sets_find(view, folder, entries, volatile_names) : NULL;
     for (unsigned i = 0; sets != NULL && i < sets->len; i++) {
-        if (pfs_piece_set_has(sets->pdata[i], view->only))
+        if (pfs_piece_set_has(sets->pdata[i], name))
             return g_ptr_array_steal_index_fast(sets, i);
     }
     return NULL;

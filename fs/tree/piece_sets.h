@@ -13,6 +13,7 @@ struct PfsPieceSet {
 };
 
 void pfs_piece_set_free(PfsPieceSet *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsPieceSet, pfs_piece_set_free)
 bool pfs_piece_set_has(const PfsPieceSet *self, const char *name);
 
 /* Returns an array that owns the sets among the PfsDiskEntry items of the folder at `path`. It sets
@@ -20,5 +21,5 @@ bool pfs_piece_set_has(const PfsPieceSet *self, const char *name);
 GPtrArray *pfs_piece_sets_find(PfsView *view, const char *path, const GPtrArray *entries,
                                bool *volatile_names);
 
-/* The set that a single source belongs to, or NULL. */
-PfsPieceSet *pfs_piece_set_of_single(PfsView *view, bool *volatile_names);
+/* The set that the file at `path` belongs to, or NULL. */
+PfsPieceSet *pfs_piece_set_around(PfsView *view, const char *path, bool *volatile_names);

@@ -190,7 +190,7 @@ read_entries(PfsView *view, int folder, const char *path, PfsNameTable *table, b
 static void
 read_single(PfsView *view, PfsNameTable *table, bool *volatile_names)
 {
-    PfsPieceSet *set = pfs_piece_set_of_single(view, volatile_names);
+    PfsPieceSet *set = pfs_piece_set_around(view, view->only, volatile_names);
     PfsSourceName *only = set != NULL ? add_set(view, table, set) : pfs_name_table_add(table, view->only);
     only->type = S_IFREG;
     only->follow |= set == NULL;

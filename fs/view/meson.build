@@ -1,5 +1,4 @@
 view_sources = files(
-  'content.c',
   'named.c',
   'single.c',
   'sources.c',

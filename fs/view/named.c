@@ -2,10 +2,11 @@
 
 #include "fs/archive/archive.h"
 #include "fs/reshape/wrapper.h"
+#include "fs/tree/content.h"
 #include "fs/tree/folder.h"
-#include "fs/tree/names.h"
+#include "fs/tree/links.h"
+#include "fs/tree/piece_sets.h"
 #include "fs/tree/plain.h"
-#include "fs/view/content.h"
 
 /* The cookies below this are for "." and "..". */
 #define FIRST_COOKIE 3
@@ -15,9 +16,7 @@ typedef struct {
     const char *name; /* the last name of the path, or empty for a folder */
     bool folder;
     bool by_content;
-    /* These are guarded by the folder's lock. They say what the content was, and in which version. */
-    PfsSuffix content;
-    PfsStamp identified;
+    bool in_set; /* it is a piece, and stands for its whole set */
 } Item;
 
 typedef struct {
@@ -25,7 +24,6 @@ typedef struct {
     Item *items;
     uint32_t count;
     GHashTable *by_name;
-    pthread_mutex_t lock;
 } Named;
 
 typedef struct {
@@ -34,26 +32,22 @@ typedef struct {
 } Listing;
 
 static bool
-recall_content(Named *self, const Item *item, const PfsStamp *stamp, PfsSuffix *content)
+make_set_child(Named *self, const Item *item, PfsChild *child, GError **error)
 {
-    PFS_LOCKED(&self->lock);
-    *content = item->content;
-    return pfs_stamp_same_version(&item->identified, stamp);
-}
-
-static bool
-find_content(Named *self, Item *item, const PfsStamp *stamp, PfsSuffix *content, GError **error)
-{
-    if (recall_content(self, item, stamp, content))
-        return true;
     PfsView *view = self->wrapper.node.view;
-    g_autoptr(PfsFile) file = pfs_file_new(view->files, item->path, true, stamp);
-    if (!pfs_content_identify(&file->source, item->path, &view->cache->options.decode, content, error))
-        return false;
-    PFS_LOCKED(&self->lock);
-    item->content = *content;
-    item->identified = *stamp;
-    return true;
+    PfsEntry folder = {&self->wrapper.node, 0};
+    g_autoptr(PfsPieceSet) set = pfs_piece_set_around(view, item->path, &(bool){false});
+    if (set == NULL)
+        return pfs_fault(error, ENOENT, "%s is no longer a piece of a set", item->path);
+    bool archive;
+    pfs_name_stem(view->options, set->whole, &archive);
+    child->attr.stat.st_mode = archive ? 0 : S_IFREG;
+    g_autofree char *folder_path = NULL;
+    pfs_path_split(item->path, &folder_path);
+    PfsNode *node = pfs_decoded_set_get(folder, item->shown, folder_path, set, error);
+    if (node != NULL)
+        pfs_child_set_node(child, node, folder);
+    return node != NULL;
 }
 
 static bool
@@ -65,15 +59,16 @@ make_child(Named *self, Item *item, PfsChild *child, GError **error)
     const char *name = item->name;
     bool decoded = name[pfs_name_stem(view->options, name, &archive)] != '\0';
     pfs_child_init(child, item->shown, item - self->items + FIRST_COOKIE, 0, 0);
+    if (item->in_set)
+        return make_set_child(self, item, child, error);
     PfsStamp stamp;
-    PfsSuffix content = {0};
     if (!pfs_files_stamp(view->files, item->path, !item->folder, &stamp, error))
         return false;
     if (item->folder ? !S_ISDIR(stamp.mode) : !S_ISREG(stamp.mode))
         return pfs_fault(error, ENOENT, "%s was replaced", item->path);
-    if (item->by_content && !find_content(self, item, &stamp, &content, error))
-        return false;
-    archive |= content.format != NULL && content.archive;
+    PfsSuffix content = {item->by_content ? pfs_content_format_of_named(view, item->path, &stamp) : NULL, 0,
+                         true};
+    archive |= content.format != NULL;
     child->attr.stat.st_mode = item->folder ? S_IFDIR : archive ? 0 : S_IFREG;
 
     PfsNode *node;
@@ -186,9 +181,13 @@ pfs_named_new(PfsView *view, const PfsSources *sources)
     g_autofree PfsNameClaim *claims = g_new(PfsNameClaim, count);
     for (uint32_t i = 0; i < count; i++) {
         bool folder = sources->folder[i];
-        claims[i] = (PfsNameClaim){.source = unique_name(options, sources->names[i], folder, taken),
+        g_autoptr(PfsPieceSet) set =
+            folder ? NULL : pfs_piece_set_around(view, sources->paths[i], &(bool){false});
+        const char *name = set != NULL ? set->whole : sources->names[i];
+        claims[i] = (PfsNameClaim){.source = unique_name(options, name, folder, taken),
                                    .folder = folder,
-                                   .decoded = !folder && pfs_name_is_decodable(options, sources->names[i])};
+                                   .decoded = !folder && pfs_name_is_decodable(options, name),
+                                   .set = set != NULL};
     }
     pfs_names_assign(options, claims, count, false);
 
@@ -197,12 +196,12 @@ pfs_named_new(PfsView *view, const PfsSources *sources)
     self->items = g_new(Item, count);
     self->count = count;
     self->by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    pthread_mutex_init(&self->lock, NULL);
     for (uint32_t i = 0; i < count; i++) {
         Item *item = &self->items[i];
         *item = (Item){.shown = claims[i].shown != NULL ? claims[i].shown : g_strdup(claims[i].source),
                        .path = g_strdup(sources->paths[i]),
                        .folder = sources->folder[i],
+                       .in_set = claims[i].set,
                        .by_content = !sources->folder[i] && says_nothing(options, sources->names[i])};
         item->name = item->path + strlen(item->path) - strlen(sources->folder[i] ? "" : sources->names[i]);
         g_hash_table_insert(self->by_name, item->shown, item);

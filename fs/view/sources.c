@@ -108,6 +108,19 @@ pfs_sources_locate(PfsSources *self, const char *const *given, bool resolve, GEr
 }
 
 void
+pfs_sources_remove(PfsSources *self, size_t position)
+{
+    size_t count = g_strv_length(self->paths);
+    g_free(self->paths[position]);
+    g_free(self->names[position]);
+    for (size_t i = position; i < count; i++) {
+        self->paths[i] = self->paths[i + 1];
+        self->names[i] = self->names[i + 1];
+        self->folder[i] = self->folder[i + 1];
+    }
+}
+
+void
 pfs_sources_clear(PfsSources *self)
 {
     g_free(self->top);

@@ -12,6 +12,7 @@ typedef struct {
 
 /* With `resolve`, a link to a file is followed now, and never again. Clear the result even if this fails. */
 PFS_CHECKED bool pfs_sources_locate(PfsSources *self, const char *const *given, bool resolve, GError **error);
+void pfs_sources_remove(PfsSources *self, size_t position);
 void pfs_sources_clear(PfsSources *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsSources, pfs_sources_clear)
 

@@ -22,17 +22,37 @@ path_below(const char *top, const char *path)
     return inside != NULL && *inside != '\0' ? g_strdup(inside) : NULL;
 }
 
+/* One piece stands for its whole set, so the others that a pattern such as t.7z.* names are dropped. */
+static void
+drop_further_pieces(PfsView *self, PfsSources *sources)
+{
+    g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; sources->paths != NULL && sources->paths[i] != NULL;) {
+        if (g_hash_table_contains(covered, sources->paths[i])) {
+            pfs_sources_remove(sources, i);
+            continue;
+        }
+        const char *path = sources->paths[i++];
+        g_autoptr(PfsPieceSet) set = pfs_piece_set_around(self, path, &(bool){false});
+        g_autofree char *folder = NULL;
+        pfs_path_split(path, &folder);
+        for (unsigned piece = 0; set != NULL && piece < set->names->len; piece++)
+            g_hash_table_add(covered, pfs_path_join(folder, set->names->pdata[piece]));
+    }
+}
+
 static bool
-open_top(PfsView *self, const PfsSources *sources, GError **error)
+open_top(PfsView *self, PfsSources *sources, GError **error)
 {
     self->top = g_strdup(sources->top);
-    self->named = g_strdupv(sources->paths);
-    if (self->named != NULL && self->named[1] == NULL)
-        self->only = g_strdup(self->named[0]);
     int root = open(self->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return pfs_fault(error, errno, "cannot use %s", self->top);
     self->files = pfs_files_new(root, self->cache->scheduler, pfs_source_follow, self);
+    drop_further_pieces(self, sources);
+    self->named = g_strdupv(sources->paths);
+    if (self->named != NULL && self->named[1] == NULL)
+        self->only = g_strdup(self->named[0]);
     return true;
 }
 
@@ -54,7 +74,10 @@ check_uncovered(const PfsView *self, GError **error)
 static PfsNode *
 make_source_folder(PfsView *self, const PfsSources *sources)
 {
-    if (self->named == NULL || (self->only != NULL && pfs_name_is_decodable(self->options, self->only)))
+    g_autoptr(PfsPieceSet) set =
+        self->only != NULL ? pfs_piece_set_around(self, self->only, &(bool){false}) : NULL;
+    if (self->named == NULL || set != NULL ||
+        (self->only != NULL && pfs_name_is_decodable(self->options, self->only)))
         return pfs_node_ref(self->top_folder.node);
     return pfs_named_new(self, sources);
 }

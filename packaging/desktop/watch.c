@@ -121,7 +121,7 @@ tell_verdicts(Watch *self, const json_t *status, PfsVerdictClass grade)
         return;
     self->told[grade] = count;
 
-    const json_t *files = json_object_get(status, pfs_verdict_class_name(grade));
+    const json_t *files = json_object_get(status, pfs_json_class_key(grade));
     size_t named = MIN(json_array_size(files), MAX_NAMED);
     g_auto(GStrv) lines = g_new0(char *, named + 2);
     for (size_t i = 0; i < named; i++) {

@@ -207,7 +207,7 @@ def test_a_folder_with_a_corrupt_part_is_skipped_and_the_others_are_not(plainfs,
     plainfs.write(within("bad", TWO | {"p3.gz": bad}) | within("good", TWO))
     before = everything(plainfs.source / "bad")
     result = compact(plainfs, "-o", "on_error=salvage,hide_empty", status=1)
-    assert paths(result["skipped"]) == ["bad"] and "p3.gz: it is corrupt: truncated" in result["skipped"][0]["reason"]
+    assert paths(result["skipped"]) == ["bad"] and "p3.gz: it is damaged: truncated" in result["skipped"][0]["reason"]
     assert everything(plainfs.source / "bad") == before and outputs(plainfs.source / "good") == [b"1\n2\n"]
 
 
@@ -216,7 +216,7 @@ def test_no_stored_index_is_trusted(plainfs):
     report(plainfs, "index", plainfs.source)
     plainfs.play_faults()
     with plainfs.fault("flip 12", "p2.gz"):
-        assert "corrupt" in report(plainfs, "compact", plainfs.source, status=1)["skipped"][0]["reason"]
+        assert "damaged" in report(plainfs, "compact", plainfs.source, status=1)["skipped"][0]["reason"]
     assert everything(plainfs.source) == TWO
 
 

@@ -17,6 +17,7 @@ ARCHIVE = tgz({"d/m": b"m"})
 def call(plainfs):
     """Runs a command line in a folder with some archives. Whatever is mounted there is unmounted afterwards."""
     write_tree(plainfs.home, {"a.tar.gz": ARCHIVE, "it's.tgz": ARCHIVE, "source/x.gz": gz(b"x"), "empty": "folder",
+                              "b.tgz.001": ARCHIVE[:70], "b.tgz.002": ARCHIVE[70:],
                               "export-01.zip": zipped({"1": b"1"}), "export-02.zip": zipped({"2": b"2"})})
     yield lambda line: plainfs.run(*shlex.split(line), cwd=plainfs.home, text=True)
     for mount in report(plainfs, "status")["mounts"]:
@@ -27,6 +28,7 @@ def call(plainfs):
 @pytest.mark.parametrize("line, folder, shown", [
     ("a.tar.gz", "a", {"d/m": b"m"}),
     ("\"it's.tgz\"", "it's", {"d/m": b"m"}),
+    ("b.tgz.001 b.tgz.002", "b", {"d/m": b"m"}),
     ("source", "source~plain", {"x": b"x"}),
     ("-o union export-01.zip export-02.zip", "export", {"1": b"1", "2": b"2"}),
     ("a.tar.gz export-01.zip", "plain", {"a/d/m": b"m", "export-01/1": b"1"}),

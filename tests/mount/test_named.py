@@ -24,7 +24,7 @@ def mount(plainfs, *sources, options="defaults"):
 
 def test_a_named_file_is_opened_by_its_content(plainfs):
     archives = {"app.whl": zipped(MEMBERS), "run.jar": b"#!/bin/sh\n" + zipped(MEMBERS), "layer": tgz(MEMBERS),
-                "plain": tar(MEMBERS), "backup.1": bz2.compress(tar(MEMBERS))}
+                "plain": tar(MEMBERS), "backup.1": bz2.compress(tar(MEMBERS)), "twice": gz(zipped(MEMBERS))}
     files = {"x.gz.1": gz(b"text"), "blob": lzma.compress(b"text"), "object": zlib.compress(b"text")}
     others = {"sum": b"x^2 + y^2 is no zlib stream\n", "nothing": b"", "kept.bin": gz(b"raw")}
     plainfs.write(archives | files | others | {"cut": gz(rows(9000))[:-9]})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Bad, Unreadable, error_of, needs_root, shell, snapshot, uncached, wait_until
+from harness import PROGRAM, Bad, Unreadable, error_of, needs_root, shell, snapshot, uncached, wait_until
 from inputs import Link, flipped, gz, rows, tar, tgz, zipped
 from rar_volumes import Rar4, Rar5, volumes, whole_rar
 from test_access import readable
@@ -118,6 +118,15 @@ def test_names_of_sets(plainfs):
 def test_one_piece_as_the_source_mounts_its_set(plainfs, kind, name):
     plainfs.write(sets()[kind] | {"other.gz": gz(b"")})
     assert plainfs.mount(source=plainfs.source / name).snapshot() == FILES
+
+
+def test_named_pieces_show_as_their_sets(plainfs):
+    plainfs.write(in_folders({kind: sets()[kind] for kind in ("7z", "zip", "rar5")}) | cut("x.log.gz", gz(b"x"), 9))
+    printed = shell(f"""{PROGRAM} run 7z/* -- ls
+                        {PROGRAM} run zip/* rar5/t.part03.rar x.log.gz.* -- wc -c t/a t~2/a x.log""",
+                    plainfs.source, env=plainfs.env)
+    size = b"%d" % len(FILES["a"])
+    assert printed.split()[:-2] == [b"a", b"big", b"empty", b"z", size, b"t/a", size, b"t~2/a", b"1", b"x.log"]
 
 
 def test_the_arrival_or_change_of_any_piece_shows(plainfs):

@@ -54,17 +54,17 @@ def test_the_status_is_passed_on(plainfs, command, status):
 
 
 def test_files_that_lack_rows_are_named_and_strict_fails(plainfs):
-    plainfs.write({"bad/cut.gz": gz(rows(9000))[:-20], "bad/plain.gz": b"only misnamed\n"})
+    plainfs.write({"bad/cut.gz": gz(rows(9000))[:-20], "bad/plain.gz": b"only misnamed\n" * 400})
     lenient, strict = (run(plainfs, *flags, "source", "--", "grep", "-rl", "ERROR") for flags in ([], ["--strict"]))
     assert (lenient.returncode, strict.returncode) == (0, 2) and lenient.stderr == strict.stderr
     line, = lenient.stderr.splitlines()
-    assert line.startswith(b"plainfs: source/bad/cut.gz is corrupt: truncated: ")
+    assert line.startswith(b"plainfs: source/bad/cut.gz is damaged: truncated: ")
     assert run(plainfs, "--strict", "source/a.log.gz", "--", "cat", "a.log").returncode == 0
 
 
 def test_every_damaged_file_is_named(plainfs):
     plainfs.write({f"bad/{number:0200}.gz": b"\x1f\x8b" for number in range(400)})
-    assert run(plainfs, "source", "--", "ls", "-l", "bad").stderr.count(b" is corrupt: ") == 400
+    assert run(plainfs, "source", "--", "ls", "-l", "bad").stderr.count(b" is damaged: ") == 400
 
 
 @pytest.mark.parametrize("ending, status", [(signal.SIGTERM, 143), (signal.SIGINT, -signal.SIGINT),

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from commands import everything, paths, report
+from commands import everything, paths, put_to_rest, report
 from harness import Bad, Odd, Unreadable, errno_of, shell, warning_of
 from inputs import HardLink, Link, flipped, gz, rows, tar, tgz, zipped
 
@@ -68,6 +68,7 @@ def test_check_and_status_name_each_class_and_only_damage_is_moved(plainfs):
     stays = {"p.gz": PARQUET, "signed.gz": gz(TEXT) + b"!", "empty and signed.gz": gz(b"") + b"row\n",
              "t.zip": locked_zip(plainfs)}
     plainfs.write(stays | {"cut.gz": gz(TEXT)[:99]})
+    put_to_rest(plainfs.source)
     mount = plainfs.mount()
     mount.snapshot()
     flags = ["--quarantine", plainfs.home / "bad", "--delete-empty"]

@@ -12,6 +12,7 @@ typedef struct {
     GArray *parts;               /* of PfsExtent: the data so far of a member that is split */
     bool goes_on;                /* the latest volume says that another follows */
     bool closed;                 /* or it says that none does */
+    bool has_end;                /* the latest volume has an end block */
 } Union;
 
 static void
@@ -94,6 +95,11 @@ add_volume(Union *self, const PfsPieces *pieces, uint32_t number, GError **error
         if (block.is_file && !add_file(self, &block, volume, base, error))
             return false;
     }
+    /* Old writers put no end block in any volume. Otherwise a volume without one was cut after a member. */
+    if (number > 0 && block.is_end != self->has_end)
+        return pfs_judge(error, PFS_DAMAGE_TRUNCATED, "%s has no end block",
+                         block.is_end ? "the volume before it" : "it");
+    self->has_end = block.is_end;
     self->goes_on = block.goes_on || self->parts->len > 0;
     self->closed = !self->goes_on && block.is_end;
     return true;
