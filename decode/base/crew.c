@@ -31,13 +31,9 @@ pfs_crew_new(PfsHelpers *helpers, unsigned most_helpers)
     PfsCrew *self = g_new0(PfsCrew, 1);
     self->helpers = helpers;
     self->most_helpers = most_helpers;
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->called, &monotonic);
+    pthread_cond_init(&self->called, NULL);
     pthread_cond_init(&self->left, NULL);
-    pthread_condattr_destroy(&monotonic);
     return self;
 }
 
@@ -116,8 +112,7 @@ take_turn(PfsCrew *self, gint64 *last_needed)
     if (needed) {
         *last_needed = now;
     } else if (!self->disbanded) {
-        struct timespec end = {(now + NAP) / G_USEC_PER_SEC, (now + NAP) % G_USEC_PER_SEC * 1000};
-        pthread_cond_timedwait(&self->called, &self->lock, &end);
+        pfs_wait_at_most(&self->called, &self->lock, NAP);
     }
     return !self->disbanded && (self->calls != calls || now - *last_needed < LONGEST_REST);
 }

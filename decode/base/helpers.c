@@ -1,7 +1,6 @@
 #include "decode/base/helpers.h"
 
-#include <glib.h>
-#include <pthread.h>
+#include "decode/base/lock.h"
 
 typedef struct {
     void (*run)(void *data);
@@ -22,7 +21,7 @@ recruit(G_GNUC_UNUSED PfsHelpers *self, void (*run)(void *data), void *data)
     Errand *errand = g_new(Errand, 1);
     *errand = (Errand){run, data};
     pthread_t thread;
-    if (pthread_create(&thread, NULL, run_errand, errand) == 0)
+    if (pfs_thread_start(&thread, "helper", run_errand, errand))
         return pthread_detach(thread) == 0;
     g_free(errand);
     return false;

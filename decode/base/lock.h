@@ -2,7 +2,6 @@
 #pragma once
 #include <glib.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdbool.h>
 
 static inline pthread_mutex_t *
@@ -34,16 +33,4 @@ pfs_wait_at_most(pthread_cond_t *condition, pthread_mutex_t *mutex, gint64 micro
 }
 
 /* Starts a thread that `top -H` shows under the name, and that leaves all signals to the main thread. */
-static inline bool
-pfs_thread_start(pthread_t *thread, const char *name, void *(*run)(void *data), void *data)
-{
-    sigset_t all;
-    sigset_t usual;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &usual);
-    bool started = pthread_create(thread, NULL, run, data) == 0;
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
-    if (started)
-        pthread_setname_np(*thread, name);
-    return started;
-}
+bool pfs_thread_start(pthread_t *thread, const char *name, void *(*run)(void *data), void *data);

@@ -7,6 +7,7 @@ decode_sources += files(
   'format.c',
   'helpers.c',
   'input.c',
+  'lock.c',
   'member.c',
   'parallel.c',
   'points.c',

@@ -1,7 +1,6 @@
 #include "decode/base/source.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <string.h>
 
 void
@@ -9,7 +8,7 @@ pfs_source_init(PfsSource *self, const PfsSourceOps *ops, uint64_t size)
 {
     self->ops = ops;
     self->size = size;
-    atomic_init(&self->refs, 1);
+    self->refs = 1;
 }
 
 bool
@@ -23,14 +22,14 @@ pfs_source_read(PfsSource *self, void *buffer, size_t length, uint64_t offset, G
 PfsSource *
 pfs_source_ref(PfsSource *self)
 {
-    atomic_fetch_add(&self->refs, 1);
+    pfs_refs_add(&self->refs);
     return self;
 }
 
 void
 pfs_source_unref(PfsSource *self)
 {
-    if (atomic_fetch_sub(&self->refs, 1) == 1)
+    if (pfs_refs_drop(&self->refs))
         self->ops->destroy(self);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 #include <stdint.h>
 
+#include "decode/base/refs.h"
 #include "decode/base/verdict.h"
 
 typedef struct PfsSource PfsSource;
@@ -17,7 +18,7 @@ typedef struct {
 struct PfsSource {
     const PfsSourceOps *ops;
     uint64_t size; /* fixed before the first read */
-    _Atomic unsigned refs;
+    PfsRefs refs;
 };
 
 void pfs_source_init(PfsSource *self, const PfsSourceOps *ops, uint64_t size);

@@ -1,6 +1,6 @@
 /* A zip's central directory (PKWARE's APPNOTE). Listing reads no member but symbolic links: each file is
  * reported as the stretch from its local header to the next one, to be decoded when it is wanted. */
-#include "decode/container/zip.h"
+#include "decode/container/zip_format.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

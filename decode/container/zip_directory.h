@@ -1,7 +1,7 @@
 /* Finds a zip's central directory, from the records at its end. */
 #pragma once
 #include "decode/container/pieces.h"
-#include "decode/container/zip.h"
+#include "decode/container/zip_format.h"
 
 #define PFS_ZIP_END_MAGIC "PK\5\6"
 

@@ -1,6 +1,6 @@
 /* One entry of a zip's central directory, with its extra fields applied. */
 #pragma once
-#include "decode/container/zip.h"
+#include "decode/container/zip_format.h"
 
 /* Start with zeros. It can be read into again and again. */
 typedef struct {

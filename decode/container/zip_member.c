@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "decode/container/libarchive.h"
-#include "decode/container/zip.h"
+#include "decode/container/zip_format.h"
 #include "decode/deflate/inflate.h"
 #include "decode/deflate/raw.h"
 

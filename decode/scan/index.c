@@ -1,7 +1,6 @@
 #include "decode/scan/index.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -119,7 +118,7 @@ PfsIndex *
 pfs_index_open(PfsSource *bytes, GError **error)
 {
     g_autoptr(PfsIndex) self = g_new0(PfsIndex, 1);
-    atomic_init(&self->refs, 1);
+    self->refs = 1;
     self->bytes = pfs_source_ref(bytes);
     return read_header(self, error) ? g_steal_pointer(&self) : NULL;
 }
@@ -127,14 +126,14 @@ pfs_index_open(PfsSource *bytes, GError **error)
 PfsIndex *
 pfs_index_ref(PfsIndex *self)
 {
-    atomic_fetch_add(&self->refs, 1);
+    pfs_refs_add(&self->refs);
     return self;
 }
 
 void
 pfs_index_unref(PfsIndex *self)
 {
-    if (atomic_fetch_sub(&self->refs, 1) > 1)
+    if (!pfs_refs_drop(&self->refs))
         return;
     pfs_verdict_clear(&self->verdict);
     pfs_source_unref(self->bytes);

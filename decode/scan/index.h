@@ -47,7 +47,7 @@ typedef struct {
     PfsVerdict verdict;
     PfsSource *bytes;
     uint64_t lineage[2]; /* zeros, unless the store names the index before it is shared */
-    _Atomic unsigned refs;
+    PfsRefs refs;
 } PfsIndex;
 
 /* The parts after the message, in order. */

@@ -1,6 +1,7 @@
+#include "fs/cli/arguments.h"
+
 #include <stdio.h>
 
-#include "fs/cli/command.h"
 #include "fs/launch/wording.h"
 
 /* These mean nothing to a command, but let it take the option list of a mount. */

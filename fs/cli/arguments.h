@@ -13,6 +13,32 @@ typedef struct {
     gboolean helped; /* the help has been printed, and nothing else is to be done */
 } PfsArguments;
 
+/* The worst that applies is the exit status. Only `run` has others, which it passes on. */
+typedef enum {
+    PFS_EXIT_OK,
+    PFS_EXIT_FINDINGS, /* a file may lack rows, or a partition was skipped */
+    PFS_EXIT_FAILURE,
+} PfsExit;
+
+typedef enum {
+    PFS_OPERAND_REQUIRED, /* if the command has one at all */
+    PFS_OPERAND_OPTIONAL,
+    PFS_OPERANDS_AND_COMMAND, /* one or more, then "--" and a command to run, against a mount */
+} PfsOperands;
+
+struct PfsCommand {
+    const char *name;
+    const char *operand; /* as the help shows it, or NULL */
+    PfsOperands operands;
+    const char *purpose;
+    const char *examples, *exit_statuses; /* indented lines, for the help */
+    const GOptionEntry *flags;            /* besides --json, --help and -o; or NULL */
+    bool takes_options;                   /* -o */
+    bool lacks_json;
+    /* main() prints the error if one is set. */
+    PfsExit (*run)(PfsArguments *arguments, GError **error);
+};
+
 /* Also fills in the command's own flags. Clear the arguments even if this fails. */
 PFS_CHECKED bool pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv,
                                      GError **error);

@@ -114,9 +114,19 @@ pfs_calls_free(PfsCalls *self)
     g_free(self);
 }
 
+/* libfuse starts the threads that answer calls, and gives them no name. */
+static void
+name_this_thread(void)
+{
+    static _Thread_local bool named;
+    if (!named)
+        named = pthread_setname_np(pthread_self(), "call") == 0;
+}
+
 bool
 pfs_call_begin(PfsCall *self, fuse_req_t request, fuse_ino_t id)
 {
+    name_this_thread();
     PfsSession *session = fuse_req_userdata(request);
     *self = (PfsCall){.session = session,
                       .entry = pfs_view_find(session->view, id),

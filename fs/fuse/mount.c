@@ -1,3 +1,5 @@
+#include "fs/fuse/mount.h"
+
 #include <linux/fuse.h>
 #include <signal.h>
 #include <stdatomic.h>

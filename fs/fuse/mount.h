@@ -1,25 +1,7 @@
 /* Serves a view through FUSE. */
 #pragma once
+#include "fs/fuse/mount_options.h"
 #include "fs/view/view.h"
-
-/* For uid, gid, umask and max_read. */
-#define PFS_UNSET UINT64_MAX
-
-typedef struct {
-    const char *source;
-    const char *mount_point; /* absolute */
-    char **fuse_options;     /* passed on to libfuse */
-    bool foreground;
-    bool allow_other;
-    bool allow_root; /* narrows allow_other */
-    bool prescan;
-    bool remove_point; /* when the mount has ended */
-    uint64_t uid, gid, umask, max_read;
-    void (*detached)(void); /* called in the daemon once it has no terminal */
-    /* Called in the process that was started, as soon as the mount can be used. It may be NULL. */
-    void (*mounted)(void *data);
-    void *mounted_data;
-} PfsMountOptions;
 
 /* Whether libfuse knows this one option. */
 bool pfs_mount_accepts(const char *option);

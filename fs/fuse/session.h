@@ -3,8 +3,9 @@
 #define FUSE_USE_VERSION 312
 #include <fuse_lowlevel.h>
 
-#include "fs/fuse/mount.h"
+#include "fs/fuse/mount_options.h"
 #include "fs/view/survey.h"
+#include "fs/view/view.h"
 
 /* How long the kernel may trust what can change, in seconds. Changes must show within one. */
 #define PFS_SHORT_TIMEOUT 0.75

@@ -1,7 +1,5 @@
 #include "fs/reshape/flatten.h"
 
-#include <stdatomic.h>
-
 #include "cache/work/share.h"
 #include "fs/tree/access.h"
 #include "fs/tree/names.h"
@@ -82,11 +80,9 @@ add_subfolder(Flattening *self, const PfsFlatInput *from, const PfsCounted *fold
 {
     GHashTable *subfolders = self->result->subfolders;
     g_autofree char *wanted = flat_name("", own_name, false);
-    char *name = g_strdup(wanted);
-    for (unsigned number = 1; !shared && g_hash_table_contains(subfolders, name); number++) {
-        g_free(name);
-        name = pfs_name_tagged(wanted, "flat", number, true);
-    }
+    char *name = !shared && g_hash_table_contains(subfolders, wanted)
+                     ? pfs_name_first_free(subfolders, wanted, "flat", true, NULL)
+                     : g_strdup(wanted);
     GArray *inputs = g_hash_table_lookup(subfolders, name);
     g_hash_table_insert(subfolders, name,
                         inputs = inputs != NULL ? g_array_ref(inputs) : pfs_flat_inputs_new());
@@ -176,11 +172,7 @@ assign_names(Flattening *self)
     for (unsigned i = 0; i < losers->len; i++) {
         const PfsCounted *file = losers->pdata[i];
         unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(taken, file->item.name));
-        g_autofree char *name = NULL;
-        while (name == NULL || g_hash_table_contains(taken, name)) {
-            g_free(name);
-            name = pfs_name_tagged(file->item.name, "flat", ++number, false);
-        }
+        g_autofree char *name = pfs_name_first_free(taken, file->item.name, "flat", false, &number);
         g_hash_table_insert(taken, (char *)file->item.name, GUINT_TO_POINTER(number));
         g_hash_table_insert(taken, (char *)pfs_snapshot_add(children, name, file)->item.name, NULL);
     }
@@ -220,14 +212,14 @@ pfs_flatten(const GArray *inputs, GPtrArray *snapshots, const PfsFlattened *earl
 PfsFlattened *
 pfs_flattened_ref(PfsFlattened *self)
 {
-    atomic_fetch_add(&self->refs, 1);
+    pfs_refs_add(&self->refs);
     return self;
 }
 
 void
 pfs_flattened_unref(PfsFlattened *self)
 {
-    if (atomic_fetch_sub(&self->refs, 1) > 1)
+    if (!pfs_refs_drop(&self->refs))
         return;
     pfs_name_table_unref(self->children);
     g_hash_table_unref(self->subfolders);

@@ -20,7 +20,7 @@ typedef struct {
     GPtrArray *snapshots;   /* the snapshot of each input */
     bool complete;          /* no fault kept an archive closed */
     bool torn;              /* see pfs_listing_is_torn() */
-    _Atomic unsigned refs;
+    PfsRefs refs;
 } PfsFlattened;
 
 /* Waits for the scans of the archives. `snapshots` holds each input's snapshot. `earlier` may be NULL. */

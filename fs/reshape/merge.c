@@ -1,7 +1,5 @@
 #include "fs/reshape/merge.h"
 
-#include <stdatomic.h>
-
 #include "cache/work/share.h"
 #include "fs/tree/names.h"
 
@@ -154,14 +152,14 @@ plan_new(PfsEntry folder, PfsNameTable *snapshot, PfsKey fingerprint, const PfsM
 PfsMergePlan *
 pfs_merge_plan_ref(PfsMergePlan *self)
 {
-    atomic_fetch_add(&self->refs, 1);
+    pfs_refs_add(&self->refs);
     return self;
 }
 
 void
 pfs_merge_plan_unref(PfsMergePlan *self)
 {
-    if (atomic_fetch_sub(&self->refs, 1) > 1)
+    if (!pfs_refs_drop(&self->refs))
         return;
     g_hash_table_unref(self->apart);
     g_ptr_array_unref(self->parts);

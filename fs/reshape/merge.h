@@ -13,7 +13,7 @@ typedef struct {
     PfsNameTable *snapshot;
     GPtrArray *parts; /* for each item of the snapshot, its PfsPart or NULL */
     PfsKey fingerprint;
-    _Atomic unsigned refs;
+    PfsRefs refs;
 } PfsMergePlan;
 
 PfsMergePlan *pfs_merge_plan_ref(PfsMergePlan *self);

@@ -1,6 +1,5 @@
 #include "fs/tree/name_table.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,14 +21,14 @@ pfs_name_table_new(size_t item_size, GDestroyNotify clear)
 PfsNameTable *
 pfs_name_table_ref(PfsNameTable *self)
 {
-    atomic_fetch_add(&self->refs, 1);
+    pfs_refs_add(&self->refs);
     return self;
 }
 
 void
 pfs_name_table_unref(PfsNameTable *self)
 {
-    if (atomic_fetch_sub(&self->refs, 1) > 1)
+    if (!pfs_refs_drop(&self->refs))
         return;
     if (self->budget != NULL)
         pfs_budget_release(self->budget, PFS_USE_NODES, self->memory);

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "cache/work/budget.h"
+#include "decode/base/refs.h"
 
 /* Embed as the first member of each item. */
 typedef struct {
@@ -19,7 +20,7 @@ typedef struct {
     GStringChunk *strings;
     uint32_t *by_name;    /* the positions in the order of their names, or NULL if that is their order */
     uint64_t last_cookie; /* of this table and all earlier ones */
-    _Atomic unsigned refs;
+    PfsRefs refs;
     uint64_t memory;
     PfsBudget *budget; /* to which that is charged, or NULL */
 } PfsNameTable;

@@ -134,6 +134,17 @@ pfs_name_tagged(const char *name, const char *tag, unsigned number, bool folder)
 }
 
 char *
+pfs_name_first_free(GHashTable *taken, const char *name, const char *tag, bool folder, unsigned *last)
+{
+    unsigned none = 0;
+    for (unsigned *number = last != NULL ? last : &none;;) {
+        g_autofree char *tagged = pfs_name_tagged(name, tag, ++*number, folder);
+        if (!g_hash_table_contains(taken, tagged))
+            return g_steal_pointer(&tagged);
+    }
+}
+
+char *
 pfs_name_printable(const char *name)
 {
     GString *text = g_string_new(NULL);
@@ -189,6 +200,13 @@ compare_claim_pointers(const void *a, const void *b)
     return compare_claims(*(PfsNameClaim *const *)a, *(PfsNameClaim *const *)b);
 }
 
+/* "x.tar.gz" has the stem "x" and the tag "tar-gz". */
+static char *
+tag_of_suffixes(const char *source, const char *stem)
+{
+    return g_strdelimit(g_strdup(source + strlen(stem) + 1), ".", '-');
+}
+
 char *
 pfs_name_choice(const PfsViewOptions *options, const char *source, unsigned number)
 {
@@ -197,20 +215,19 @@ pfs_name_choice(const PfsViewOptions *options, const char *source, unsigned numb
     g_autofree char *stem = g_strndup(source, length);
     if (number == 0)
         return g_steal_pointer(&stem);
-    g_autofree char *tag = g_strdelimit(g_strdup(source + length + 1), ".", '-');
+    g_autofree char *tag = tag_of_suffixes(source, stem);
     return pfs_name_tagged(stem, tag, number, archive);
 }
 
 static void
 give_tag(const PfsViewOptions *options, PfsNameClaim *claim, GHashTable *taken)
 {
-    bool renamed = claim->shown != NULL;
-    g_clear_pointer(&claim->shown, g_free);
-    for (unsigned number = 1; claim->shown == NULL || g_hash_table_contains(taken, claim->shown); number++) {
-        g_free(claim->shown);
-        claim->shown = renamed ? pfs_name_choice(options, claim->source, number)
-                               : pfs_name_tagged(claim->source, "file", number, false);
-    }
+    bool archive = false;
+    g_autofree char *stem = claim->shown;
+    g_autofree char *tag = stem != NULL ? tag_of_suffixes(claim->source, stem) : g_strdup("file");
+    if (stem != NULL)
+        pfs_name_stem(options, claim->source, &archive);
+    claim->shown = pfs_name_first_free(taken, wanted_name(claim), tag, archive, NULL);
     g_hash_table_insert(taken, claim->shown, claim);
 }
 

@@ -41,6 +41,11 @@ const char *pfs_name_extension(const char *name);
  * number 2 on. The caller frees it. */
 char *pfs_name_tagged(const char *name, const char *tag, unsigned number, bool folder);
 
+/* The first tagged name that is no key of `taken`. The caller frees it. `last` may be NULL. It holds the
+ * number at which an earlier search for this name ended, so that a crowd of equal names costs no more than
+ * each one. */
+char *pfs_name_first_free(GHashTable *taken, const char *name, const char *tag, bool folder, unsigned *last);
+
 /* A decodable name shows as the first of its choices that is free: "x.log.gz" has "x.log" as number 0, then
  * "x~gz.log", "x~gz-2.log" and so on. The caller frees it. */
 char *pfs_name_choice(const PfsViewOptions *options, const char *source, unsigned number);

@@ -14,7 +14,7 @@
 PfsNode *
 pfs_node_ref(PfsNode *self)
 {
-    atomic_fetch_add(&self->refs, 1);
+    pfs_refs_add(&self->refs);
     return self;
 }
 
@@ -42,7 +42,7 @@ unpublish(PfsNode *self)
 void
 pfs_node_unref(PfsNode *self)
 {
-    while (self != NULL && atomic_fetch_sub(&self->refs, 1) == 1) {
+    while (self != NULL && pfs_refs_drop(&self->refs)) {
         PfsNode *parent = self->parent.node;
         unpublish(self);
         if (self->ops->clear != NULL)

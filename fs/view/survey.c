@@ -15,7 +15,7 @@ typedef struct {
     PfsEntry entry;
     PfsListing *listing;
     uint32_t next; /* guarded by the survey's lock */
-    _Atomic unsigned refs;
+    PfsRefs refs;
 } Folder;
 
 struct PfsSurvey {
@@ -34,7 +34,7 @@ struct PfsSurvey {
 static Folder *
 folder_ref(Folder *folder)
 {
-    folder->refs++;
+    pfs_refs_add(&folder->refs);
     return folder;
 }
 
@@ -42,7 +42,7 @@ static void
 folder_unref(void *data)
 {
     Folder *folder = data;
-    if (--folder->refs > 0)
+    if (!pfs_refs_drop(&folder->refs))
         return;
     g_clear_pointer(&folder->listing, pfs_listing_free);
     pfs_entry_clear(&folder->entry);

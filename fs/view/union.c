@@ -204,11 +204,7 @@ add_displaced(Union *self, PfsNameTable *names, GHashTable *positions)
         Name name = *(Name *)pfs_name_table_at(names, i);
         if (name.layer != ALL || !is_displaced(self, name.item.name))
             continue;
-        g_autofree char *tagged = NULL;
-        for (unsigned number = 1; tagged == NULL || g_hash_table_contains(positions, tagged); number++) {
-            g_free(tagged);
-            tagged = pfs_name_tagged(name.item.name, TAG, number, false);
-        }
+        g_autofree char *tagged = pfs_name_first_free(positions, name.item.name, TAG, false, NULL);
         Name *added = pfs_name_table_add(names, tagged);
         added->displaced = name.item.name;
         added->layer = ALL;

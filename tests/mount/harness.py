@@ -156,9 +156,16 @@ class Mount:
         """A figure from the daemon's status, such as VmHWM."""
         return int(self.process("status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
+    def status(self):
+        return json.loads(subprocess.run([PROGRAM, "status", "--json", self.point], stdout=subprocess.PIPE,
+                                         check=False).stdout)
+
     def decoded_bytes(self):
-        status = subprocess.run([PROGRAM, "status", "--json", self.point], stdout=subprocess.PIPE, check=False)
-        return json.loads(status.stdout)["decoded_bytes"]
+        return self.status()["decoded_bytes"]
+
+    def count(self, counter):
+        """One of the counts of cache/work/counters.h."""
+        return self.status()["counters"][counter]
 
     def unmount(self, status=0):
         """Waits for the daemon, so that its indexes are stored and a sanitizer's findings count."""

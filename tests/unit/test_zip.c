@@ -1,5 +1,5 @@
 /* The zip directory and its members. */
-#include "decode/container/zip.h"
+#include "decode/container/zip_format.h"
 #include "tests/unit/harness.h"
 
 /* Runs Python statements that add members to the ZipFile `z`; `data` holds the input. */
