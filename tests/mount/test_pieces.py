@@ -123,10 +123,10 @@ def test_one_piece_as_the_source_mounts_its_set(plainfs, kind, name):
 def test_named_pieces_show_as_their_sets(plainfs):
     plainfs.write(in_folders({kind: sets()[kind] for kind in ("7z", "zip", "rar5")}) | cut("x.log.gz", gz(b"x"), 9))
     printed = shell(f"""{PROGRAM} run 7z/* -- ls
-                        {PROGRAM} run zip/* rar5/t.part03.rar x.log.gz.* -- wc -c t/a t~2/a x.log""",
+                        {PROGRAM} run zip/* rar5/t.part03.rar x.log.gz.* -- wc -c t/a t~zip/a x.log""",
                     plainfs.source, env=plainfs.env)
     size = b"%d" % len(FILES["a"])
-    assert printed.split()[:-2] == [b"a", b"big", b"empty", b"z", size, b"t/a", size, b"t~2/a", b"1", b"x.log"]
+    assert printed.split()[:-2] == [b"a", b"big", b"empty", b"z", size, b"t/a", size, b"t~zip/a", b"1", b"x.log"]
 
 
 def test_the_arrival_or_change_of_any_piece_shows(plainfs):
