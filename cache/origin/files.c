@@ -5,6 +5,9 @@
 /* O_NONBLOCK keeps a FIFO that took a file's place from hanging us. */
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY)
 
+/* A remote file up to this size is fetched in one go. */
+#define SMALL_REMOTE_FILE ((uint64_t)1 << 20)
+
 static bool
 gives(const PfsFile *self, PfsGift gift)
 {
@@ -112,8 +115,21 @@ reopen(PfsFile *self, const PfsStamp *expected, GError **error)
     return fd;
 }
 
+/* Decoders look at a file's end first, and each jump would be another request. After one pass from the start,
+ * the kernel has all of it for as long as it stays open. A fault here is met again by the read that follows.
+ */
+static void
+fetch_whole(PfsFile *self, int fd)
+{
+    g_autofree void *bytes = g_malloc(self->stamp.size);
+    size_t count;
+    pfs_files_counters(self->files)->sources_fetched_whole +=
+        pfs_read_fully(fd, bytes, self->stamp.size, 0, &count, NULL);
+}
+
+/* `in_parts` says that the caller is likely to read all of the file, but not at once. */
 static PfsOpenFile *
-borrow(PfsFile *self, GError **error)
+borrow(PfsFile *self, bool in_parts, GError **error)
 {
     PfsOpenFiles *pool = pfs_files_pool(self->files);
     uint64_t generation;
@@ -123,8 +139,11 @@ borrow(PfsFile *self, GError **error)
         return open;
     g_autoptr(GError) cause = NULL;
     int fd = reopen(self, &expected, &cause);
+    bool remote = !gives(self, PFS_GIVES_LOCAL);
+    if (fd >= 0 && remote && in_parts && self->stamp.size <= SMALL_REMOTE_FILE)
+        fetch_whole(self, fd);
     if (fd >= 0)
-        return pfs_open_files_adopt(pool, &self->slot, fd, generation, !gives(self, PFS_GIVES_LOCAL));
+        return pfs_open_files_adopt(pool, &self->slot, fd, generation, remote);
     /* A file that has lost its name can still be read through an older descriptor. */
     if (cause->code != ESTALE || (open = pfs_open_files_borrow(pool, &self->slot, 0)) == NULL)
         pfs_pass_on(error, &cause);
@@ -135,7 +154,7 @@ static bool
 stamp_descriptor(PfsFile *self, PfsStamp *stamp, GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
-    g_autoptr(PfsOpenFile) open = borrow(self, error);
+    g_autoptr(PfsOpenFile) open = borrow(self, false, error);
     return open != NULL && pfs_stamp_at(pfs_open_file_fd(open), "", stamp, error);
 }
 
@@ -154,7 +173,18 @@ pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error)
         return true;
     if (!S_ISREG(self->stamp.mode))
         return pfs_fault(error, ESTALE, "the file was removed or replaced");
-    return stamp_descriptor(self, stamp, error);
+    /* Where a server knows files by their paths, as bindfs does, a descriptor turns to whatever file takes
+     * the path. A new one may find this file under its new name. */
+    for (int tries = 0; tries < 2; tries++) {
+        if (!stamp_descriptor(self, stamp, error))
+            return false;
+        uint64_t generation;
+        PfsStamp expected = latest_stamp(self, &generation);
+        if (pfs_stamp_may_succeed(stamp, &expected))
+            return true;
+        pfs_open_files_drop(pfs_files_pool(self->files), &self->slot);
+    }
+    return pfs_fault(error, ESTALE, "the file was replaced");
 }
 
 bool
@@ -193,11 +223,12 @@ pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *cou
     return got >= 0 || pfs_fault(error, errno == PFS_BAD_INDEX ? EIO : errno, "reading the source");
 }
 
-bool
-pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
+static bool
+read_at(PfsFile *self, bool in_parts, void *buffer, size_t length, uint64_t offset, size_t *count,
+        GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
-    g_autoptr(PfsOpenFile) open = borrow(self, error);
+    g_autoptr(PfsOpenFile) open = borrow(self, in_parts, error);
     if (open == NULL)
         return false;
     if (pfs_read_fully(pfs_open_file_fd(open), buffer, length, offset, count, error))
@@ -209,10 +240,16 @@ pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, 
 }
 
 bool
+pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
+{
+    return read_at(self, false, buffer, length, offset, count, error);
+}
+
+bool
 pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
-    g_autoptr(PfsOpenFile) open = borrow(self, error);
+    g_autoptr(PfsOpenFile) open = borrow(self, false, error);
     if (open == NULL)
         return false;
     off_t found = lseek(pfs_open_file_fd(open), (off_t)*offset, whence);
@@ -224,7 +261,7 @@ static bool
 file_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     size_t count;
-    return pfs_file_read_live((PfsFile *)source, buffer, length, offset, &count, error) &&
+    return read_at((PfsFile *)source, length < source->size, buffer, length, offset, &count, error) &&
            (count == length || pfs_fault(error, ESTALE, "the file has shrunk"));
 }
 

@@ -14,10 +14,11 @@ struct PfsFiles {
     PfsFollower follower;
     void *follower_data;
     PfsOpenFiles *pool;
+    PfsCounters *counters;
 };
 
 PfsFiles *
-pfs_files_new(int root, PfsScheduler *scheduler, PfsFollower follower, void *data)
+pfs_files_new(int root, PfsScheduler *scheduler, PfsCounters *counters, PfsFollower follower, void *data)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -25,7 +26,7 @@ pfs_files_new(int root, PfsScheduler *scheduler, PfsFollower follower, void *dat
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     unsigned max_idle = MIN(MAX_IDLE, limit.rlim_cur / 4);
     PfsFiles *self = g_new(PfsFiles, 1);
-    *self = (PfsFiles){root, follower, data, pfs_open_files_new(scheduler, max_idle)};
+    *self = (PfsFiles){root, follower, data, pfs_open_files_new(scheduler, max_idle), counters};
     /* Growing the descriptor table stalls a process for milliseconds once it has threads. */
     G_GNUC_UNUSED g_auto(PfsFd) high = fcntl(root, F_DUPFD_CLOEXEC, 2 * max_idle);
     return self;
@@ -49,6 +50,12 @@ PfsOpenFiles *
 pfs_files_pool(PfsFiles *self)
 {
     return self->pool;
+}
+
+PfsCounters *
+pfs_files_counters(PfsFiles *self)
+{
+    return self->counters;
 }
 
 void

@@ -5,6 +5,7 @@
 #include "cache/origin/entries.h"
 #include "cache/origin/open_files.h"
 #include "cache/origin/stamp.h"
+#include "cache/work/counters.h"
 
 typedef struct PfsFiles PfsFiles;
 
@@ -13,13 +14,15 @@ typedef struct PfsFiles PfsFiles;
 typedef char *(*PfsFollower)(void *data, const char *path);
 
 /* Takes over the descriptor. Call it before starting threads. The scheduler closes remote files. */
-PfsFiles *pfs_files_new(int root, PfsScheduler *scheduler, PfsFollower follower, void *data);
+PfsFiles *pfs_files_new(int root, PfsScheduler *scheduler, PfsCounters *counters, PfsFollower follower,
+                        void *data);
 void pfs_files_free(PfsFiles *self);
 
 /* An O_PATH descriptor of the root. Borrowed. */
 int pfs_files_root(PfsFiles *self);
 
 PfsOpenFiles *pfs_files_pool(PfsFiles *self);
+PfsCounters *pfs_files_counters(PfsFiles *self);
 
 /* The caller closes the result. It waits for the holder of a lease to give way, even with O_NONBLOCK. */
 int pfs_files_open(PfsFiles *self, const char *path, int flags, GError **error);

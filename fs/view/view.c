@@ -48,7 +48,8 @@ open_top(PfsView *self, PfsSources *sources, GError **error)
     int root = open(self->top, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return pfs_fault(error, errno, "cannot use %s", self->top);
-    self->files = pfs_files_new(root, self->cache->scheduler, pfs_source_follow, self);
+    self->files =
+        pfs_files_new(root, self->cache->scheduler, &self->cache->counters, pfs_source_follow, self);
     drop_further_pieces(self, sources);
     self->named = g_strdupv(sources->paths);
     if (self->named != NULL && self->named[1] == NULL)
