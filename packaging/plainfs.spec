@@ -1,6 +1,6 @@
 # Build it from the tarball that `meson dist` writes: rpmbuild -tb plainfs-VERSION.tar.xz
 Name:           plainfs
-Version:        0.1.0
+Version:        0.2.0
 Release:        1%{?dist}
 Summary:        FUSE filesystem that shows archives as plain files
 License:        MIT

@@ -6,7 +6,7 @@
 static gboolean clear, dry_run;
 
 static const GOptionEntry flags[] = {
-    {"clear", 0, 0, G_OPTION_ARG_NONE, &clear, "drop them all; sources are scanned again when needed", NULL},
+    {"clear", 0, 0, G_OPTION_ARG_NONE, &clear, "drop them all; files are scanned again when needed", NULL},
     PFS_FLAG_DRY_RUN(&dry_run),
     G_OPTION_ENTRY_NULL,
 };

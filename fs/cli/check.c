@@ -156,7 +156,7 @@ const PfsCommand pfs_command_check = {
     .examples = "  plainfs check logs\n"
                 "  plainfs check --quarantine bad --dry-run logs\n",
     .exit_statuses = "  0  all is well\n"
-                     "  1  a file may lack rows: it is damaged, is unreadable or has a trailer\n"
+                     "  1  a file may lack data: it is damaged, is unreadable or has a trailer\n"
                      "  2  a file could not be read, moved or deleted\n",
     .flags = flags,
     .takes_options = true,

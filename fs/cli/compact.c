@@ -300,7 +300,7 @@ run(PfsArguments *arguments, GError **error)
 
 const PfsCommand pfs_command_compact = {.name = "compact",
                                         .operand = "SOURCE",
-                                        .purpose = "merge each partition's small files on disk",
+                                        .purpose = "join each partition's small files on disk",
                                         .examples =
                                             "  plainfs compact --dry-run table\n"
                                             "  plainfs compact --from 2021-01-01 --to 2021-01-31 table\n",

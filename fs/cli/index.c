@@ -71,7 +71,7 @@ const PfsCommand pfs_command_index = {
     .examples = "  plainfs index logs\n"
                 "  plainfs index -o index=/shared/indexes table\n",
     .exit_statuses = "  0  all is well\n"
-                     "  1  a file may lack rows: it is damaged, is unreadable or has a trailer\n"
+                     "  1  a file may lack data: it is damaged, is unreadable or has a trailer\n"
                      "  2  a file could not be read, or the indexes could not be stored\n",
     .takes_options = true,
     .run = run};

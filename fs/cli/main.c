@@ -27,7 +27,7 @@ pfs_usage(void)
     }
     g_string_append(usage, "\nExamples:\n"
                            "  plainfs run logs -- grep -r ERROR .     search logs, compressed or not\n"
-                           "  plainfs ./photos.zip                    show an archive as the folder photos\n"
+                           "  plainfs photos.zip                      show an archive as the folder photos\n"
                            "  plainfs -o lazy ~/Downloads mnt         look around without waiting\n"
                            "  plainfs -o union takeout-*.zip mnt      show many archives as one tree\n"
                            "\nFlags:\n"

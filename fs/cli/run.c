@@ -140,7 +140,7 @@ const PfsCommand pfs_command_run = {
         "  plainfs run logs -- grep -r ERROR .\n"
         "  plainfs run backup.tar.gz -- cp {}/etc/fstab .    {} is the mount, and the command runs here\n",
     .exit_statuses = "  that of the command, or 128 plus the signal that ended it\n"
-                     "  2    plainfs failed, or --strict found a file that may lack rows\n"
+                     "  2    plainfs failed, or --strict found a file that may lack data\n"
                      "  126  the command could not be started\n"
                      "  127  the command was not found\n",
     .flags = flags,

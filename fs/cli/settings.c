@@ -155,7 +155,7 @@ static const Option options[] = {
     {"name_charset", "NAME", set_charset, AT(view.name_charset), 0, 0,
      "convert member names from NAME to UTF-8"},
     {"raw", "SUFFIX:...", set_suffixes, AT(view.raw), 0, 0, "leave these undecoded"},
-    {"also", "SUFFIX:...", set_suffixes, AT(view.also), 0, 0, "open these too, as in jar:iso:deb:cpio"},
+    {"also", "SUFFIX:...", set_suffixes, AT(view.also), 0, 0, "open these too, as in jar:iso:deb:svgz"},
     {"password_file", "PATH", set_password, AT(cache.decode.password), 0, 0,
      "its first line opens encrypted zip and 7z archives"},
     {"index", "DIR|none", set_text, AT(cache.index), 0, 0, "where indexes are kept (~/.cache/plainfs)"},

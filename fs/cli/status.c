@@ -105,8 +105,15 @@ run(PfsArguments *arguments, GError **error)
         list_mounts(table);
         return PFS_EXIT_OK;
     }
-    /* A path through /proc can reach a mount that our table lacks. */
     const PfsMounted *mounted = pfs_mount_table_find(table, arguments->path);
+    g_autoptr(GError) cause = NULL;
+    if (mounted == NULL)
+        mounted = pfs_mount_table_find_source(table, arguments->path, &cause);
+    /* A path through /proc can reach a mount that our table lacks. */
+    if (cause != NULL && cause->code != ENOENT) {
+        pfs_pass_on(error, &cause);
+        return PFS_EXIT_FAILURE;
+    }
     g_autoptr(json_t) status = pfs_inquire(mounted != NULL ? mounted->point : arguments->path, error);
     if (status == NULL)
         return PFS_EXIT_FAILURE;
@@ -122,6 +129,6 @@ const PfsCommand pfs_command_status = {.name = "status",
                                        .examples = "  plainfs status\n"
                                                    "  plainfs status mnt/2021\n",
                                        .exit_statuses = "  0  all is well\n"
-                                                        "  1  the mount has met a file that may lack rows\n"
+                                                        "  1  the mount has met a file that may lack data\n"
                                                         "  2  PATH is in no mount that answers you\n",
                                        .run = run};

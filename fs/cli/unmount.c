@@ -19,28 +19,6 @@ static const GOptionEntry flags[] = {
     G_OPTION_ENTRY_NULL,
 };
 
-static const PfsMounted *
-find_by_source(const GPtrArray *table, const char *path, GError **error)
-{
-    g_autofree char *source = g_canonicalize_filename(path, NULL);
-    const PfsMounted *found = NULL;
-    for (unsigned i = 0; i < table->len; i++) {
-        const PfsMounted *mounted = table->pdata[i];
-        if (!mounted->own || strcmp(mounted->name, source) != 0)
-            continue;
-        if (found != NULL) {
-            g_set_error(error, PFS_FAULT, EINVAL, "%s is mounted on %s and on %s; name one of those", path,
-                        found->point, mounted->point);
-            return NULL;
-        }
-        found = mounted;
-    }
-    if (found == NULL)
-        g_set_error(error, PFS_FAULT, ENOENT, "%s is not in a plainfs mount; plainfs status lists yours",
-                    path);
-    return found;
-}
-
 /* A descriptor that becomes readable when the daemon has ended, or -1. */
 static int
 watch_daemon(const char *mount_point)
@@ -66,7 +44,7 @@ run(PfsArguments *arguments, GError **error)
 {
     g_autoptr(GPtrArray) table = pfs_mount_table_read();
     const PfsMounted *mounted = pfs_mount_table_find(table, arguments->path);
-    if (mounted == NULL && (mounted = find_by_source(table, arguments->path, error)) == NULL)
+    if (mounted == NULL && (mounted = pfs_mount_table_find_source(table, arguments->path, error)) == NULL)
         return PFS_EXIT_FAILURE;
     g_auto(PfsFd) daemon = detach ? -1 : watch_daemon(mounted->point);
     g_autofree char *path = pfs_short_path(mounted->point);

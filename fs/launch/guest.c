@@ -8,6 +8,15 @@
 #define EXIT_NOT_RUNNABLE 126
 #define EXIT_NOT_FOUND 127
 
+/* After -exec and its like, find has its own use for "{}". */
+static bool
+begins_action_of_find(const char *program, const char *word)
+{
+    g_autofree char *name = g_path_get_basename(program);
+    return strcmp(name, "find") == 0 &&
+           g_strv_contains((const char *[]){"-exec", "-execdir", "-ok", "-okdir", NULL}, word);
+}
+
 static G_GNUC_NORETURN void
 become(const char *const *command, const char *mount_point, const sigset_t *mask)
 {
@@ -17,9 +26,11 @@ become(const char *const *command, const char *mount_point, const sigset_t *mask
     sigprocmask(SIG_SETMASK, mask, NULL);
     char **words = g_new0(char *, g_strv_length((char **)command) + 1);
     bool inside = true;
+    bool ours = true;
     for (size_t i = 0; command[i] != NULL; i++) {
         GString *word = g_string_new(command[i]);
-        inside &= g_string_replace(word, PLACEHOLDER, mount_point, 0) == 0;
+        ours &= !begins_action_of_find(command[0], command[i]);
+        inside &= !ours || g_string_replace(word, PLACEHOLDER, mount_point, 0) == 0;
         words[i] = g_string_free(word, false);
     }
     /* "./report.sh" means the file that the user sees while typing, if there is one. */

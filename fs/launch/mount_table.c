@@ -82,6 +82,28 @@ pfs_mount_table_find_point(const GPtrArray *table, const char *path)
     return find(table, path, false);
 }
 
+const PfsMounted *
+pfs_mount_table_find_source(const GPtrArray *table, const char *path, GError **error)
+{
+    g_autofree char *source = g_canonicalize_filename(path, NULL);
+    const PfsMounted *found = NULL;
+    for (unsigned i = 0; i < table->len; i++) {
+        const PfsMounted *mounted = table->pdata[i];
+        if (!mounted->own || strcmp(mounted->name, source) != 0)
+            continue;
+        if (found != NULL) {
+            g_set_error(error, PFS_FAULT, EINVAL, "%s is mounted on %s and on %s; name one of those", path,
+                        found->point, mounted->point);
+            return NULL;
+        }
+        found = mounted;
+    }
+    if (found == NULL)
+        g_set_error(error, PFS_FAULT, ENOENT, "%s is not in a plainfs mount; plainfs status lists yours",
+                    path);
+    return found;
+}
+
 bool
 pfs_run_quietly(const char *const *arguments, char **environment, GError **error)
 {

@@ -20,6 +20,10 @@ const PfsMounted *pfs_mount_table_find(const GPtrArray *table, const char *path)
 /* The mount whose mount point is this very path, or NULL. */
 const PfsMounted *pfs_mount_table_find_point(const GPtrArray *table, const char *path);
 
+/* This user's one mount of that SOURCE. It fails with ENOENT if there is none, and EINVAL if there are more.
+ */
+const PfsMounted *pfs_mount_table_find_source(const GPtrArray *table, const char *path, GError **error);
+
 /* Fails with EBUSY while a program uses the mount, unless it is to `detach`. */
 PFS_CHECKED bool pfs_unmount(const char *point, bool detach, GError **error);
 

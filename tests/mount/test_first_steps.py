@@ -44,7 +44,7 @@ def test_a_mount_point_is_made_named_and_removed(plainfs, call, line, folder, sh
 
 def test_the_folder_goes_with_any_unmount_but_one_that_was_named_stays(plainfs, call):
     assert call("a.tar.gz").returncode == call("a.tar.gz mnt").returncode == 0
-    assert "name one of those" in call("unmount a.tar.gz").stderr
+    assert all("name one of those" in call(f"{command} a.tar.gz").stderr for command in ("status", "unmount"))
     subprocess.run(["fusermount3", "-u", plainfs.home / "a"], check=True)
     wait_until(lambda: not (plainfs.home / "a").exists(), "the folder has gone")
     assert call("unmount a.tar.gz").returncode == 0 and os.listdir(plainfs.home / "mnt") == []
@@ -56,8 +56,8 @@ def test_status_lists_mounts_and_takes_any_path_in_one(plainfs, call):
     entry = {"alive": True, "source": f"{plainfs.home}/a.tar.gz", "mount_point": f"{plainfs.home}/m n"}
     assert entry in report(plainfs, "status")["mounts"]
     assert f"{entry['source']} on {entry['mount_point']}\n" in call("status").stdout
-    statuses = [report(plainfs, "status", path, cwd=plainfs.home) for path in ("m n/d/m", "link")]
-    assert [status["source"] for status in statuses] == [entry["source"]] * 2
+    statuses = [report(plainfs, "status", path, cwd=plainfs.home) for path in ("m n/d/m", "link", "a.tar.gz")]
+    assert [status["source"] for status in statuses] == [entry["source"]] * 3
 
     os.kill(statuses[0]["pid"], signal.SIGKILL)
     wait_until(lambda: entry | {"alive": False} in report(plainfs, "status")["mounts"], "it is listed as dead")

@@ -40,6 +40,11 @@ def test_braces_stand_for_the_mount_and_the_command_stays_here(plainfs):
     assert (plainfs.home / "copy").read_bytes() == b"ERROR m\n"
 
 
+@pytest.mark.parametrize("start", [".", "{}"])
+def test_the_braces_of_an_action_belong_to_find(plainfs, start):
+    assert run(plainfs, "source", "--", "find", start, "-name", "m", "-exec", "cat", "{}", ";").stdout == b"ERROR m\n"
+
+
 def test_a_script_of_the_working_folder_runs_with_our_input(plainfs):
     (plainfs.home / "job").write_text('#!/bin/sh\ncat - d/m\n')
     (plainfs.home / "job").chmod(0o755)
