@@ -16,6 +16,8 @@
 #define READER_IS_ACTIVE (50 * G_TIME_SPAN_MILLISECOND)
 /* An index larger than this lives in a database, of which only pages are in memory. */
 #define PAGED_INDEX ((uint64_t)4 << 10)
+/* What an index takes beside its struct and its bytes, measured with 60,000 small files. */
+#define INDEX_OVERHEAD 512
 
 struct PfsScanJob {
     PfsScanRun run;
@@ -109,7 +111,7 @@ memory_of(const PfsIndex *index, const PfsScanJob *job)
 {
     const PfsCache *cache = job->run.stream->cache;
     bool is_paged = index->bytes->size > PAGED_INDEX && !job->run.stream->secret && cache->spill_folder >= 0;
-    return sizeof *index + (is_paged ? PAGED_INDEX : index->bytes->size);
+    return sizeof *index + INDEX_OVERHEAD + (is_paged ? PAGED_INDEX : index->bytes->size);
 }
 
 /* Takes over the index, which may be NULL. */

@@ -3,6 +3,7 @@
 #include <stdint.h>
 
 #define PFS_COUNTERS(X)                                                                                      \
+    X(folders_read) /* in the source */                                                                      \
     X(scans)                                                                                                 \
     X(scans_joined)          /* a caller waited for a scan that another thread had begun */                  \
     X(scans_taken_over)      /* a caller began anew what an idle thread was scanning */                      \

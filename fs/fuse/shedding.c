@@ -6,7 +6,13 @@
 
 /* About what a decoded file's node takes. */
 #define NODE_SIZE 1024
+/* However short memory is, the newest this many are spared, as a listing would else be lost before its use.
+ */
 #define MIN_HELD 1024
+/* An excess of this much cannot come from that many usual nodes, but from huge folders or indexes. Then only
+ * the young are spared. */
+#define HEAVY_EXCESS ((uint64_t)4 * MIN_HELD * NODE_SIZE)
+#define YOUNG (200 * G_TIME_SPAN_MILLISECOND)
 #define BATCH 256
 /* For the kernel to say what it has dropped. */
 #define PAUSE (5 * G_TIME_SPAN_MILLISECOND)
@@ -24,6 +30,7 @@ typedef struct {
 typedef struct {
     GList link;
     fuse_ino_t id, folder;
+    gint64 since; /* it was queued */
     bool is_folder;
     char name[];
 } Held;
@@ -48,16 +55,28 @@ held_free(PfsShedding *self, Held *held)
     g_free(held);
 }
 
+/* Call it with the lock. */
+static bool
+may_shed_oldest(PfsShedding *self)
+{
+    const Held *oldest = g_queue_peek_head(&self->held);
+    return self->held.length > MIN_HELD ||
+           (oldest != NULL &&
+            pfs_budget_excess(&self->session->cache->budget, PFS_USE_NODES) > HEAVY_EXCESS &&
+            g_get_monotonic_time() - oldest->since > YOUNG);
+}
+
 static Held *
 take_oldest(PfsShedding *self)
 {
     PFS_LOCKED(&self->lock);
-    return self->held.length > MIN_HELD ? g_queue_pop_head_link(&self->held)->data : NULL;
+    return may_shed_oldest(self) ? g_queue_pop_head_link(&self->held)->data : NULL;
 }
 
 static void
 queue_up(PfsShedding *self, Held *held)
 {
+    held->since = g_get_monotonic_time();
     PFS_LOCKED(&self->lock);
     g_queue_push_tail_link(&self->held, &held->link);
 }
@@ -120,7 +139,7 @@ static bool
 begin_shedding(PfsShedding *self)
 {
     PFS_LOCKED(&self->lock);
-    bool begins = !self->is_shedding && self->held.length > MIN_HELD;
+    bool begins = !self->is_shedding && may_shed_oldest(self);
     self->is_shedding |= begins;
     return begins;
 }

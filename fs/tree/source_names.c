@@ -223,6 +223,7 @@ pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatil
 {
     g_autoptr(PfsNameTable) table = pfs_name_table_new(sizeof(PfsSourceName), name_clear);
     *volatile_names = false;
+    view->cache->counters.folders_read++;
     if (view->only != NULL)
         read_single(view, table, volatile_names);
     else if (!read_entries(view, folder, path, table, volatile_names, error))

@@ -44,12 +44,12 @@ class Unreadable:
     kind: str
 
 
-def wait_until(condition, what, patience=PATIENCE):
+def wait_until(condition, what, patience=PATIENCE, pause=0.002):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.002)
+        time.sleep(pause)
     return result
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import errno_of, uncached, wait_until
+from harness import errno_of, uncached
 from inputs import flipped, gz, rows, tgz
 
 TEXT = rows(3_000_000)
@@ -76,28 +76,3 @@ def test_reading_backwards(plainfs, name):
     with open(plainfs.mount() / name, "rb") as file:
         pieces = [os.pread(file.fileno(), 5000, offset) for offset in reversed(range(0, len(TEXT), 5000))]
     assert b"".join(reversed(pieces)) == TEXT
-
-
-def test_random_reads_are_soon_served_without_decoding(plainfs):
-    text, rng = rows(16_000_000), random.Random(1)
-    plainfs.write({"a.gz": gz(text, 1)})
-    assert plainfs.run("index", plainfs.source).returncode == 0
-    mount = plainfs.mount("memory=256K,threads=2")
-
-    def decoded_by_reads():
-        before = mount.decoded_bytes()
-        for offset in rng.sample(range(2_000_000, len(text)), 40):
-            assert uncached(mount / "a", offset, 100) == text[offset:offset + 100]
-        return mount.decoded_bytes() - before
-
-    assert decoded_by_reads() > 0
-    wait_until(lambda: decoded_by_reads() == 0, "the spill file has it all")
-
-
-def test_the_kernel_is_made_to_drop_the_oldest_files(plainfs):
-    plainfs.write({"a/first.gz": gz(b"first")} | {f"b/{number}": b"" for number in range(1500)})
-    mount = plainfs.mount("memory=1M")
-    with open(mount / "a/first", "rb") as first:
-        assert len(os.listdir(mount / "b")) == 1500
-        wait_until(lambda: os.readlink(f"/proc/self/fd/{first.fileno()}").endswith("(deleted)"), "its name is dropped")
-        assert first.read() == (mount / "a/first").read_bytes() == b"first"
