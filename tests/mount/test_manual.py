@@ -29,7 +29,7 @@ def helped():
     """The flags of each command, and the form of each option, such as "header=yes|no"."""
     usage, options = output_of(PROGRAM, "--help").split("\nOptions:\n")
     flags = {}
-    for command in [MOUNT, *re.findall(r"^  plainfs ([a-z]+)", usage, re.M)]:
+    for command in [MOUNT, *re.findall(r"^  plainfs ([a-z]+) ", usage, re.M)]:
         text = output_of(PROGRAM, *command.split(), "--help")
         flags[command] = flags_in(re.findall(r"^ +((?:-\w, )?--\S+)", text, re.M))
     assert "--quarantine" in flags["check"]

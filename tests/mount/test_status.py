@@ -61,7 +61,7 @@ def test_other_users_are_told_nothing(plainfs):
 def test_only_a_mount_has_a_status(plainfs):
     plainfs.write({"d/a": b""})
     mount = plainfs.mount()
-    done = plainfs.run("status", plainfs.source)
+    done = plainfs.run("status", plainfs.home)
     assert done.returncode == 2 and b"not in a plainfs mount" in done.stderr
     assert errno_of(os.getxattr, mount.point, "user.plainfs.status.x") == errno.ENODATA
 
