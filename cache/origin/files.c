@@ -137,6 +137,9 @@ borrow(PfsFile *self, bool in_parts, GError **error)
     PfsOpenFile *open = pfs_open_files_borrow(pool, &self->slot, generation);
     if (open != NULL)
         return open;
+    PFS_LOCKED(&self->opening);
+    if ((open = pfs_open_files_borrow(pool, &self->slot, generation)) != NULL)
+        return open;
     g_autoptr(GError) cause = NULL;
     int fd = reopen(self, &expected, &cause);
     bool remote = !gives(self, PFS_GIVES_LOCAL);
@@ -283,6 +286,7 @@ pfs_file_new(PfsFiles *files, const char *path, bool follow, const PfsStamp *sta
     *self = (PfsFile){.stamp = *stamp,
                       .files = files,
                       .follow = follow,
+                      .opening = PTHREAD_MUTEX_INITIALIZER,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .path = g_strdup(path),
                       .unsettled = pfs_stamp_unsettled_for(stamp) > 0};

@@ -16,6 +16,7 @@ typedef struct {
     PfsFiles *files;
     bool follow;
     PfsOpenSlot slot;
+    pthread_mutex_t opening; /* held while the file is opened, so that two readers cause one request */
 
     pthread_mutex_t lock; /* guards the rest, and is never held across a system call */
     char *path;

@@ -153,6 +153,16 @@ pfs_connection_close(PfsConnection *self)
     sqlite3_close(g_steal_pointer(&self->sqlite));
 }
 
+int
+pfs_connection_rebuild(PfsConnection *self)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/self/fd/%d", self->folder);
+    sqlite3_temp_directory = folder;
+    int status = pfs_connection_execute(self, "PRAGMA temp_store = FILE; VACUUM");
+    sqlite3_temp_directory = NULL;
+    return status;
+}
+
 static int
 wait_for_lock(void *data, int tries)
 {

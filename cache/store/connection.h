@@ -40,6 +40,9 @@ int pfs_connection_open(PfsConnection *self);
 int pfs_connection_execute(PfsConnection *self, const char *sql);
 void pfs_connection_close(PfsConnection *self);
 
+/* Writes the file anew, by way of an unlinked copy in its folder. No other thread may be using SQLite. */
+int pfs_connection_rebuild(PfsConnection *self);
+
 /* Whether a shared store's name leads to another file or version than the one that was last opened. */
 bool pfs_connection_is_outdated(PfsConnection *self);
 

@@ -5,8 +5,6 @@
 #define TOUCH_AFTER_SECONDS 3600
 /* A shared store that cannot be opened is left alone for this long. */
 #define RETRY_AFTER (500 * G_TIME_SPAN_MILLISECOND)
-/* SQLite rebuilds a file in memory. */
-#define MAX_REBUILT ((uint64_t)64 << 20)
 
 enum {
     GET,
@@ -17,6 +15,7 @@ enum {
     BYTES,
     KEYS,
     ANY_CLEAR,
+    HAS_REMNANTS,
     STATEMENTS
 };
 
@@ -30,10 +29,14 @@ static const char *const statement_texts[STATEMENTS] = {
                " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"),
     [KEYS] = "SELECT count(*) FROM pages WHERE key >= x'00000001' AND number = 0",
     [ANY_CLEAR] = "SELECT EXISTS (SELECT 1 FROM pages WHERE key >= x'00000002')",
+    [HAS_REMNANTS] = "PRAGMA user_version",
 };
 
-/* Fills each free page with a row of zeros, since whoever freed it may have left a clear index there. */
+/* Fills each free page with a row of zeros, since whoever freed it may have left a clear index there. Where
+ * SQLite has moved a row, a part of it can also remain in a page that is in use. The file's user_version says
+ * that it must be rebuilt for that reason, which outlasts a process that is killed first. */
 static const char wipe_free_pages[] =
+    "PRAGMA user_version = 1;"
     "CREATE TABLE wipe (zeros BLOB);"
     "WITH RECURSIVE spare (pages_left) AS (SELECT freelist_count FROM pragma_freelist_count"
     "                               UNION ALL SELECT pages_left - 1 FROM spare WHERE pages_left > 1)"
@@ -46,6 +49,7 @@ struct PfsDatabase {
     PfsConnection connection;
     sqlite3_stmt *statements[STATEMENTS];
     gint64 retry_at;
+    bool was_empty;     /* in this reading, so the file is not looked at again */
     bool has_clear;     /* as of the start of this reading */
     bool dropped_clear; /* since the database was made */
 };
@@ -240,7 +244,7 @@ begin_reading(PfsDatabase *self)
 {
     if (is_reading(self))
         return true;
-    if (self->retry_at != 0 && g_get_monotonic_time() < self->retry_at)
+    if (self->was_empty || (self->retry_at != 0 && g_get_monotonic_time() < self->retry_at))
         return false;
     if (pfs_connection_is_outdated(&self->connection))
         disconnect(self);
@@ -249,12 +253,14 @@ begin_reading(PfsDatabase *self)
                  (has_pages(self) && try_reading(self, NULL));
     if (!begun && self->connection.kind == PFS_DATABASE_READ_ONLY)
         self->retry_at = g_get_monotonic_time() + RETRY_AFTER;
+    self->was_empty = !begun && self->connection.kind == PFS_DATABASE_OWN && !has_pages(self);
     return begun;
 }
 
 static void
 end_reading(PfsDatabase *self)
 {
+    self->was_empty = false;
     if (is_reading(self))
         succeeded(self, execute(self, "END"), NULL);
 }
@@ -392,12 +398,12 @@ pfs_database_clear(PfsDatabase *self, GError **error)
 void
 pfs_database_free(PfsDatabase *self)
 {
-    /* Where SQLite has moved a row, the start of it can remain in the unused part of a page. */
-    uint64_t bytes;
     end_reading(self);
-    if (self->dropped_clear && self->connection.sqlite != NULL &&
-        count_of(self, BYTES, &bytes) == SQLITE_OK && bytes <= MAX_REBUILT)
-        execute(self, "VACUUM");
+    uint64_t has_remnants = 0;
+    if (self->connection.kind == PFS_DATABASE_OWN && self->connection.sqlite != NULL)
+        count_of(self, HAS_REMNANTS, &has_remnants);
+    if (has_remnants != 0 && pfs_connection_rebuild(&self->connection) == SQLITE_OK)
+        execute(self, "PRAGMA user_version = 0");
     disconnect(self);
     pfs_connection_clear(&self->connection);
     g_free(self);

@@ -27,6 +27,15 @@ gives(const PfsIndexed *self, PfsGift gift)
     return pfs_device_gives(self->origin->stamp.device, gift);
 }
 
+static uid_t
+own_user(void)
+{
+    static _Atomic uid_t user = (uid_t)-1;
+    if (user == (uid_t)-1)
+        user = geteuid();
+    return user;
+}
+
 static PfsProvenance
 provenance_of(const PfsIndexed *self)
 {
@@ -38,7 +47,7 @@ provenance_of(const PfsIndexed *self)
     PfsProvenance now = {.path = XXH3_64bits(path, strlen(path)),
                          .inode = stamp->inode,
                          .ctime = (uint64_t)stamp->ctime.tv_sec << 30 ^ (uint64_t)stamp->ctime.tv_nsec};
-    PfsKey version = pfs_key_add_numbers((PfsKey){0}, now.ctime, geteuid());
+    PfsKey version = pfs_key_add_numbers((PfsKey){0}, now.ctime, own_user());
     now.voucher = gives(self, PFS_GIVES_INODES)
                       ? pfs_key_add_numbers(version, stamp->device, stamp->inode, stamp->birth).low
                       : pfs_key_add_numbers(version, now.path).low;
@@ -181,7 +190,7 @@ static uint64_t
 earlier_identity(const PfsIndexed *self)
 {
     const PfsStamp *stamp = &self->origin->stamp;
-    return pfs_key_add_numbers((PfsKey){0}, stamp->device, stamp->inode, stamp->birth, geteuid()).low;
+    return pfs_key_add_numbers((PfsKey){0}, stamp->device, stamp->inode, stamp->birth, own_user()).low;
 }
 
 static PfsIndex *
@@ -203,7 +212,10 @@ migrate(const PfsIndexed *self, PfsStore *store)
 PfsIndex *
 pfs_indexed_load(const PfsIndexed *self, PfsStore *store)
 {
-    PfsIndex *index = find(self, store, NULL);
+    /* A clear index goes first, to be wiped out. The file may have had one under each of several roots. */
+    PfsIndex *index = pfs_store_owns(store, self->key) ? migrate(self, store) : NULL;
+    if (index == NULL)
+        index = find(self, store, NULL);
     return index != NULL ? index : migrate(self, store);
 }
 
@@ -246,8 +258,7 @@ PfsIndex *
 pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap,
                  const PfsIndex *lost)
 {
-    g_autoptr(PfsSource) clear = pfs_store_get(store, self->key, NULL);
-    return save(self, store, index, tap, lost, clear != NULL);
+    return save(self, store, index, tap, lost, pfs_store_owns(store, self->key));
 }
 
 PfsKey

@@ -220,6 +220,15 @@ pfs_store_get(PfsStore *self, PfsKey key, PfsSeal *seal)
     return found;
 }
 
+bool
+pfs_store_owns(PfsStore *self, PfsKey key)
+{
+    bool stale;
+    g_autoptr(PfsSource) found =
+        self->own != NULL ? pfs_stored_open(&self->reader, self->own, key, NULL, &stale) : NULL;
+    return found != NULL;
+}
+
 PfsSource *
 pfs_store_put(PfsStore *self, const PfsStoreEntry *entry)
 {

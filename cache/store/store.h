@@ -21,6 +21,9 @@ void pfs_store_start(PfsStore *self);
  * fails with PFS_BAD_INDEX once a page is lost or damaged. */
 PfsSource *pfs_store_get(PfsStore *self, PfsKey key, PfsSeal *seal);
 
+/* Whether the lasting store itself has written something under the key. */
+bool pfs_store_owns(PfsStore *self, PfsKey key);
+
 #define PFS_HEAD_KEYS 3
 
 /* What is written together, or not at all. */

@@ -14,6 +14,8 @@
 #define CHEAP_BATCH 192
 /* How far ahead to work, judging the coming files by the recent ones. */
 #define WINDOW_BYTES ((uint64_t)4 << 20)
+/* Where each file costs a request, a walk looks this much further, to have more of them in flight. */
+#define REMOTE_REACH 8
 /* A walk that enters a folder this soon after its last step is the same walk. */
 #define MOMENTUM_LIFE (200 * G_TIME_SPAN_MILLISECOND)
 /* Pushes silence the reads that would show that a walk goes on. So they stop this long or this many bytes
@@ -128,6 +130,12 @@ take_step(Walk *walk, int64_t position)
     }
 }
 
+static bool
+is_remote(const Stretch *stretch)
+{
+    return !pfs_device_gives(stretch->folder.node->origin->stamp.device, PFS_GIVES_LOCAL);
+}
+
 /* Notes a step, and gives out the children that are newly within the walk's window. */
 static void
 advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsigned least, Stretch *stretch)
@@ -149,7 +157,8 @@ advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsig
         walk->frontier = position + direction;
     if (walk->streak < EVIDENT)
         return;
-    uint64_t window = CLAMP(tracker->window_bytes / (tracker->typical_size + 1), least, MAX_WINDOW);
+    uint64_t reach = tracker->window_bytes * (is_remote(stretch) ? REMOTE_REACH : 1);
+    uint64_t window = CLAMP(reach / (tracker->typical_size + 1), least, MAX_WINDOW);
     window = MIN(window, 1U << (walk->streak - 1));
     int64_t end = CLAMP(position + direction * (int64_t)(window + 1), -1, (int64_t)count);
     stretch->first = walk->frontier;
@@ -244,7 +253,7 @@ push_child(void *data, unsigned index)
 static void
 push_from(PfsListing *listing, const Stretch *stretch)
 {
-    bool worth_helpers = stretch->count * stretch->typical_size >= SHARED_BYTES;
+    bool worth_helpers = stretch->count * stretch->typical_size >= SHARED_BYTES || is_remote(stretch);
     PfsScheduler *helpers = worth_helpers ? stretch->folder.node->view->cache->scheduler : NULL;
     pfs_share(helpers, stretch->count, push_child, &(Share){listing, stretch});
 }

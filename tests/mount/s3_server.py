@@ -70,7 +70,7 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         key, query = unquote(url.path).removeprefix(f"/{BUCKET}").lstrip("/"), dict(parse_qsl(url.query))
         self.server.count(self.command if key or self.command == "HEAD" else "LIST")
-        time.sleep(self.server.latency)
+        self.server.delay()
         if not key:
             body = listing(self.server.folder, query.get("prefix", ""), "delimiter" in query)
             self.begin(200, len(body))
@@ -98,11 +98,20 @@ class S3Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.folder, self.latency, self.url = folder, latency, f"http://127.0.0.1:{self.server_port}"
         self.lock, self.counts = threading.Lock(), Counter()
+        self.in_flight = self.most_in_flight = 0
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+
+    def delay(self):
+        with self.lock:
+            self.in_flight += 1
+            self.most_in_flight = max(self.most_in_flight, self.in_flight)
+        time.sleep(self.latency)
+        with self.lock:
+            self.in_flight -= 1
 
     def count(self, what, amount=1):
         with self.lock:

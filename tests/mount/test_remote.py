@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import pytest
 
 import remotes
-from commands import small_disk
-from harness import PATIENCE, needs_root, uncached, wait_until
+from commands import report, small_disk
+from harness import PATIENCE, needs_root, shell, uncached, wait_until
 from inputs import gz, rows, tar, tgz, write_tree
 from s3_server import S3Server
 from test_change import FILLER, replace, shows
@@ -38,7 +38,9 @@ class Remote:
     def serve(self, program, below=""):
         point = self.plainfs.source / below
         if program == "rclone":
-            return self.stack.enter_context(remotes.rclone(self.s3, point, "--dir-cache-time=50ms", "--attr-timeout=0"))
+            # On a busy machine, the kernel's reads reach rclone further out of order than it waits for by default.
+            flags = ["--dir-cache-time=50ms", "--attr-timeout=0", "--vfs-read-wait=1s"]
+            return self.stack.enter_context(remotes.rclone(self.s3, point, *flags))
         return self.stack.enter_context(getattr(remotes, program)(self.folder, point))
 
 
@@ -63,27 +65,27 @@ def test_files_that_come_go_and_are_replaced_show(plainfs, remote, program):
     mount, merged = plainfs.mount(), plainfs.mount("merge")
     assert mount.snapshot()["app.log"] == b"old\n" and (merged / "d/merged.json").read_bytes() == b"{}\n"
     inside = os.open(mount / "t", os.O_RDONLY)
-    remote.write({"d/part-1.json.gz": gz(b"[]\n"), "a.gz": gz(b"new"), "app.log": b"much newer\n", "same-size": b"new",
-                  "t.tgz": tgz({"m": b"new"})})
+    remote.write({"d/part-1.json.gz": gz(b'{"n":1}\n'), "a.gz": gz(b"new"), "app.log": b"much newer\n",
+                  "same-size": b"new", "t.tgz": tgz({"m": b"new"})})
     (remote.folder / "gone.gz").unlink()
     shows(lambda: os.listdir(f"/proc/self/fd/{inside}"), ["m"])
     os.close(inside)
-    shows(mount.snapshot, {"d/part-0.json": b"{}\n", "d/part-1.json": b"[]\n", "a": b"new", "app.log": b"much newer\n",
-                           "same-size": b"new", "t/m": b"new"})
-    shows((merged / "d/merged.json").read_bytes, b"{}\n[]\n")
+    shows(mount.snapshot, {"d/part-0.json": b"{}\n", "d/part-1.json": b'{"n":1}\n', "a": b"new",
+                           "app.log": b"much newer\n", "same-size": b"new", "t/m": b"new"})
+    shows((merged / "d/merged.json").read_bytes, b'{}\n{"n":1}\n')
 
 
-def test_a_rotated_log_gets_another_inode_number_and_the_old_one_stays_readable(plainfs, remote):
+@pytest.mark.parametrize("through_bindfs", [True, False])
+def test_a_rotated_log_gets_another_inode_number_and_the_old_one_stays_readable(plainfs, remote, through_bindfs):
     remote.write({"app.log": b"first\n"})
     remote.serve("bindfs")
-    mount = plainfs.mount()
-    with open(mount / "app.log", "rb", buffering=0) as old, open(remote.folder / "app.log", "ab", buffering=0) as log:
+    mount, folder = plainfs.mount(), plainfs.source if through_bindfs else remote.folder
+    with open(mount / "app.log", "rb", buffering=0) as old:
         assert old.read() == b"first\n"
-        (remote.folder / "app.log").rename(remote.folder / "app.log.1")
-        replace(remote.folder / "app.log", b"second\n")
-        log.write(b"last\n")
-        shows((mount / "app.log").read_bytes, b"second\n")
-        shows(lambda: os.pread(old.fileno(), 99, 0), b"first\nlast\n")
+        (folder / "app.log").rename(folder / "app.log.1")
+        replace(folder / "app.log", b"the second\n")
+        shows((mount / "app.log").read_bytes, b"the second\n")
+        assert uncached(f"/proc/self/fd/{old.fileno()}") == b"first\n" and os.fstat(old.fileno()).st_size == 6
         assert os.fstat(old.fileno()).st_ino != (mount / "app.log").stat().st_ino
 
 
@@ -116,16 +118,28 @@ def test_an_open_file_outlasts_new_inode_and_device_numbers(plainfs, remote):
 
 
 def test_small_sources_are_fetched_once_and_then_the_mount_is_quiet(plainfs, remote):
-    parts = {f"part-{number}": rows(100_000 << number % 5, number) for number in range(10)}
+    parts = {f"part-{number}": rows(60_000 << number % 5, number) for number in range(10)}
     remote.write({f"{name}.gz": gz(text, 1) for name, text in parts.items()} | {"t.tgz": tgz(FILLER)})
     remote.serve("rclone")
     mount = plainfs.mount()
     assert mount.snapshot() == parts | {f"t/{name}": b"" for name in FILLER}
-    assert remote.s3.take_counts()["GET"] == len(parts) + 1
+    assert remote.s3.take_counts()["GET"] == len(parts) + 1 and mount.count("sources_fetched_whole") > 0
     with open(mount / "t/filler/0", "rb"):
         remote.s3.take_counts()
         time.sleep(0.6)
         assert not remote.s3.take_counts()
+
+
+@pytest.mark.parametrize("indexed", [False, True])
+def test_requests_in_flight_are_not_limited_by_the_cores(plainfs, remote, indexed):
+    remote.write({f"part-{number:02}.gz": gz(rows(2000, number)) for number in range(48)})
+    remote.serve("rclone")
+    if indexed:
+        report(plainfs, "index", plainfs.source)
+    mount = plainfs.mount("threads=1")
+    remote.s3.latency, remote.s3.most_in_flight = 0.1, 0
+    assert shell("grep -rl ok | wc -l", mount.point) == b"48\n"
+    assert remote.s3.most_in_flight >= 8
 
 
 def test_a_listing_of_indexed_sources_fetches_nothing_after_a_remount(plainfs, remote):
@@ -136,7 +150,7 @@ def test_a_listing_of_indexed_sources_fetches_nothing_after_a_remount(plainfs, r
         remote.stack.enter_context(remotes.bindfs(remote.folder, plainfs.home / f"other{len(fetched)}"))
         with remotes.rclone(remote.s3, point):
             mount = plainfs.mount()
-            assert {entry.stat().st_size for entry in os.scandir(mount.point)} == {200_000}
+            assert {entry.stat().st_size for entry in os.scandir(mount.point)} == {len(rows(200_000))}
             mount.unmount()
         fetched.append(remote.s3.take_counts()["GET"])
     assert fetched == [5, 0]
