@@ -24,6 +24,7 @@ become(const char *const *command, const char *mount_point, const sigset_t *mask
     signal(SIGIO, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
     sigprocmask(SIG_SETMASK, mask, NULL);
+    g_assert(command[0] != NULL);
     char **words = g_new0(char *, g_strv_length((char **)command) + 1);
     bool inside = true;
     bool ours = true;

@@ -49,8 +49,9 @@ stem_of(const char *source, const PfsViewOptions *options)
         return name;
     PfsPieceName piece;
     if (pfs_piece_name_parse(options, name, &piece)) {
-        g_autofree char *numbered = name;
-        name = pfs_piece_name_whole(&piece);
+        char *whole = pfs_piece_name_whole(&piece);
+        g_free(name);
+        name = whole;
     }
     bool archive;
     size_t length = pfs_name_stem(options, name, &archive);

@@ -57,6 +57,7 @@ CASES = {
     "lzip": Case("lzip -1 <$LOG >data.lz", 64, "lzip -dc", 1.5),
     "lzip-members": Case("split -b 2M --filter 'lzip -1' $LOG >data.lz", 64, "lzip -dc", 1.5),
     "brotli": Case("brotli -cq 4 <$LOG >data.br", 256, "brotli -dc", 1.5),
+    "deflate64": Case("7z a -bso0 -bsp0 -mm=Deflate64 -mx1 data.zip $LOG", 256, "7z e -so data.zip", 1.5),
     "zip": Case(archive_of(50_000, "zip -qr ../data.zip ."), 64, goal=0.5),
     "7z": Case(SOLID_7Z, 64, goal=0.5),
     "7z-small": Case(SOLID_7Z, 16, goal=0.5),

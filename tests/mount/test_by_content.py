@@ -9,7 +9,8 @@ from inputs import HardLink, gz, rows, tar, tgz, zipped
 
 TEXT = rows(9000)
 # Each begins with a short magic number by chance.
-IMPOSTORS = {"square": b"x^2 + y^2\n", "shout": b"BZh9 is no block\n", "noise": b"x\x9c" + random.Random(1).randbytes(999),
+IMPOSTORS = {"square": b"x^2 + y^2\n", "shout": b"BZh9 is no block\n",
+             "noise": b"x\x9c" + random.Random(1).randbytes(999),
              "zeros": b"]\0\0" + bytes(99), "half": b"\x1f\x8b\0\0" + bytes(99)}
 
 

@@ -60,6 +60,13 @@ def test_the_quickstart_demo_runs_and_cleans_up(plainfs):
     assert os.listdir(plainfs.source) == []
 
 
+def test_a_build_shows_its_progress_and_only_a_failure_in_full():
+    def shown(log):
+        return subprocess.run(PACKAGING / "show-progress", input=log, capture_output=True, text=True, check=True).stderr
+    assert shown("[1/8] cc a\n[2/8] cc b\n[3/8] cc c\n[8/8] ld\n") == "25% built\n100% built\n"
+    assert shown("[1/8] cc a\nFAILED: a.o\nwhy\n") == "[1/8] cc a\nFAILED: a.o\nwhy\n"
+
+
 @needs_root
 def test_fstab_and_syslog(plainfs):
     """In a mount namespace where /usr/local/bin holds the program, and /dev/log is ours."""
