@@ -166,9 +166,7 @@ join(PfsScanJob *job)
     PfsCache *cache = self->run.stream->cache;
     bool may_take_over = self->is_idle && pfs_current_urgency() != PFS_IDLE;
     cache->counters.scans_joined += self->run.is_scanning;
-    /* The task that waits for a lazy entry's scan is no caller, and must not make it leave its reader behind.
-     */
-    self->waiters += pfs_current_urgency() != PFS_AT_ONCE;
+    self->waiters++;
     while (!self->ended) {
         if (!may_take_over) {
             pthread_cond_wait(&self->moved, &cache->lock);

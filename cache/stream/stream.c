@@ -1,5 +1,6 @@
 #include "cache/stream/stream.h"
 
+#include "cache/origin/trust.h"
 #include "cache/stream/ahead.h"
 #include "cache/stream/content.h"
 #include "cache/stream/fill.h"
@@ -9,6 +10,28 @@ const PfsIndex *
 pfs_stream_settle(PfsStream *self, PfsEffort effort, GError **error)
 {
     return pfs_scan_job_settle(self, effort, error) ? self->index : NULL;
+}
+
+PfsEstimate
+pfs_stream_estimate(PfsStream *self)
+{
+    const PfsRecipe *recipe = &self->recipe;
+    PfsDecoderSetup setup = pfs_stream_setup(self);
+    bool is_near = recipe->depth == 0 && pfs_device_gives(recipe->origin->stamp.device, PFS_GIVES_LOCAL);
+    return pfs_glance_estimate(&setup, recipe->format, recipe->new_catalog != NULL, is_near);
+}
+
+bool
+pfs_stream_glance(PfsStream *self, uint8_t *buffer)
+{
+    PfsDecoderSetup setup = pfs_stream_setup(self);
+    return self->recipe.max_size >= PFS_GLANCE_SIZE && pfs_glance_read(&setup, self->recipe.format, buffer);
+}
+
+bool
+pfs_stream_is_last(PfsStream *self)
+{
+    return !self->recipe.has_readers;
 }
 
 bool

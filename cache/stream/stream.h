@@ -3,6 +3,7 @@
 #pragma once
 #include "cache/stream/cache.h"
 #include "cache/stream/recipe.h"
+#include "decode/scan/glance.h"
 
 typedef struct PfsStream PfsStream;
 
@@ -10,6 +11,13 @@ typedef struct PfsStream PfsStream;
 PfsStream *pfs_stream_new(PfsCache *cache, const PfsRecipe *recipe);
 void pfs_stream_unref(PfsStream *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsStream, pfs_stream_unref)
+
+/* These two take a quick look and start no scan: see decode/scan/glance.h. */
+PfsEstimate pfs_stream_estimate(PfsStream *self);
+bool pfs_stream_glance(PfsStream *self, uint8_t *buffer);
+
+/* Whether its content is shown as it is, with no other layer or catalog on top. */
+bool pfs_stream_is_last(PfsStream *self);
 
 /* Reads output of the scan under way, which it starts if need be, before any checksum has covered that. False
  * if the scan ends first or has not kept these bytes, and they must be read after pfs_stream_settle(). */

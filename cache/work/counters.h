@@ -7,6 +7,7 @@
     X(scans_joined)     /* a caller waited for a scan that another thread had begun */                       \
     X(scans_taken_over) /* a caller began anew what an idle thread was scanning */                           \
     X(scans_ahead)      /* of the next files in a folder */                                                  \
+    X(stand_ins)        /* that `lazy` showed in place of a scan */                                          \
     X(indexes_loaded)                                                                                        \
     X(pieces_used)    /* that helpers decoded ahead of a scan */                                             \
     X(cursors_reused) /* a read went on with a decoder that an earlier one had left */                       \

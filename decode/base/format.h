@@ -27,6 +27,10 @@ struct PfsFormat {
     /* Makes a decoder. Damage may be reported here or while decoding. */
     PfsDecoder *(*open)(const PfsDecoderSetup *setup, GError **error);
 
+    /* The size of the whole output, as far as the input says so without being decoded, or else 0. Nothing has
+     * verified it, and it may count only one of several streams. May be NULL. */
+    uint64_t (*claimed_size)(const PfsDecoderSetup *setup);
+
     /* Reports to setup->members what lies directly in setup->input, as in a zip. */
     bool (*list)(const PfsDecoderSetup *setup, GError **error);
 

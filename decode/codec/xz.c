@@ -10,6 +10,8 @@
 static const uint8_t magic[] = {0xfd, '7', 'z', 'X', 'Z', 0};
 
 #define INDEX_INDICATOR 0
+/* A longer index is not read only to learn the size. */
+#define QUICK_INDEX ((uint64_t)1 << 20)
 #define LARGEST_PIECE ((uint64_t)1 << 30)
 
 typedef struct {
@@ -263,11 +265,33 @@ open_block(const PfsDecoderSetup *setup, GError **error)
     return decoder;
 }
 
+static uint64_t
+claimed_size(const PfsDecoderSetup *setup)
+{
+    PfsSource *input = setup->input;
+    uint8_t footer[LZMA_STREAM_HEADER_SIZE];
+    uint64_t end = input->size - MIN(input->size, sizeof footer);
+    lzma_stream_flags flags;
+    if (!pfs_source_read(input, footer, sizeof footer, end, NULL) ||
+        lzma_stream_footer_decode(&flags, footer) != LZMA_OK || flags.backward_size > MIN(end, QUICK_INDEX))
+        return 0;
+    g_autofree uint8_t *bytes = g_malloc(flags.backward_size);
+    lzma_index *index = NULL;
+    if (!pfs_source_read(input, bytes, flags.backward_size, end - flags.backward_size, NULL) ||
+        lzma_index_buffer_decode(&index, &(uint64_t){PFS_FREE_WINDOW}, NULL, bytes, &(size_t){0},
+                                 flags.backward_size) != LZMA_OK)
+        return 0;
+    uint64_t claimed = lzma_index_file_size(index) == input->size ? lzma_index_uncompressed_size(index) : 0;
+    lzma_index_end(index, NULL);
+    return claimed;
+}
+
 const PfsFormat pfs_format_xz = {
     .name = "xz",
     .file_suffixes = PFS_SUFFIXES("xz"),
     .archive_suffixes = PFS_SUFFIXES("txz"),
     .recognises = recognises,
     .open = open_xz,
+    .claimed_size = claimed_size,
     .slow = true,
 };

@@ -227,10 +227,21 @@ open_zstd(const PfsDecoderSetup *setup, GError **error)
     return &self->decoder;
 }
 
+static uint64_t
+claimed_size(const PfsDecoderSetup *setup)
+{
+    uint8_t head[PFS_HEAD_SIZE];
+    size_t size = MIN(sizeof head, setup->input->size);
+    uint64_t claimed =
+        pfs_source_read(setup->input, head, size, 0, NULL) ? ZSTD_getFrameContentSize(head, size) : 0;
+    return claimed < ZSTD_CONTENTSIZE_ERROR ? claimed : 0;
+}
+
 const PfsFormat pfs_format_zstd = {
     .name = "zstd",
     .file_suffixes = PFS_SUFFIXES("zst", "zstd"),
     .archive_suffixes = PFS_SUFFIXES("tzst"),
     .recognises = recognises,
     .open = open_zstd,
+    .claimed_size = claimed_size,
 };

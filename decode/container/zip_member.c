@@ -279,17 +279,27 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
     return pfs_pass_on(error, &failure);
 }
 
+static bool
+read_parameters(const PfsDecoderSetup *setup, PfsZipMember *member)
+{
+    if (setup->parameters == NULL || g_bytes_get_size(setup->parameters) != sizeof *member)
+        return false;
+    memcpy(member, g_bytes_get_data(setup->parameters, NULL), sizeof *member);
+    return true;
+}
+
 static PfsDecoder *
 open_member(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, NULL};
-    if (setup->parameters == NULL || g_bytes_get_size(setup->parameters) != sizeof(PfsZipMember)) {
+    PfsZipMember member;
+    if (!read_parameters(setup, &member)) {
         pfs_set_fault(error, PFS_BAD_INDEX, "the index does not describe this zip member");
         return NULL;
     }
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Member), &ops, setup);
     Member *self = (Member *)decoder;
-    memcpy(&self->member, g_bytes_get_data(setup->parameters, NULL), sizeof self->member);
+    self->member = member;
     self->verifying = setup->from == NULL && self->member.encryption != PFS_ZIP_AES_WITHOUT_CRC;
     pfs_sum_start(&decoder->sum, pfs_crc32, 0);
     decoder->declared_size = self->member.size;
@@ -298,4 +308,12 @@ open_member(const PfsDecoderSetup *setup, GError **error)
     return decoder->inner != NULL ? g_steal_pointer(&decoder) : NULL;
 }
 
-const PfsFormat pfs_format_zip_member = {.name = "zip member", .open = open_member};
+static uint64_t
+claimed_size(const PfsDecoderSetup *setup)
+{
+    PfsZipMember member;
+    return read_parameters(setup, &member) ? member.size : 0;
+}
+
+const PfsFormat pfs_format_zip_member = {
+    .name = "zip member", .open = open_member, .claimed_size = claimed_size};

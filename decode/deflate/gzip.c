@@ -286,10 +286,21 @@ open_gzip(const PfsDecoderSetup *setup, GError **error)
     return (PfsDecoder *)self;
 }
 
+static uint64_t
+claimed_size(const PfsDecoderSetup *setup)
+{
+    PfsSource *input = setup->input;
+    uint8_t length[4];
+    bool found = input->size > sizeof length &&
+                 pfs_source_read(input, length, sizeof length, input->size - sizeof length, NULL);
+    return found ? pfs_little_endian(length, sizeof length) : 0;
+}
+
 const PfsFormat pfs_format_gzip = {
     .name = "gzip",
     .file_suffixes = PFS_SUFFIXES("gz", "gzip", "bgz"),
     .archive_suffixes = PFS_SUFFIXES("tgz"),
     .recognises = recognises,
     .open = open_gzip,
+    .claimed_size = claimed_size,
 };

@@ -1,4 +1,5 @@
 decode_sources += files(
+  'glance.c',
   'guess.c',
   'index.c',
   'review.c',

@@ -87,7 +87,8 @@ add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *for
         .secret = self->secret,
         .has_readers = has_readers,
         .web_page = pfs_has_suffix(name, self->stem, "html") || pfs_has_suffix(name, self->stem, "htm"),
-        .divert = has_readers ? NULL : pfs_provisional_take,
+        /* A lazy mount's scans can outlive their nodes. */
+        .divert = has_readers || view->options->lazy ? NULL : pfs_provisional_take,
         .divert_data = node,
         .new_catalog = archive ? new_catalog : NULL,
         .catalog_data = view,

@@ -6,6 +6,8 @@ archive_sources = files(
   'catalog_tree.c',
   'joined.c',
   'layers.c',
+  'lazy.c',
+  'lazy_reader.c',
   'member_node.c',
   'owners.c',
   'packed.c',

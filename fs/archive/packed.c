@@ -1,9 +1,8 @@
 #include "fs/archive/packed.h"
 
 #include "fs/tree/access.h"
-
 #include "fs/tree/links.h"
-
+#include "fs/tree/names.h"
 #include "fs/tree/provisional.h"
 
 /* A file whose reading is to fail needs a size, or nobody would read it. */
@@ -117,22 +116,62 @@ install_layers(PfsPacked *self, const PfsStream *from, PfsLayers *next)
     *next = previous;
 }
 
+/* Settles the layers, or with `last` only those below the last one, of which it then stores a reference. */
 static bool
-packed_settle(PfsNode *node, PfsEffort effort, GError **error)
+peel(PfsPacked *self, PfsEffort effort, PfsStream **last, GError **error)
 {
-    PfsPacked *self = (PfsPacked *)node;
     while (!self->settled) {
         g_auto(PfsLayers) layers = current_layers(self);
         if (layers.done)
             return conclude(self, &layers, error);
+        if (last != NULL && pfs_stream_is_last(layers.layer)) {
+            *last = g_steal_pointer(&layers.layer);
+            return true;
+        }
         const PfsStream *from = layers.layer;
         const PfsIndex *index = pfs_stream_settle(layers.layer, effort, error);
         if (index == NULL)
             return false;
-        pfs_layers_advance(&layers, node, self->name, index);
+        pfs_layers_advance(&layers, &self->node, self->name, index);
         install_layers(self, from, &layers);
     }
     return true;
+}
+
+static bool
+packed_settle(PfsNode *node, PfsEffort effort, GError **error)
+{
+    return peel((PfsPacked *)node, effort, NULL, error);
+}
+
+PfsStream *
+pfs_packed_last_layer(PfsPacked *self)
+{
+    PfsStream *last = NULL;
+    pfs_ignore(peel(self, PFS_EFFORT_WAIT, &last, NULL)); /* whoever settles the node meets the fault */
+    return last;
+}
+
+bool
+pfs_packed_estimate(PfsPacked *self, PfsEstimate *estimate)
+{
+    g_auto(PfsLayers) layers = current_layers(self);
+    if (layers.done)
+        return false;
+    *estimate = pfs_stream_estimate(layers.layer);
+    if (!estimate->is_archive && layers.stem > 0) {
+        g_autofree char *rest = g_strndup(self->name, layers.stem);
+        if (pfs_name_stem(self->node.view->options, rest, &estimate->is_archive) < layers.stem)
+            estimate->size = pfs_glance_guess_size(estimate->size);
+    }
+    return true;
+}
+
+bool
+pfs_packed_shows_output(const PfsPacked *self)
+{
+    return self->archive == NULL && pfs_layers_are_shown(&self->layers, self->node.view->options) &&
+           is_decoder_output(&self->layers);
 }
 
 void
@@ -317,7 +356,8 @@ pfs_child_provisional_id(PfsChild *self)
 {
     PfsNode *node = self->entry.node;
     if (self->ready || node == NULL || node->ops->settle != packed_settle ||
-        !S_ISREG(self->attr.stat.st_mode) || self->entry.member != 0 || node->view->client.push == NULL)
+        !S_ISREG(self->attr.stat.st_mode) || self->entry.member != 0 || node->view->client.push == NULL ||
+        node->view->options->lazy)
         return 0;
     const PfsPacked *packed = (PfsPacked *)node;
     uint64_t id = packed->input_size <= node->view->cache->quick_spill ? pfs_provisional_open(node) : 0;

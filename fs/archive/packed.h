@@ -43,6 +43,16 @@ PfsPacked *pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, Pf
 /* The attributes that everything decoded from one source shares, with this type, mode and time. */
 void pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr);
 
+/* Guesses what a node that is not settled will show. False if it needs no more scans. */
+bool pfs_packed_estimate(PfsPacked *self, PfsEstimate *estimate);
+
+/* Waits for the scans of the layers below the one whose output the node will show, and returns a reference to
+ * that one. NULL if there is none left to scan, or after a fault. */
+PfsStream *pfs_packed_last_layer(PfsPacked *self);
+
+/* Whether a settled node is a file that shows what its last layer decoded. */
+bool pfs_packed_shows_output(const PfsPacked *self);
+
 /* Looks at an archive's source, and marks the archive stale if that has changed. */
 bool pfs_packed_check_stale(PfsPacked *self);
 

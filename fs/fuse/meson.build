@@ -4,6 +4,7 @@ fuse_sources = files(
   'keeper.c',
   'mount.c',
   'notices.c',
+  'opening.c',
   'operations.c',
   'sandbox.c',
   'shedding.c',

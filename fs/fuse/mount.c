@@ -6,6 +6,7 @@
 #include "fs/fuse/calls.h"
 #include "fs/fuse/keeper.h"
 #include "fs/fuse/notices.h"
+#include "fs/fuse/opening.h"
 #include "fs/fuse/sandbox.h"
 #include "fs/fuse/shedding.h"
 
@@ -167,6 +168,7 @@ serve(Mount *self, GError **error)
     PfsSession *session = &self->session;
     pfs_cache_start(session->cache);
     session->calls = pfs_calls_new();
+    session->handles = pfs_handles_new();
     session->shedding = pfs_shedding_new(session);
     session->notices = pfs_notices_new(session, shut_down, self);
     if (session->options->prescan)
@@ -182,6 +184,7 @@ serve(Mount *self, GError **error)
     pfs_cache_stop(session->cache);
     pfs_notices_free(session->notices);
     pfs_shedding_free(session->shedding);
+    pfs_handles_free(session->handles);
     pfs_calls_free(session->calls);
     return status >= 0 || pfs_fault(error, -status, "serving the mount");
 }
@@ -189,7 +192,8 @@ serve(Mount *self, GError **error)
 bool
 pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError **error)
 {
-    Mount self = {.session = {.options = options, .view = view, .cache = cache}};
+    Mount self = {
+        .session = {.options = options, .view = view, .cache = cache, .generation = g_random_int() | 1}};
     g_autoptr(FuseSession) fuse = self.session.fuse = create_session(&self, error);
     if (fuse == NULL || !attach(&self, error))
         return false;

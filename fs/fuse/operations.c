@@ -1,10 +1,9 @@
-/* The libfuse operations. There is no open or opendir: answering ENOSYS to those makes the kernel stop
- * sending them, which saves two round trips a file and lets warm data be read without calling us at all. */
+/* The libfuse operations: each turns a request into calls on the tree, and their result into an answer. */
 #include <sys/statvfs.h>
 
-#include "fs/archive/packed.h"
 #include "fs/fuse/calls.h"
 #include "fs/fuse/notices.h"
+#include "fs/fuse/opening.h"
 #include "fs/fuse/shedding.h"
 #include "fs/fuse/xattrs.h"
 #include "fs/predict/backward.h"
@@ -27,10 +26,11 @@ on_init(void *data, struct fuse_conn_info *connection)
         connection->max_read = options->max_read;
 }
 
+/* An estimated size is asked for anew each time, so that the true one shows as soon as it is known. */
 static double
-timeout(bool lasting)
+timeout(PfsEntry entry, bool lasting)
 {
-    return lasting ? PFS_LONG_TIMEOUT : PFS_SHORT_TIMEOUT;
+    return lasting ? PFS_LONG_TIMEOUT : pfs_lazy_file(entry) != NULL ? 0 : PFS_SHORT_TIMEOUT;
 }
 
 /* The attributes to send. The kernel drops a file's pages by itself only if its size or mtime changes. */
@@ -60,11 +60,12 @@ static struct fuse_entry_param
 prepare_entry(const PfsSession *session, const PfsChild *child)
 {
     if (!child->ready)
-        return (struct fuse_entry_param){.attr = child->attr.stat};
+        return (struct fuse_entry_param){.generation = session->generation, .attr = child->attr.stat};
     return (struct fuse_entry_param){.ino = pfs_entry_id(child->entry),
+                                     .generation = session->generation,
                                      .attr = prepare_stat(session, child->entry, &child->attr),
-                                     .attr_timeout = timeout(child->attr.lasting),
-                                     .entry_timeout = timeout(child->lasting)};
+                                     .attr_timeout = timeout(child->entry, child->attr.lasting),
+                                     .entry_timeout = timeout(child->entry, child->lasting)};
 }
 
 static void
@@ -74,7 +75,7 @@ on_lookup(fuse_req_t request, fuse_ino_t folder, const char *name)
     g_auto(PfsChild) child = {0};
     if (!pfs_call_begin(&call, request, folder))
         return;
-    if (!pfs_entry_lookup(call.entry, name, &child, &call.error)) {
+    if (!pfs_entry_lookup_with(call.entry, name, pfs_lazy_await, &child, &call.error)) {
         if (call.error->code == ENOENT && pfs_call_claim(&call) != NULL)
             fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = PFS_SHORT_TIMEOUT});
         return;
@@ -100,16 +101,20 @@ on_forget(fuse_req_t request, fuse_ino_t id, uint64_t count)
     on_forget_multi(request, 1, &(struct fuse_forget_data){id, count});
 }
 
+/* The kernel names an open file when a program seeks to its end, but not for fstat(). */
 static void
-on_getattr(fuse_req_t request, fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_info *file)
+on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
+    g_autoptr(PfsLazyReader) reader = pfs_reader_of(request, file);
     g_auto(PfsCall) call;
     PfsAttr attr;
-    if (!pfs_call_begin(&call, request, id) || !pfs_entry_stat(call.entry, &attr, &call.error))
+    if (!pfs_call_begin(&call, request, id) ||
+        (reader != NULL && !pfs_lazy_reader_learn_size(reader, &call.error)) ||
+        !pfs_entry_stat(call.entry, &attr, &call.error))
         return;
     struct stat stat = prepare_stat(call.session, call.entry, &attr);
     if (pfs_call_claim(&call) != NULL)
-        fuse_reply_attr(request, &stat, timeout(attr.lasting));
+        fuse_reply_attr(request, &stat, timeout(call.entry, attr.lasting));
 }
 
 static void
@@ -123,17 +128,22 @@ on_readlink(fuse_req_t request, fuse_ino_t id)
 }
 
 static void
-on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset,
-        G_GNUC_UNUSED struct fuse_file_info *file)
+on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fuse_file_info *file)
 {
+    g_autoptr(PfsLazyReader) reader = pfs_reader_of(request, file);
     g_auto(PfsCall) call;
     g_autofree char *buffer = g_malloc(size);
     size_t count;
+    /* A read for the kernel's own pages is the only kind that names no owner of locks. */
+    PfsLazyRead lazy_read = {buffer, size, offset, .is_mapped = file->lock_owner == 0};
     if (!pfs_call_begin(&call, request, id) ||
-        !pfs_entry_read(call.entry, buffer, size, offset, &count, &call.error) ||
+        !(reader != NULL ? pfs_lazy_reader_read(reader, lazy_read, &count, &call.error)
+                         : pfs_entry_read(call.entry, buffer, size, offset, &count, &call.error)) ||
         pfs_call_claim(&call) == NULL)
         return;
     fuse_reply_buf(request, buffer, count);
+    if (reader != NULL)
+        return;
     if (offset == 0)
         pfs_walk_note_read(call.entry, size, count);
     else
@@ -181,14 +191,16 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
         bool found = pfs_listing_get(listing, position, &child, &error);
         if (found && child.cheap && position >= shared && !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
             shared = pfs_walk_settle_cheap(call->entry, listing, position);
-        if (found) /* one that stays unready is looked up, which reports the fault */
-            pfs_ignore(pfs_child_settle(&child, child.cheap ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL));
-        else if (child.name[0] == '\0')
+        if (!found && child.name[0] == '\0')
             return page->used > 0 || pfs_pass_on(&call->error, &error);
-        else if (error->code == ENOENT)
+        if (!found && error->code == ENOENT)
             continue;
+        if (found &&
+            !pfs_lazy_stand_in(&child)) /* one that stays unready is looked up, which reports the fault */
+            pfs_ignore(pfs_child_settle(&child, child.cheap ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL));
         if (fuse_add_direntry_plus(NULL, NULL, 0, child.name, NULL, 0) > page->size - page->used)
             break;
+        child.lasting &= listing->lasting; /* the listing may be that of a folder with another id */
         struct fuse_entry_param entry = prepare_entry(call->session, &child);
         if (!child.ready && (entry.ino = pfs_child_provisional_id(&child)) != 0) /* its timeouts are 0 */
             entry.attr = prepare_stat(call->session, child.entry, &child.attr);
@@ -240,12 +252,6 @@ on_statfs(fuse_req_t request, fuse_ino_t id)
     fuse_reply_statfs(request, &space);
 }
 
-static void
-on_open(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_info *file)
-{
-    fuse_reply_err(request, ENOSYS);
-}
-
 const struct fuse_lowlevel_ops pfs_operations = {
     .init = on_init,
     .lookup = on_lookup,
@@ -253,8 +259,10 @@ const struct fuse_lowlevel_ops pfs_operations = {
     .forget_multi = on_forget_multi,
     .getattr = on_getattr,
     .readlink = on_readlink,
-    .open = on_open,
-    .opendir = on_open,
+    .open = pfs_open_file,
+    .opendir = pfs_open_folder,
+    .flush = pfs_flush_file,
+    .release = pfs_release_file,
     .read = on_read,
     .lseek = on_lseek,
     .readdirplus = on_readdirplus,

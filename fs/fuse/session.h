@@ -11,6 +11,7 @@
 #define PFS_LONG_TIMEOUT 1e9
 
 typedef struct PfsCalls PfsCalls;
+typedef struct PfsHandles PfsHandles;
 typedef struct PfsNotices PfsNotices;
 typedef struct PfsShedding PfsShedding;
 
@@ -20,9 +21,11 @@ typedef struct PfsSession {
     PfsCache *cache;
     struct fuse_session *fuse;
     PfsCalls *calls;
+    PfsHandles *handles;
     PfsNotices *notices;
     PfsShedding *shedding;
-    PfsSurvey *prescan; /* or NULL */
+    PfsSurvey *prescan;  /* or NULL */
+    uint32_t generation; /* of every id; it keeps a file handle from an earlier mount from matching one */
 } PfsSession;
 
 extern const struct fuse_lowlevel_ops pfs_operations;

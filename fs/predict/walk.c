@@ -1,7 +1,7 @@
 #include "fs/predict/walk.h"
 
 #include "cache/work/share.h"
-#include "fs/archive/packed.h"
+#include "fs/archive/lazy.h"
 
 #define MAX_WALKS 32
 /* A step may skip this many children: subfolders, links, empty files, or names sorted another way. */
@@ -186,7 +186,8 @@ scan_stretch(void *data)
     g_autoptr(PfsListing) listing = pfs_entry_list(stretch->folder, PFS_LIST_KNOWN, NULL);
     for (uint32_t i = 0; listing != NULL && i < stretch->count; i++) {
         g_auto(PfsChild) child = {0};
-        if (!child_in(listing, stretch, i, &child) || pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
+        if (!child_in(listing, stretch, i, &child) || pfs_lazy_defers(&child) ||
+            pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
             continue;
         child.entry.node->foreseen = true;
         child.entry.node->view->cache->counters.scans_ahead++;

@@ -116,14 +116,20 @@ pfs_child_await(PfsChild *self, GError **error)
 bool
 pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **error)
 {
+    return pfs_entry_lookup_with(folder, name, pfs_child_await, child, error);
+}
+
+bool
+pfs_entry_lookup_with(PfsEntry folder, const char *name, bool (*await)(PfsChild *child, GError **error),
+                      PfsChild *child, GError **error)
+{
     if (folder.node->ops->lookup == NULL)
         return pfs_fault(error, ENOTDIR, "%s", name);
     if (strlen(name) > NAME_MAX)
         return pfs_fault(error, ENAMETOOLONG, "%s", name);
     for (int retries = LOOKUP_RETRIES;; retries--) {
         g_autoptr(GError) cause = NULL;
-        if (folder.node->ops->lookup(folder.node, folder.member, name, child, &cause) &&
-            pfs_child_await(child, &cause))
+        if (folder.node->ops->lookup(folder.node, folder.member, name, child, &cause) && await(child, &cause))
             return true;
         pfs_child_clear(child);
         if (cause->code != ESTALE || retries == 0)

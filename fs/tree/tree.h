@@ -95,6 +95,11 @@ PfsListing *pfs_entry_list(PfsEntry folder, PfsFreshness freshness, GError **err
 /* Waits until the child is ready. Lookups that follow a folder's order set off scans of what comes next. */
 PFS_CHECKED bool pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **error);
 
+/* Likewise, but `await` makes the child ready. */
+PFS_CHECKED bool pfs_entry_lookup_with(PfsEntry folder, const char *name,
+                                       bool (*await)(PfsChild *child, GError **error), PfsChild *child,
+                                       GError **error);
+
 /* The functions below take only entries that were ready. */
 PFS_CHECKED bool pfs_entry_stat(PfsEntry self, PfsAttr *attr, GError **error);
 
