@@ -59,7 +59,7 @@ static void
 report_class(const json_t *status, PfsVerdictClass grade, const char *top)
 {
     const char *name = pfs_verdict_class_name(grade);
-    const json_t *files = json_object_get(status, name);
+    const json_t *files = json_object_get(status, pfs_json_class_key(grade));
     for (size_t i = 0; i < json_array_size(files); i++) {
         const json_t *file = json_array_get(files, i);
         if (!json_is_true(json_object_get(file, "may_hide_rows")))
@@ -140,7 +140,7 @@ const PfsCommand pfs_command_run = {
         "  plainfs run logs -- grep -r ERROR .\n"
         "  plainfs run backup.tar.gz -- cp {}/etc/fstab .    {} is the mount, and the command runs here\n",
     .exit_statuses = "  that of the command, or 128 plus the signal that ended it\n"
-                     "  2    plainfs failed, or --strict found a file that may lack rows\n"
+                     "  2    plainfs failed, or --strict found a file that may lack data\n"
                      "  126  the command could not be started\n"
                      "  127  the command was not found\n",
     .flags = flags,

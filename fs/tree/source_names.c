@@ -190,7 +190,7 @@ read_entries(PfsView *view, int folder, const char *path, PfsNameTable *table, b
 static void
 read_single(PfsView *view, PfsNameTable *table, bool *volatile_names)
 {
-    PfsPieceSet *set = pfs_piece_set_of_single(view, volatile_names);
+    PfsPieceSet *set = pfs_piece_set_around(view, view->only, volatile_names);
     PfsSourceName *only = set != NULL ? add_set(view, table, set) : pfs_name_table_add(table, view->only);
     only->type = S_IFREG;
     only->follow |= set == NULL;
@@ -223,6 +223,7 @@ pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatil
 {
     g_autoptr(PfsNameTable) table = pfs_name_table_new(sizeof(PfsSourceName), name_clear);
     *volatile_names = false;
+    view->cache->counters.folders_read++;
     if (view->only != NULL)
         read_single(view, table, volatile_names);
     else if (!read_entries(view, folder, path, table, volatile_names, error))

@@ -44,12 +44,12 @@ class Unreadable:
     kind: str
 
 
-def wait_until(condition, what, patience=PATIENCE):
+def wait_until(condition, what, patience=PATIENCE, pause=0.002):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.002)
+        time.sleep(pause)
     return result
 
 
@@ -156,9 +156,16 @@ class Mount:
         """A figure from the daemon's status, such as VmHWM."""
         return int(self.process("status").read_text().split(f"{field}:")[1].split()[0]) / 1024
 
+    def status(self):
+        return json.loads(subprocess.run([PROGRAM, "status", "--json", self.point], stdout=subprocess.PIPE,
+                                         check=False).stdout)
+
     def decoded_bytes(self):
-        status = subprocess.run([PROGRAM, "status", "--json", self.point], stdout=subprocess.PIPE, check=False)
-        return json.loads(status.stdout)["decoded_bytes"]
+        return self.status()["decoded_bytes"]
+
+    def count(self, counter):
+        """One of the counts of cache/work/counters.h."""
+        return self.status()["counters"][counter]
 
     def unmount(self, status=0):
         """Waits for the daemon, so that its indexes are stored and a sanitizer's findings count."""

@@ -17,6 +17,7 @@ ARCHIVE = tgz({"d/m": b"m"})
 def call(plainfs):
     """Runs a command line in a folder with some archives. Whatever is mounted there is unmounted afterwards."""
     write_tree(plainfs.home, {"a.tar.gz": ARCHIVE, "it's.tgz": ARCHIVE, "source/x.gz": gz(b"x"), "empty": "folder",
+                              "b.tgz.001": ARCHIVE[:70], "b.tgz.002": ARCHIVE[70:],
                               "export-01.zip": zipped({"1": b"1"}), "export-02.zip": zipped({"2": b"2"})})
     yield lambda line: plainfs.run(*shlex.split(line), cwd=plainfs.home, text=True)
     for mount in report(plainfs, "status")["mounts"]:
@@ -27,6 +28,7 @@ def call(plainfs):
 @pytest.mark.parametrize("line, folder, shown", [
     ("a.tar.gz", "a", {"d/m": b"m"}),
     ("\"it's.tgz\"", "it's", {"d/m": b"m"}),
+    ("b.tgz.001 b.tgz.002", "b", {"d/m": b"m"}),
     ("source", "source~plain", {"x": b"x"}),
     ("-o union export-01.zip export-02.zip", "export", {"1": b"1", "2": b"2"}),
     ("a.tar.gz export-01.zip", "plain", {"a/d/m": b"m", "export-01/1": b"1"}),
@@ -42,7 +44,7 @@ def test_a_mount_point_is_made_named_and_removed(plainfs, call, line, folder, sh
 
 def test_the_folder_goes_with_any_unmount_but_one_that_was_named_stays(plainfs, call):
     assert call("a.tar.gz").returncode == call("a.tar.gz mnt").returncode == 0
-    assert "name one of those" in call("unmount a.tar.gz").stderr
+    assert all("name one of those" in call(f"{command} a.tar.gz").stderr for command in ("status", "unmount"))
     subprocess.run(["fusermount3", "-u", plainfs.home / "a"], check=True)
     wait_until(lambda: not (plainfs.home / "a").exists(), "the folder has gone")
     assert call("unmount a.tar.gz").returncode == 0 and os.listdir(plainfs.home / "mnt") == []
@@ -54,8 +56,8 @@ def test_status_lists_mounts_and_takes_any_path_in_one(plainfs, call):
     entry = {"alive": True, "source": f"{plainfs.home}/a.tar.gz", "mount_point": f"{plainfs.home}/m n"}
     assert entry in report(plainfs, "status")["mounts"]
     assert f"{entry['source']} on {entry['mount_point']}\n" in call("status").stdout
-    statuses = [report(plainfs, "status", path, cwd=plainfs.home) for path in ("m n/d/m", "link")]
-    assert [status["source"] for status in statuses] == [entry["source"]] * 2
+    statuses = [report(plainfs, "status", path, cwd=plainfs.home) for path in ("m n/d/m", "link", "a.tar.gz")]
+    assert [status["source"] for status in statuses] == [entry["source"]] * 3
 
     os.kill(statuses[0]["pid"], signal.SIGKILL)
     wait_until(lambda: entry | {"alive": False} in report(plainfs, "status")["mounts"], "it is listed as dead")

@@ -40,6 +40,11 @@ def test_braces_stand_for_the_mount_and_the_command_stays_here(plainfs):
     assert (plainfs.home / "copy").read_bytes() == b"ERROR m\n"
 
 
+@pytest.mark.parametrize("start", [".", "{}"])
+def test_the_braces_of_an_action_belong_to_find(plainfs, start):
+    assert run(plainfs, "source", "--", "find", start, "-name", "m", "-exec", "cat", "{}", ";").stdout == b"ERROR m\n"
+
+
 def test_a_script_of_the_working_folder_runs_with_our_input(plainfs):
     (plainfs.home / "job").write_text('#!/bin/sh\ncat - d/m\n')
     (plainfs.home / "job").chmod(0o755)
@@ -54,17 +59,17 @@ def test_the_status_is_passed_on(plainfs, command, status):
 
 
 def test_files_that_lack_rows_are_named_and_strict_fails(plainfs):
-    plainfs.write({"bad/cut.gz": gz(rows(9000))[:-20], "bad/plain.gz": b"only misnamed\n"})
+    plainfs.write({"bad/cut.gz": gz(rows(9000))[:-20], "bad/plain.gz": b"only misnamed\n" * 400})
     lenient, strict = (run(plainfs, *flags, "source", "--", "grep", "-rl", "ERROR") for flags in ([], ["--strict"]))
     assert (lenient.returncode, strict.returncode) == (0, 2) and lenient.stderr == strict.stderr
     line, = lenient.stderr.splitlines()
-    assert line.startswith(b"plainfs: source/bad/cut.gz is corrupt: truncated: ")
+    assert line.startswith(b"plainfs: source/bad/cut.gz is damaged: truncated: ")
     assert run(plainfs, "--strict", "source/a.log.gz", "--", "cat", "a.log").returncode == 0
 
 
 def test_every_damaged_file_is_named(plainfs):
     plainfs.write({f"bad/{number:0200}.gz": b"\x1f\x8b" for number in range(400)})
-    assert run(plainfs, "source", "--", "ls", "-l", "bad").stderr.count(b" is corrupt: ") == 400
+    assert run(plainfs, "source", "--", "ls", "-l", "bad").stderr.count(b" is damaged: ") == 400
 
 
 @pytest.mark.parametrize("ending, status", [(signal.SIGTERM, 143), (signal.SIGINT, -signal.SIGINT),
