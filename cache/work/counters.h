@@ -5,32 +5,26 @@
 #define PFS_COUNTERS(X)                                                                                      \
     X(folders_read) /* in the source */                                                                      \
     X(scans)                                                                                                 \
-<<<<<<< HEAD
-X(scans_joined)     /* a caller waited for a scan that another thread had begun */
-X(scans_taken_over) /* a caller began anew what an idle thread was scanning */
-X(scans_ahead)      /* of the next files in a folder */
-X(stand_ins)        /* that `lazy` showed in place of a scan */                                          \
-=======
-X(scans_joined)          /* a caller waited for a scan that another thread had begun */
-X(scans_taken_over)      /* a caller began anew what an idle thread was scanning */
-X(scans_ahead)           /* of the next files in a folder */
-X(sources_fetched_whole) /* small remote ones, so that no jump in them costs a request */                \
->>>>>>> main
-X(indexes_loaded)
-X(pieces_used)    /* that helpers decoded ahead of a scan */
-X(cursors_reused) /* a read went on with a decoder that an earlier one had left */
-X(bytes_from_chunks)
-X(bytes_from_small_streams)
-X(bytes_from_spill)
-X(bytes_from_running_scans)
-X(bytes_read_ahead)      /* given to the workers, within one stream */
-X(bytes_filled)          /* decoded for a reader who jumps about */
-X(bytes_pushed_by_scans) /* into the kernel's cache, under a provisional id */
-X(bytes_pushed_backward) /* for a reader who goes from the end to the start */
-X(files_pushed)          /* the next ones in a folder */
-X(parts_read_ahead)      /* of a merged file */
-X(chunks_retired)        /* marked for reuse once their reader had passed */
-X(nodes_shed)            /* that the kernel was asked to drop */
+    X(scans_joined)          /* a caller waited for a scan that another thread had begun */                  \
+    X(scans_taken_over)      /* a caller began anew what an idle thread was scanning */                      \
+    X(scans_ahead)           /* of the next files in a folder */                                             \
+    X(sources_fetched_whole) /* small remote ones, so that no jump in them costs a request */                \
+    X(stand_ins)             /* that `lazy` showed in place of a scan */                                     \
+    X(indexes_loaded)                                                                                        \
+    X(pieces_used)    /* that helpers decoded ahead of a scan */                                             \
+    X(cursors_reused) /* a read went on with a decoder that an earlier one had left */                       \
+    X(bytes_from_chunks)                                                                                     \
+    X(bytes_from_small_streams)                                                                              \
+    X(bytes_from_spill)                                                                                      \
+    X(bytes_from_running_scans)                                                                              \
+    X(bytes_read_ahead)      /* given to the workers, within one stream */                                   \
+    X(bytes_filled)          /* decoded for a reader who jumps about */                                      \
+    X(bytes_pushed_by_scans) /* into the kernel's cache, under a provisional id */                           \
+    X(bytes_pushed_backward) /* for a reader who goes from the end to the start */                           \
+    X(files_pushed)          /* the next ones in a folder */                                                 \
+    X(parts_read_ahead)      /* of a merged file */                                                          \
+    X(chunks_retired)        /* marked for reuse once their reader had passed */                             \
+    X(nodes_shed)            /* that the kernel was asked to drop */
 
 typedef struct {
 #define PFS_COUNTER_FIELD(name) _Atomic uint64_t name;

@@ -23,21 +23,26 @@ def members(data):
     return gz(data[:-10], 1) + gz(data[-10:])
 
 
+def sizes_in(folder):
+    return {entry.name: entry.stat().st_size for entry in os.scandir(folder) if entry.is_file()}
+
+
 def counters(plainfs, mount):
     return json.loads(plainfs.run("status", "--json", mount.point).stdout)["counters"]
 
 
 def test_a_listing_scans_nothing_large_and_shows_the_sizes_that_files_declare(plainfs):
-    zstd = subprocess.run(["zstd", f"--stream-size={len(DATA)}"], input=DATA, stdout=subprocess.PIPE, check=True).stdout
-    plainfs.write({"a.gz": gz(DATA, 1), "b.zst": zstd, "c.xz": lzma.compress(DATA, preset=0), "d.bz2": bz2.compress(DATA),
-                   "t.tar.gz": tgz({"x": DATA}), "z.zip": zipped({"one": DATA, "two": DATA[1:]})})
+    zstd = subprocess.run(["zstd", f"--stream-size={len(DATA)}"], input=DATA, capture_output=True, check=True).stdout
+    plainfs.write({"a.gz": gz(DATA, 1), "b.zst": zstd, "c.xz": lzma.compress(DATA, preset=0),
+                   "d.bz2": bz2.compress(DATA), "t.tar.gz": tgz({"x": DATA}),
+                   "z.zip": zipped({"one": DATA, "two": DATA[1:]})})
     mount = plainfs.mount("lazy")
-    sizes = {entry.name: entry.stat().st_size for entry in os.scandir(mount.point) if entry.is_file()}
+    sizes = sizes_in(mount.point)
     assert len(DATA) / 5 < sizes.pop("d") < len(DATA) * 5
     assert sizes == dict.fromkeys("abc", len(DATA))
     assert (mount / "t").is_dir() and not (mount / "t/.directory").exists()
     assert counters(plainfs, mount)["scans"] == 0
-    assert {entry.name: entry.stat().st_size for entry in os.scandir(mount / "z")} == {"one": len(DATA), "two": len(DATA) - 1}
+    assert sizes_in(mount / "z") == {"one": len(DATA), "two": len(DATA) - 1}
     assert (counters(plainfs, mount)["scans"], counters(plainfs, mount)["stand_ins"]) == (1, 8)
 
 
@@ -88,12 +93,14 @@ def test_each_entry_becomes_what_the_default_mount_shows(plainfs):
 def test_a_process_in_an_archive_keeps_its_path_and_sees_the_archive_change(plainfs):
     plainfs.write({"t.tar.gz": tgz({"x": DATA})})
     mount = plainfs.mount("lazy")
-    assert shell('cd t; ls; sleep 0.8; stat ../t >/dev/null; /bin/pwd', mount.point).split() == [b"x", bytes(mount / "t")]
+    output = shell("cd t; ls; sleep 0.8; stat ../t >/dev/null; /bin/pwd", mount.point)
+    assert output.split() == [b"x", bytes(mount / "t")]
     plainfs.write({"t.tar.gz": tgz({"y": DATA})})
     wait_until(lambda: os.listdir(mount / "t") == ["y"] and not (mount / "t/x").exists(), "the new archive shows", 3)
 
 
-@pytest.mark.parametrize("command", ["cat {} >/dev/null", "cp {} copy", "rsync {} copy", f"head -c {len(DATA)} {{}} >/dev/null"])
+@pytest.mark.parametrize("command", ["cat {} >/dev/null", "cp {} copy", "rsync {} copy",
+                                     f"head -c {len(DATA)} {{}} >/dev/null"])
 def test_damage_at_the_end_fails_the_read(plainfs, command):
     plainfs.write({"a.gz": flipped(gz(DATA, 1), -6)})
     mount = plainfs.mount("lazy")
@@ -115,9 +122,12 @@ COPIERS = {
     "sendfile": "import shutil, sys; shutil.copyfile(sys.argv[1], 'copy')",
     "tar": 'tar -C "${1%/*}" -cf copy.tar "${1##*/}"',
     "rsync": 'rsync "$1" copy',
-    "glib": "import sys; from gi.repository import GLib; open('copy', 'wb').write(GLib.file_get_contents(sys.argv[1])[1])",
-    "mmap": "import mmap, sys; f = open(sys.argv[1], 'rb'); open('copy', 'wb').write(mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE)[:])",
-    "buffered": "import os, sys\nwith open(sys.argv[1], 'rb') as f: open('copy', 'wb').write(f.read(os.fstat(f.fileno()).st_size))",
+    "glib": "import sys; from gi.repository import GLib\n"
+            "open('copy', 'wb').write(GLib.file_get_contents(sys.argv[1])[1])",
+    "mmap": "import mmap, sys; f = open(sys.argv[1], 'rb')\n"
+            "open('copy', 'wb').write(mmap.mmap(f.fileno(), 0, mmap.MAP_PRIVATE)[:])",
+    "buffered": "import os, sys\nwith open(sys.argv[1], 'rb') as f:"
+                " open('copy', 'wb').write(f.read(os.fstat(f.fileno()).st_size))",
     "kio": 'kioclient5 --noninteractive copy --overwrite "file://$1" "file://$PWD/copy"',
 }
 READ_TO_THE_END = ["cat", "cp", "sendfile"]
