@@ -24,12 +24,12 @@ become(const char *const *command, const char *mount_point, const sigset_t *mask
     signal(SIGIO, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
     sigprocmask(SIG_SETMASK, mask, NULL);
-    g_assert(command[0] != NULL);
-    char **words = g_new0(char *, g_strv_length((char **)command) + 1);
+    char **words = g_strdupv((char **)command);
     bool inside = true;
     bool ours = true;
-    for (size_t i = 0; command[i] != NULL; i++) {
+    for (size_t i = 0, count = g_strv_length(words); i < count; i++) {
         GString *word = g_string_new(command[i]);
+        g_free(words[i]);
         ours &= !begins_action_of_find(command[0], command[i]);
         inside &= !ours || g_string_replace(word, PLACEHOLDER, mount_point, 0) == 0;
         words[i] = g_string_free(word, false);

@@ -109,7 +109,8 @@ def test_an_original_is_another_file_than_what_it_decodes_to(plainfs):
 
 def test_past_max_depth_entries_show_as_stored(plainfs):
     packed = {"l.gz": gz(b"1"), ".l.gz.crc": b"crc", "in.tgz": tgz({"m": b"2"}), "link.gz": Link("l.gz")}
-    assert plainfs.view({"t.tgz": tgz(packed | {"h.gz": HardLink("l.gz")}), "x.gz.gz": gz(gz(b"3"))}, "max_depth=1") == {
+    entries = {"t.tgz": tgz(packed | {"h.gz": HardLink("l.gz")}), "x.gz.gz": gz(gz(b"3"))}
+    assert plainfs.view(entries, "max_depth=1") == {
         f"t/{name}": body for name, body in packed.items()} | {"t/h.gz": gz(b"1"), "x.gz": gz(b"3")}
     assert plainfs.view({})["t/in/m"] == b"2"
 
@@ -151,4 +152,5 @@ def test_the_first_releases_indexes_are_used_or_judged_again(old_release, plainf
         len(rows(3 << 20)), len(TEXT), len(TEXT)]
     assert mount.decoded_bytes() <= len(tar({"a": TEXT, "b.gz": gz(TEXT)}))
     assert mount.snapshot() == {"sound/big": rows(3 << 20), "sound/t/a": TEXT, "sound/t/b": TEXT, "dos/Verträge": b"",
-                                "p": Odd("not-compressed", PARQUET), "row": Odd("trailer", TEXT), "cut": Bad("checksum")}
+                                "p": Odd("not-compressed", PARQUET), "row": Odd("trailer", TEXT),
+                                "cut": Bad("checksum")}
