@@ -5,9 +5,6 @@
 /* O_NONBLOCK keeps a FIFO that took a file's place from hanging us. */
 #define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY)
 
-/* A remote file up to this size is fetched in one go. */
-#define SMALL_REMOTE_FILE ((uint64_t)1 << 20)
-
 static bool
 gives(const PfsFile *self, PfsGift gift)
 {
@@ -115,21 +112,8 @@ reopen(PfsFile *self, const PfsStamp *expected, GError **error)
     return fd;
 }
 
-/* Decoders look at a file's end first, and each jump would be another request. After one pass from the start,
- * the kernel has all of it for as long as it stays open. A fault here is met again by the read that follows.
- */
-static void
-fetch_whole(PfsFile *self, int fd)
-{
-    g_autofree void *bytes = g_malloc(self->stamp.size);
-    size_t count;
-    pfs_files_counters(self->files)->sources_fetched_whole +=
-        pfs_read_fully(fd, bytes, self->stamp.size, 0, &count, NULL);
-}
-
-/* `in_parts` says that the caller is likely to read all of the file, but not at once. */
 static PfsOpenFile *
-borrow(PfsFile *self, bool in_parts, GError **error)
+borrow(PfsFile *self, GError **error)
 {
     PfsOpenFiles *pool = pfs_files_pool(self->files);
     uint64_t generation;
@@ -142,11 +126,8 @@ borrow(PfsFile *self, bool in_parts, GError **error)
         return open;
     g_autoptr(GError) cause = NULL;
     int fd = reopen(self, &expected, &cause);
-    bool remote = !gives(self, PFS_GIVES_LOCAL);
-    if (fd >= 0 && remote && in_parts && self->stamp.size <= SMALL_REMOTE_FILE)
-        fetch_whole(self, fd);
     if (fd >= 0)
-        return pfs_open_files_adopt(pool, &self->slot, fd, generation, remote);
+        return pfs_open_files_adopt(pool, &self->slot, fd, generation, !gives(self, PFS_GIVES_LOCAL));
     /* A file that has lost its name can still be read through an older descriptor. */
     if (cause->code != ESTALE || (open = pfs_open_files_borrow(pool, &self->slot, 0)) == NULL)
         pfs_pass_on(error, &cause);
@@ -157,7 +138,7 @@ static bool
 stamp_descriptor(PfsFile *self, PfsStamp *stamp, GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
-    g_autoptr(PfsOpenFile) open = borrow(self, false, error);
+    g_autoptr(PfsOpenFile) open = borrow(self, error);
     return open != NULL && pfs_stamp_at(pfs_open_file_fd(open), "", stamp, error);
 }
 
@@ -215,26 +196,18 @@ pfs_file_is_being_written(PfsFile *self)
     return fd >= 0 && pfs_lease_take(fd) == PFS_LEASE_WRITTEN;
 }
 
-bool
-pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
-{
-    ssize_t got = 1;
-    for (*count = 0; *count < length && got > 0; *count += MAX(got, 0))
-        got =
-            TEMP_FAILURE_RETRY(pread(fd, (char *)buffer + *count, length - *count, (off_t)(offset + *count)));
-    /* A file system's own EBADMSG must not pass for a bad index. */
-    return got >= 0 || pfs_fault(error, errno == PFS_BAD_INDEX ? EIO : errno, "reading the source");
-}
-
 static bool
-read_at(PfsFile *self, bool in_parts, void *buffer, size_t length, uint64_t offset, size_t *count,
+read_at(PfsFile *self, bool in_order, void *buffer, size_t length, uint64_t offset, size_t *count,
         GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
-    g_autoptr(PfsOpenFile) open = borrow(self, in_parts, error);
+    g_autoptr(PfsOpenFile) open = borrow(self, error);
     if (open == NULL)
         return false;
-    if (pfs_read_fully(pfs_open_file_fd(open), buffer, length, offset, count, error))
+    int fd = pfs_open_file_fd(open);
+    if (in_order ? pfs_read_in_order(pfs_open_file_order(open), fd, buffer, length, offset, count,
+                                     &pfs_files_counters(self->files)->source_bytes_bridged, error)
+                 : pfs_read_fully(fd, buffer, length, offset, count, error))
         return true;
     /* After a lost connection, only a new descriptor may work. */
     if (!gives(self, PFS_GIVES_LOCAL))
@@ -252,7 +225,7 @@ bool
 pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
-    g_autoptr(PfsOpenFile) open = borrow(self, false, error);
+    g_autoptr(PfsOpenFile) open = borrow(self, error);
     if (open == NULL)
         return false;
     off_t found = lseek(pfs_open_file_fd(open), (off_t)*offset, whence);
@@ -264,7 +237,8 @@ static bool
 file_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     size_t count;
-    return read_at((PfsFile *)source, length < source->size, buffer, length, offset, &count, error) &&
+    return read_at((PfsFile *)source, !gives((PfsFile *)source, PFS_GIVES_JUMPS), buffer, length, offset,
+                   &count, error) &&
            (count == length || pfs_fault(error, ESTALE, "the file has shrunk"));
 }
 

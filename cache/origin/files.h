@@ -5,10 +5,6 @@
 #include "cache/origin/paths.h"
 #include "decode/base/source.h"
 
-/* Like pread(), but *count falls short only at the end of the file. */
-PFS_CHECKED bool pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count,
-                                GError **error);
-
 /* One file. As a source it has the stamp's size, and fails with ESTALE if the file is gone or shorter. */
 typedef struct {
     PfsSource source;

@@ -3,6 +3,7 @@ origin_sources = files(
   'files.c',
   'open_files.c',
   'paths.c',
+  'read_order.c',
   'stamp.c',
   'trust.c',
 )

@@ -24,6 +24,7 @@ struct PfsOpenFile {
     int fd;
     bool remote;
     uint64_t generation;
+    PfsReadOrder order;
 
     /* Guarded by the pool's lock. */
     PfsOpenSlot *slot; /* NULL once it is only waiting for its users to finish */
@@ -87,8 +88,10 @@ PfsOpenFiles *
 pfs_open_files_new(PfsScheduler *scheduler, unsigned max_idle)
 {
     PfsOpenFiles *self = g_new(PfsOpenFiles, 1);
-    *self = (PfsOpenFiles){
-        .scheduler = scheduler, .max_idle = max_idle, .lock = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
+    *self = (PfsOpenFiles){.scheduler = scheduler,
+                           .max_idle = max_idle,
+                           .lock = PTHREAD_MUTEX_INITIALIZER,
+                           .returned = PTHREAD_COND_INITIALIZER};
     return self;
 }
 
@@ -119,6 +122,7 @@ pfs_open_files_adopt(PfsOpenFiles *self, PfsOpenSlot *slot, int fd, uint64_t gen
                           .fd = fd,
                           .remote = remote,
                           .generation = generation,
+                          .order = PFS_READ_ORDER_INIT,
                           .slot = slot,
                           .users = 1,
                           .link.data = file};
@@ -135,6 +139,12 @@ int
 pfs_open_file_fd(const PfsOpenFile *self)
 {
     return self->fd;
+}
+
+PfsReadOrder *
+pfs_open_file_order(PfsOpenFile *self)
+{
+    return &self->order;
 }
 
 void

@@ -1,6 +1,7 @@
 /* Keeps some descriptors of source files open between uses. Closing one may wait for a server, so it never
  * happens under a lock, and for a remote file never on the caller's thread. */
 #pragma once
+#include "cache/origin/read_order.h"
 #include "cache/work/scheduler.h"
 
 typedef struct PfsOpenFiles PfsOpenFiles;
@@ -23,6 +24,7 @@ PfsOpenFile *pfs_open_files_adopt(PfsOpenFiles *self, PfsOpenSlot *slot, int fd,
                                   bool remote);
 
 int pfs_open_file_fd(const PfsOpenFile *self);
+PfsReadOrder *pfs_open_file_order(PfsOpenFile *self);
 
 /* Ends a loan. */
 void pfs_open_file_return(PfsOpenFile *self);

@@ -18,9 +18,9 @@
 #define MAGIC_ZFS 0x2fc12fc1
 
 /* FAT makes up inode numbers as it loads files, and stores no ctime. */
-#define FAT (PFS_GIVES_LOCAL | PFS_GIVES_FOLDER_TIMES | PFS_GIVES_LEASES)
+#define FAT (PFS_GIVES_LOCAL | PFS_GIVES_FOLDER_TIMES | PFS_GIVES_LEASES | PFS_GIVES_JUMPS)
 #define DISK (FAT | PFS_GIVES_INODES | PFS_GIVES_CTIME)
-#define CLUSTER (PFS_GIVES_INODES | PFS_GIVES_CTIME)
+#define CLUSTER (PFS_GIVES_INODES | PFS_GIVES_CTIME | PFS_GIVES_JUMPS)
 
 static const struct {
     uint32_t magic;
@@ -45,7 +45,7 @@ static const struct {
     {MAGIC_GPFS, CLUSTER},
     {MAGIC_LUSTRE, CLUSTER},
     /* A server may export several btrfs subvolumes, whose inode numbers collide, as one device. */
-    {NFS_SUPER_MAGIC, PFS_GIVES_CTIME},
+    {NFS_SUPER_MAGIC, PFS_GIVES_CTIME | PFS_GIVES_JUMPS},
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the tables */

@@ -18,6 +18,8 @@ typedef enum {
     /* A read lease is granted only if nobody is writing the file. FUSE grants one without asking its server,
      * and NFS knows nothing of other hosts. */
     PFS_GIVES_LEASES = 1 << 4,
+    /* Reading out of order costs no more requests than reading in order. */
+    PFS_GIVES_JUMPS = 1 << 5,
 } PfsGift;
 
 /* Whether the file system with this device number, which comes from a PfsStamp, gives that. It makes no
@@ -27,8 +29,9 @@ bool pfs_device_gives(uint64_t device, PfsGift gift);
 PfsCore pfs_core_leave_if_remote(uint64_t device);
 
 /* As PFS_BLOCKED, unless the device is local. So the requests in flight are not limited by the cores. */
-#define PFS_WAITING_FOR(device) \
-    PfsCore G_PASTE(core_, __LINE__) __attribute__((cleanup(pfs_core_restore), unused)) = pfs_core_leave_if_remote(device)
+#define PFS_WAITING_FOR(device)                                                                              \
+    PfsCore G_PASTE(core_, __LINE__) __attribute__((cleanup(pfs_core_restore), unused)) =                    \
+        pfs_core_leave_if_remote(device)
 
 /* Decides what a device gives, unless it has been met in this mount before. pfs_stamp_at() calls it with the
  * place that it has just examined. */

@@ -5,11 +5,11 @@
 #define PFS_COUNTERS(X)                                                                                      \
     X(folders_read) /* in the source */                                                                      \
     X(scans)                                                                                                 \
-    X(scans_joined)          /* a caller waited for a scan that another thread had begun */                  \
-    X(scans_taken_over)      /* a caller began anew what an idle thread was scanning */                      \
-    X(scans_ahead)           /* of the next files in a folder */                                             \
-    X(sources_fetched_whole) /* small remote ones, so that no jump in them costs a request */                \
-    X(stand_ins)             /* that `lazy` showed in place of a scan */                                     \
+    X(scans_joined)         /* a caller waited for a scan that another thread had begun */                   \
+    X(scans_taken_over)     /* a caller began anew what an idle thread was scanning */                       \
+    X(scans_ahead)          /* of the next files in a folder */                                              \
+    X(source_bytes_bridged) /* read unasked, so that a server sees no jump */                                \
+    X(stand_ins)            /* that `lazy` showed in place of a scan */                                      \
     X(indexes_loaded)                                                                                        \
     X(pieces_used)    /* that helpers decoded ahead of a scan */                                             \
     X(cursors_reused) /* a read went on with a decoder that an earlier one had left */                       \

@@ -35,6 +35,12 @@ def rclone(s3, point, *flags):
                           "--s3-secret-access-key", "dummy", "--quiet", *RCLONE_FLAGS, *flags])
 
 
+def s3fs(s3, point):
+    options = f"ro,url={s3.url},endpoint=us-east-1,use_path_request_style,stat_cache_expire=10"
+    return served(point, ["env", "AWSACCESSKEYID=dummy", "AWSSECRETACCESSKEY=dummy", "s3fs", BUCKET, point, "-f", "-o",
+                          options], stdout=subprocess.DEVNULL)
+
+
 @contextmanager
 def sshfs(folder, point):
     """It talks to an SFTP server through pipes."""

@@ -12,7 +12,8 @@ from xml.sax.saxutils import escape
 
 BUCKET = "bucket"
 # Nothing here reaches a real account, or asks a cloud's metadata service for one.
-CREDENTIALS = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_EC2_METADATA_DISABLED": "true"}
+CREDENTIALS = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_DEFAULT_REGION": "us-east-1",
+               "AWS_EC2_METADATA_DISABLED": "true"}
 PIECE = 1 << 16
 
 

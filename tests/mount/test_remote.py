@@ -39,7 +39,7 @@ class Remote:
         point = self.plainfs.source / below
         if program == "rclone":
             # On a busy machine, the kernel's reads reach rclone further out of order than it waits for by default.
-            flags = ["--dir-cache-time=50ms", "--attr-timeout=0", "--vfs-read-wait=1s"]
+            flags = ["--dir-cache-time=50ms", "--attr-timeout=0", "--vfs-read-wait=100ms"]
             return self.stack.enter_context(remotes.rclone(self.s3, point, *flags))
         return self.stack.enter_context(getattr(remotes, program)(self.folder, point))
 
@@ -123,22 +123,38 @@ def test_small_sources_are_fetched_once_and_then_the_mount_is_quiet(plainfs, rem
     remote.serve("rclone")
     mount = plainfs.mount()
     assert mount.snapshot() == parts | {f"t/{name}": b"" for name in FILLER}
-    assert remote.s3.take_counts()["GET"] == len(parts) + 1 and mount.count("sources_fetched_whole") > 0
+    assert remote.s3.take_counts()["GET"] == len(parts) + 1 and mount.count("source_bytes_bridged") > 0
     with open(mount / "t/filler/0", "rb"):
         remote.s3.take_counts()
         time.sleep(0.6)
         assert not remote.s3.take_counts()
 
 
+def test_a_large_source_is_fetched_in_order_though_many_threads_decode_it(plainfs, remote):
+    text = rows(2 << 20)
+    remote.write({"a.gz": gz(text, 1) * 24})
+    remote.serve("rclone")
+    mount = plainfs.mount("threads=4")
+    assert (mount / "a").stat().st_size == len(text) * 24 and mount.count("source_bytes_bridged") > 0
+    assert remote.s3.take_counts()["GET"] <= 25
+
+
+def test_the_scan_of_a_plain_tar_skips_large_members(plainfs, remote):
+    remote.write({"t.tar": tar({str(number): bytes(8 << 20) for number in range(4)})})
+    remote.serve("rclone")
+    assert len(os.listdir(plainfs.mount() / "t")) == 4
+    assert remote.s3.take_counts()["bytes"] < 8 << 20
+
+
 @pytest.mark.parametrize("indexed", [False, True])
 def test_requests_in_flight_are_not_limited_by_the_cores(plainfs, remote, indexed):
     remote.write({f"part-{number:02}.gz": gz(rows(2000, number)) for number in range(48)})
-    remote.serve("rclone")
+    remote.stack.enter_context(remotes.rclone(remote.s3, plainfs.source))
     if indexed:
         report(plainfs, "index", plainfs.source)
     mount = plainfs.mount("threads=1")
-    remote.s3.latency, remote.s3.most_in_flight = 0.1, 0
-    assert shell("grep -rl ok | wc -l", mount.point) == b"48\n"
+    remote.s3.latency, remote.s3.most_in_flight = 0.06, 0
+    assert shell(f"grep -rl ok {mount.point.name} | wc -l", plainfs.home) == b"48\n"
     assert remote.s3.most_in_flight >= 8
 
 
