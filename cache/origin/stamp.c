@@ -95,13 +95,20 @@ pfs_key_add_version(PfsKey key, const PfsStamp *stamp)
 }
 
 gint64
+pfs_stamp_age(const PfsStamp *stamp)
+{
+    /* Any further from now, and the product could overflow. */
+    gint64 seconds = CLAMP(stamp->ctime.tv_sec, 0, G_MAXINT64 / G_USEC_PER_SEC / 2);
+    return g_get_real_time() - (seconds * G_USEC_PER_SEC + stamp->ctime.tv_nsec / 1000);
+}
+
+gint64
 pfs_stamp_unsettled_for(const PfsStamp *stamp)
 {
     gint64 tick = stamp->ctime.tv_nsec == 0 ? COARSE_TICK : FINE_TICK;
-    gint64 now = g_get_real_time();
-    if (stamp->ctime.tv_sec < now / G_USEC_PER_SEC - 3 || stamp->ctime.tv_sec > now / G_USEC_PER_SEC + 3)
+    gint64 age = pfs_stamp_age(stamp);
+    if (age < -4 * G_TIME_SPAN_SECOND) /* the file's clock is not ours */
         return 0;
-    gint64 age = now - (stamp->ctime.tv_sec * G_USEC_PER_SEC + stamp->ctime.tv_nsec / 1000);
     return CLAMP(tick - age, 0, tick);
 }
 

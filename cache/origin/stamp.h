@@ -53,6 +53,9 @@ pfs_later_time(struct timespec a, struct timespec b)
 /* Adds the size and times, which mean the same on every host that mounts the file. */
 PfsKey pfs_key_add_version(PfsKey key, const PfsStamp *stamp);
 
+/* How many microseconds ago the file last changed, if its ctime comes from this host's clock. */
+gint64 pfs_stamp_age(const PfsStamp *stamp);
+
 /* For how many more microseconds the file could change without changing its stamp. Usually 0. */
 gint64 pfs_stamp_unsettled_for(const PfsStamp *stamp);
 

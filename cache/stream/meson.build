@@ -5,6 +5,7 @@ stream_sources = files(
   'cursors.c',
   'stream.c',
   'fill.c',
+  'growth.c',
   'scan_job.c',
   'scan_run.c',
   'small.c',

@@ -20,6 +20,11 @@ typedef struct {
     bool has_readers; /* another layer will decode the content */
     bool web_page;    /* see PfsScan.web_page */
 
+    /* These are for a stretch of a file that is still growing, whose index is never stored. */
+    bool is_growing;
+    bool is_resumed;          /* see PfsScan.is_resumed */
+    const PfsSeekPoint *from; /* where the stream starts, or NULL; it lives as long as the input */
+
     /* May be NULL. It is offered the output that pfs_stream_settle() would keep, and returns whether it has
      * kept that elsewhere. It gets NULL if the scan fails, and what it got was thus never verified. */
     bool (*divert)(void *divert_data, const PfsScanOutput *output);

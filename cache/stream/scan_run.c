@@ -11,10 +11,11 @@
 #define USUAL_RATIO 16
 
 static bool
-is_trivial(const PfsStream *stream)
+bypasses_store(const PfsStream *stream)
 {
     const PfsRecipe *recipe = &stream->recipe;
-    return recipe->parameters != NULL && recipe->depth == 1 && recipe->input->size <= TRIVIAL_SIZE;
+    return recipe->is_growing ||
+           (recipe->parameters != NULL && recipe->depth == 1 && recipe->input->size <= TRIVIAL_SIZE);
 }
 
 static PfsIndexed
@@ -27,7 +28,7 @@ indexed_of(PfsStream *stream)
 static bool
 may_be_stored(const PfsStream *stream)
 {
-    return !stream->cache->options.ignore_stored && !stream->secret && !is_trivial(stream);
+    return !stream->cache->options.ignore_stored && !stream->secret && !bypasses_store(stream);
 }
 
 PfsIndex *
@@ -118,6 +119,7 @@ scan_input(PfsScanRun *self, PfsSource *tap, GError **error)
                        : NULL,
         .max_size = recipe->max_size,
         .web_page = recipe->web_page,
+        .is_resumed = recipe->is_resumed,
         .observe = observe,
         .data = self,
     };
@@ -156,7 +158,8 @@ pfs_scan_run(PfsScanRun *self, GError **error)
     PfsStream *stream = self->stream;
     PfsStore *store = stream->cache->store;
     PfsFile *origin = stream->recipe.origin;
-    pfs_stamp_wait_until_settled(&origin->stamp);
+    if (!stream->recipe.is_growing)
+        pfs_stamp_wait_until_settled(&origin->stamp);
     pfs_source_init(&self->input, &ops, stream->recipe.input->size);
     self->is_scanning = true;
     PfsIndexed indexed = indexed_of(stream);
@@ -173,7 +176,7 @@ pfs_scan_run(PfsScanRun *self, GError **error)
     if (bytes == NULL)
         return NULL;
     g_autoptr(PfsIndex) index = pfs_index_open(bytes, error);
-    if (index == NULL || is_trivial(stream))
+    if (index == NULL || bypasses_store(stream))
         return g_steal_pointer(&index);
     if (!pfs_indexed_is_as_scanned(&indexed, tap, &self->input)) {
         bool verified_below = stream->recipe.input != &origin->source;

@@ -35,5 +35,6 @@ pfs_stream_setup(const PfsStream *self)
     return (PfsDecoderSetup){.input = self->recipe.input,
                              .options = &self->cache->options.decode,
                              .depth = self->recipe.depth,
-                             .parameters = self->recipe.parameters};
+                             .parameters = self->recipe.parameters,
+                             .from = self->recipe.from};
 }

@@ -10,6 +10,7 @@
     X(scans_ahead)           /* of the next files in a folder */                                             \
     X(sources_fetched_whole) /* small remote ones, so that no jump in them costs a request */                \
     X(stand_ins)             /* that `lazy` showed in place of a scan */                                     \
+    X(scans_resumed)         /* of a growing file, near where the last one stopped */                        \
     X(indexes_loaded)                                                                                        \
     X(pieces_used)    /* that helpers decoded ahead of a scan */                                             \
     X(cursors_reused) /* a read went on with a decoder that an earlier one had left */                       \
@@ -23,6 +24,7 @@
     X(bytes_pushed_backward) /* for a reader who goes from the end to the start */                           \
     X(files_pushed)          /* the next ones in a folder */                                                 \
     X(parts_read_ahead)      /* of a merged file */                                                          \
+    X(parts_resumed)         /* a part had only grown, so its start was not read again */                    \
     X(chunks_retired)        /* marked for reuse once their reader had passed */                             \
     X(nodes_shed)            /* that the kernel was asked to drop */
 

@@ -90,8 +90,9 @@ struct PfsDecoder {
     const PfsChunkSums *pending_sums; /* or NULL; they count if `pending` is one whole block */
     unsigned depth;
     bool ended;
-    bool padded; /* it has passed over zeros after a stream */
-    bool secret; /* set by a decoder that decrypts: its output must stay off the disk */
+    bool cut_between_blocks; /* it failed because its deflate data ends exactly where a block does */
+    bool padded;             /* it has passed over zeros after a stream */
+    bool secret;             /* set by a decoder that decrypts: its output must stay off the disk */
 };
 
 /* Allocates a zeroed decoder of `size` bytes, whose input stands at the byte that holds setup->from. */

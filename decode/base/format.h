@@ -39,6 +39,12 @@ struct PfsFormat {
 
     /* Decoding is slower than a disk, so the output is worth spilling even where there are seek points. */
     bool slow;
+
+    /* Nothing marks the end of its data, so a file that is cut short looks sound. */
+    bool has_no_end;
+
+    /* A scan can start at any of its seek points, and one whose context is 0 is the start of a member. */
+    bool scans_from_points;
 };
 
 extern const PfsFormat pfs_format_tar;

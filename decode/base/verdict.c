@@ -20,6 +20,8 @@ static const struct {
     [PFS_ODD_TRAILER] = {"trailer", PFS_CLASS_ODD, true, 0},
     [PFS_ODD_NO_END_MARKER] = {"no-end-marker", PFS_CLASS_ODD, true, 0},
     [PFS_ODD_NAMES] = {"names", PFS_CLASS_ODD, false, 0},
+    [PFS_UNREADABLE_UNFINISHED] = {"unfinished", PFS_CLASS_UNREADABLE, true, ETXTBSY},
+    [PFS_ODD_UNVERIFIED] = {"unverified", PFS_CLASS_ODD, false, 0},
 };
 
 PfsVerdict

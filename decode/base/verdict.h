@@ -28,6 +28,9 @@ typedef enum {
     PFS_ODD_TRAILER,
     PFS_ODD_NO_END_MARKER,
     PFS_ODD_NAMES,
+    /* No scan gives these two, and no index stores them. They say that the file is still being written. */
+    PFS_UNREADABLE_UNFINISHED,
+    PFS_ODD_UNVERIFIED,
     PFS_VERDICT_KINDS,
 } PfsVerdictKind;
 

@@ -211,4 +211,5 @@ const PfsFormat pfs_format_compress = {
     .file_suffixes = PFS_SUFFIXES("Z"),
     .recognises = recognises,
     .open = open_compress,
+    .has_no_end = true,
 };

@@ -82,4 +82,5 @@ const PfsFormat pfs_format_deflate = {
     .file_suffixes = PFS_SUFFIXES("deflate"),
     .recognises = recognises,
     .open = open_deflate,
+    .scans_from_points = true,
 };

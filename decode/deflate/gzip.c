@@ -302,5 +302,6 @@ const PfsFormat pfs_format_gzip = {
     .archive_suffixes = PFS_SUFFIXES("tgz"),
     .recognises = recognises,
     .open = open_gzip,
+    .scans_from_points = true,
     .claimed_size = claimed_size,
 };

@@ -206,8 +206,10 @@ decode_blocks(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count, 
     for (bool more = true; more;) {
         bool sound = pfs_blocks_decode(blocks, &cells, error);
         *count = cells.size;
-        if (!sound)
+        if (!sound) {
+            owner->cut_between_blocks = blocks->header_bit == owner->input.source->size * 8;
             return false;
+        }
         *finished = pfs_blocks_have_ended(blocks);
         if (!blocks->in_block)
             self->block_output = owner->output + *count;
@@ -251,7 +253,7 @@ pfs_inflating_new_of_kind(PfsDeflateKind kind, size_t size, const PfsDecoderOps 
     PfsInflating *self = (PfsInflating *)decoder;
     self->inflater = inflater_new(decoder, kind);
     self->in_stream = setup->from != NULL && setup->from->context != 0;
-    self->verifying = setup->from == NULL || setup->points != NULL;
+    self->verifying = setup->from == NULL || (setup->points != NULL && !self->in_stream);
     if (self->in_stream && !pfs_inflater_resume(self->inflater, setup->from, error))
         return NULL;
     return g_steal_pointer(&decoder);

@@ -202,21 +202,30 @@ read_state(PfsIndex *self, uint64_t start, uint64_t end, GError **error)
     return state;
 }
 
-PfsDecoder *
-pfs_index_open_span(PfsIndex *self, const PfsSpan *span, PfsDecoderSetup setup, GError **error)
+GBytes *
+pfs_index_read_point(PfsIndex *self, const PfsSpan *span, PfsSeekPoint *point, GError **error)
 {
-    if (span->number == 0)
-        return self->format->open(&setup, error);
     PfsPointRecord previous;
     PfsPointRecord record;
     if (!read_point(self, span->number - 1, &previous, error) ||
         !read_point(self, span->number, &record, error))
         return NULL;
-    g_autoptr(GBytes) state = read_state(self, previous.state_end, record.state_end, error);
+    GBytes *state = read_state(self, previous.state_end, record.state_end, error);
+    *point = (PfsSeekPoint){record.output, record.input_bit, record.context, NULL, 0};
+    if (state != NULL)
+        point->state = g_bytes_get_data(state, &point->state_size);
+    return state;
+}
+
+PfsDecoder *
+pfs_index_open_span(PfsIndex *self, const PfsSpan *span, PfsDecoderSetup setup, GError **error)
+{
+    if (span->number == 0)
+        return self->format->open(&setup, error);
+    PfsSeekPoint point;
+    g_autoptr(GBytes) state = pfs_index_read_point(self, span, &point, error);
     if (state == NULL)
         return NULL;
-    PfsSeekPoint point = {record.output, record.input_bit, record.context, NULL, 0};
-    point.state = g_bytes_get_data(state, &point.state_size);
     setup.from = &point;
     return self->format->open(&setup, error);
 }

@@ -20,7 +20,8 @@ enum {
     PFS_INDEX_NOT_TEXT = 1, /* it holds a NUL, or begins like UTF-16 */
     PFS_INDEX_HAS_BOM = 2,
     PFS_INDEX_ENDS_IN_NEWLINE = 4,
-    PFS_INDEX_SECRET = 8, /* see PfsDecoder.secret */
+    PFS_INDEX_SECRET = 8,         /* see PfsDecoder.secret */
+    PFS_INDEX_ENDS_AT_FLUSH = 16, /* it is truncated, exactly where its writer flushed it */
 };
 
 typedef struct {
@@ -87,6 +88,9 @@ typedef struct {
 } PfsSpan;
 
 PFS_CHECKED bool pfs_index_find_span(PfsIndex *self, uint64_t offset, PfsSpan *span, GError **error);
+
+/* Gets the point at the start of a span other than the first. Returns the bytes that hold its state. */
+GBytes *pfs_index_read_point(PfsIndex *self, const PfsSpan *span, PfsSeekPoint *point, GError **error);
 
 /* Opens a decoder that stands at the start of the span. */
 PfsDecoder *pfs_index_open_span(PfsIndex *self, const PfsSpan *span, PfsDecoderSetup setup, GError **error);

@@ -162,7 +162,7 @@ guess_format(Scan *self, const uint8_t *head, size_t size)
 static bool
 choose_format(Scan *self, GError **error)
 {
-    if (pfs_format_is_internal(self->format))
+    if (pfs_format_is_internal(self->format) || self->recognised)
         return true;
     PfsSource *input = self->setup.input;
     bool by_content = self->request->format == &pfs_format_by_content;
@@ -233,6 +233,28 @@ guess_content(const Scan *self, const uint8_t *head, size_t size)
     return opens ? PFS_CONTENT_WRAPPED : PFS_CONTENT_FILE;
 }
 
+/* A flush ends with an empty stored block, which has these bytes. */
+static bool
+ends_at_flush(const PfsDecoder *decoder)
+{
+    static const uint8_t mark[] = {0, 0, 0xff, 0xff};
+    uint8_t last[sizeof mark];
+    PfsSource *input = decoder->input.source;
+    return decoder->cut_between_blocks && input->size >= sizeof last &&
+           pfs_source_read(input, last, sizeof last, input->size - sizeof last, NULL) &&
+           memcmp(last, mark, sizeof mark) == 0;
+}
+
+static bool
+scan_file(Scan *self, GError **error)
+{
+    if (pfs_feed_finish(self->feed, error))
+        return true;
+    if (ends_at_flush(self->decoder))
+        self->header.flags |= PFS_INDEX_ENDS_AT_FLUSH;
+    return false;
+}
+
 static bool
 scan_stream(Scan *self, GError **error)
 {
@@ -241,7 +263,7 @@ scan_stream(Scan *self, GError **error)
         return false;
     g_autoptr(PfsFeed) feed = self->feed = pfs_feed_from_decoder(decoder, take_block, self);
     if (self->setup.members == NULL || self->format->holds_members)
-        return pfs_feed_finish(feed, error);
+        return scan_file(self, error);
 
     const uint8_t *head;
     size_t size = pfs_feed_peek(feed, 0, &head);
@@ -266,7 +288,8 @@ pfs_scan(const PfsScan *scan, GError **error)
     Scan self = {.request = scan,
                  .format = names_no_format(scan) ? &pfs_format_tar : scan->format,
                  .setup = scan->setup,
-                 .checksums = checksums};
+                 .checksums = checksums,
+                 .recognised = scan->is_resumed};
     self.setup.points = points;
     self.setup.members = scan->catalog != NULL ? &scan->catalog->sink : NULL;
     self.header.identity = scan->identity;

@@ -27,12 +27,13 @@ typedef struct {
 } PfsScanOutput;
 
 typedef struct {
-    PfsDecoderSetup setup;      /* without `from`, `points` and `members` */
+    PfsDecoderSetup setup;      /* without `points` and `members`; the output of any `from` must be 0 */
     const PfsFormat *format;    /* what the name promises, or one of those in guess.h */
     PfsCatalogBuilder *catalog; /* set if an archive is expected; the scan finishes it in any case */
     uint64_t identity;          /* the caller's own mark, which the index keeps */
     uint64_t max_size;          /* more output is over the `limit` */
     bool web_page;              /* the name promises HTML, which is otherwise taken for an error page */
+    bool is_resumed;            /* the input continues a file that is known to have this format */
 
     /* Sees the output in order, before the verdict is known. It may end the scan with a fault. */
     bool (*observe)(void *data, const PfsScanOutput *output, GError **error);

@@ -1,6 +1,7 @@
 #include "fs/archive/archive.h"
 
 #include "decode/scan/guess.h"
+#include "fs/archive/growing.h"
 #include "fs/archive/member_node.h"
 #include "fs/archive/owners.h"
 #include "fs/archive/watch.h"
@@ -47,6 +48,8 @@ static bool
 archive_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
+    if (self->growing != NULL)
+        return pfs_growing_stat(self->growing, attr, error);
     if (member == 0)
         return pfs_packed_ops.stat(node, 0, attr, error) &&
                (self->id == 0 || pfs_owners_apply((PfsPacked *)node->parent.node, self->id, attr, error));
@@ -69,6 +72,8 @@ archive_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64
              GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
+    if (self->growing != NULL)
+        return pfs_growing_read(self->growing, buffer, length, offset, count, error);
     if (self->archive == NULL)
         return pfs_packed_ops.read(node, 0, buffer, length, offset, count, error);
     PfsRecord record;
@@ -238,6 +243,46 @@ archive_list(PfsNode *node, uint32_t member, PfsFreshness freshness, GError **er
     return &listing->listing;
 }
 
+static bool
+decoded_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
+{
+    const PfsPacked *self = (PfsPacked *)node;
+    if (self->growing == NULL)
+        return pfs_packed_ops.seek(node, whence, offset, error);
+    if (whence == SEEK_HOLE)
+        *offset = pfs_growing_size(self->growing);
+    return true;
+}
+
+static PfsVerdict
+decoded_verdict(PfsNode *node)
+{
+    const PfsPacked *self = (PfsPacked *)node;
+    return self->growing != NULL ? pfs_growing_verdict(self->growing) : pfs_packed_ops.verdict(node);
+}
+
+static bool
+decoded_text_flags(PfsNode *node, uint8_t *flags)
+{
+    return ((PfsPacked *)node)->growing == NULL && pfs_packed_ops.text_flags(node, flags);
+}
+
+static bool
+decoded_is_stale(PfsNode *node)
+{
+    const PfsPacked *self = (PfsPacked *)node;
+    return self->growing != NULL ? pfs_growing_is_stale(self->growing) : pfs_packed_ops.is_stale(node);
+}
+
+static void
+decoded_clear(PfsNode *node)
+{
+    PfsPacked *self = (PfsPacked *)node;
+    if (self->growing != NULL)
+        pfs_growing_free(self->growing);
+    pfs_packed_ops.clear(node);
+}
+
 static const PfsNodeOps *
 decoded_ops(void)
 {
@@ -251,6 +296,11 @@ decoded_ops(void)
         ops.lookup = archive_lookup;
         ops.read_link = archive_read_link;
         ops.place = archive_place;
+        ops.seek = decoded_seek;
+        ops.verdict = decoded_verdict;
+        ops.text_flags = decoded_text_flags;
+        ops.is_stale = decoded_is_stale;
+        ops.clear = decoded_clear;
         g_once_init_leave(&filled, 1);
     }
     return &ops;
@@ -269,10 +319,11 @@ inode_seed(const PfsView *view, const char *path, const PfsStamp *stamp)
     return pfs_key_add_text(file, archive && stamp->links > 1 ? path : suffixes).high;
 }
 
-/* Makes the node of a source file or a set of pieces. It takes over the layers. */
+/* Makes the node of a source file or a set of pieces. It takes over the layers. `earlier` is as
+ * pfs_growing_find() gave it. */
 static PfsNode *
 publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, const char *name,
-               PfsLayers layers, const PfsSuffix *content)
+               PfsLayers layers, const PfsSuffix *content, PfsNode *earlier)
 {
     const PfsViewOptions *options = parent.node->view->options;
     layers.budget = pfs_options_size_limit(options, layers.bytes->size);
@@ -281,6 +332,12 @@ publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
     PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, name, layers);
     self->mode = origin->stamp.mode & 07777;
     self->mtime = layers.joined != NULL ? layers.joined->mtime : origin->stamp.mtime;
+    if (earlier != NULL && pfs_growing_succeed(self, earlier)) {
+        /* A listing would drop it, and the next scan could then not resume. */
+        PfsNode *node = pfs_node_publish(&self->node);
+        pfs_node_keep(node);
+        return node;
+    }
     if (content != NULL)
         pfs_layers_start_as(&self->layers, &self->node, self->name, content);
     else
@@ -296,14 +353,16 @@ pfs_decoded_file_get_as(PfsView *view, PfsEntry parent, const char *shown, const
     PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
     PfsKey key = pfs_key_add_numbers(pfs_key_of_source(view, path, stamp), stored_key.low, stored_key.high);
     key.high = inode_seed(view, path, stamp);
-    PfsNode *known = pfs_node_find(view, key);
+    g_autoptr(PfsNode) earlier = NULL;
+    PfsNode *known = pfs_growing_find(view, key, path, stamp, &earlier);
     if (known != NULL)
         return known;
 
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
     PfsLayers layers = {.key = stored_key, .bytes = pfs_source_ref(&origin->source)};
     const char *slash = strrchr(path, '/');
-    return publish_source(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers, content);
+    return publish_source(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers, content,
+                          earlier);
 }
 
 PfsNode *
@@ -312,7 +371,7 @@ pfs_decoded_set_get(PfsEntry parent, const char *shown, const char *folder_path,
 {
     PfsView *view = parent.node->view;
     g_autoptr(PfsJoined) joined = pfs_joined_new(view, folder_path, set, error);
-    PfsNode *known = joined != NULL ? pfs_node_find(view, joined->identity) : NULL;
+    PfsNode *known = joined != NULL ? pfs_growing_find_set(view, joined->identity) : NULL;
     if (joined == NULL || known != NULL)
         return known;
     g_autoptr(GError) refusal = NULL;
@@ -324,7 +383,8 @@ pfs_decoded_set_get(PfsEntry parent, const char *shown, const char *folder_path,
         .key = joined->key, .bytes = pfs_source_ref(&joined->source), .joined = pfs_joined_ref(joined)};
     if (refusal != NULL)
         layers.verdict = (PfsVerdict){refusal->code, g_strdup(refusal->message)};
-    return publish_source(joined->identity, joined->files->pdata[0], parent, shown, set->whole, layers, NULL);
+    return publish_source(joined->identity, joined->files->pdata[0], parent, shown, set->whole, layers, NULL,
+                          NULL);
 }
 
 bool

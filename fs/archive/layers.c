@@ -96,6 +96,7 @@ add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *for
     };
     recipe.options = add_options(pfs_key_add_numbers((PfsKey){0}, recipe.web_page), view, &recipe);
     recipe.top = view->top;
+    self->has_readers = has_readers;
     recipe.key = self->key = add_options(self->key, view, &recipe);
     g_clear_pointer(&self->layer, pfs_stream_unref);
     self->layer = pfs_stream_new(view->cache, &recipe);
@@ -185,6 +186,10 @@ pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIn
     self->secret = pfs_stream_is_secret(self->layer);
     if (!pfs_index_is_direct(index))
         self->budget -= MIN(self->budget, index->header.size);
+    if (self->depth == 1) {
+        self->edges = index->header.edges;
+        self->has_no_end = index->format->has_no_end;
+    }
     note_verdict(self, index->verdict);
     self->is_archive = index->header.content == PFS_CONTENT_ARCHIVE;
     /* A look at the leading bytes has found nothing to decode, and its index says nothing about the text. */

@@ -12,13 +12,16 @@ typedef struct {
     PfsJoined *joined;          /* the set of pieces in which all this lies, or NULL if that is one file */
     const PfsFormat *unwrapper; /* what to ask for if the last layer yields another compressed stream */
     uint64_t budget;            /* how many more bytes may be decoded */
+    uint64_t edges;             /* pfs_index_edges() of the first layer's input */
     uint16_t stem;              /* how much of the name still has suffixes to decode; 0 if none may be */
     uint8_t levels;             /* of nesting, as max_depth counts them */
     uint8_t depth;              /* decoders below */
     bool secret;
-    bool has_acl;    /* the source file has one; it is known only where `owners` needs it */
-    bool by_content; /* the leading bytes are yet to be asked, as the name says nothing */
-    bool converted;  /* no charset layer is to be added any more */
+    bool has_acl;     /* the source file has one; it is known only where `owners` needs it */
+    bool by_content;  /* the leading bytes are yet to be asked, as the name says nothing */
+    bool converted;   /* no charset layer is to be added any more */
+    bool has_no_end;  /* as the first layer's format has it */
+    bool has_readers; /* as the recipe of `layer` has it */
     bool is_archive;
     bool done;
 } PfsLayers;

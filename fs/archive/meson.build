@@ -4,6 +4,7 @@ archive_sources = files(
   'catalog_builder.c',
   'catalog_layout.c',
   'catalog_tree.c',
+  'growing.c',
   'joined.c',
   'layers.c',
   'lazy.c',
@@ -11,5 +12,6 @@ archive_sources = files(
   'member_node.c',
   'owners.c',
   'packed.c',
+  'sightings.c',
   'watch.c',
 )

@@ -1,12 +1,10 @@
 #include "fs/archive/packed.h"
 
+#include "fs/archive/growing.h"
 #include "fs/tree/access.h"
 #include "fs/tree/links.h"
 #include "fs/tree/names.h"
 #include "fs/tree/provisional.h"
-
-/* A file whose reading is to fail needs a size, or nobody would read it. */
-#define UNREADABLE_SIZE 1
 
 /* Finds how many bytes precede and include the last newline. */
 static bool
@@ -69,9 +67,13 @@ static bool
 conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
 {
     PfsView *view = self->node.view;
+    if (pfs_growing_begin(self, layers))
+        return true;
     bool usable = pfs_verdict_is_usable(layers->verdict.kind);
     bool shown = pfs_layers_are_shown(layers, view->options);
-    uint64_t size = shown ? layers->bytes->size : reading_fails(layers, view->options) ? UNREADABLE_SIZE : 0;
+    uint64_t size = shown                                  ? layers->bytes->size
+                    : reading_fails(layers, view->options) ? PFS_UNREADABLE_SIZE
+                                                           : 0;
     g_autofree PfsArchive *archive = shown && layers->is_archive ? g_new0(PfsArchive, 1) : NULL;
     if (archive != NULL) {
         archive->options = pfs_options_below(view->options, layers->levels);
@@ -141,7 +143,9 @@ peel(PfsPacked *self, PfsEffort effort, PfsStream **last, GError **error)
 static bool
 packed_settle(PfsNode *node, PfsEffort effort, GError **error)
 {
-    return peel((PfsPacked *)node, effort, NULL, error);
+    PfsPacked *self = (PfsPacked *)node;
+    return peel(self, effort, NULL, error) &&
+           (self->growing == NULL || pfs_growing_settle(self->growing, effort, error));
 }
 
 PfsStream *
@@ -177,7 +181,13 @@ pfs_packed_shows_output(const PfsPacked *self)
 void
 pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr)
 {
-    const PfsStamp *stamp = &entry.node->origin->stamp;
+    pfs_packed_attr_as_of(entry, &entry.node->origin->stamp, mode, mtime, attr);
+}
+
+void
+pfs_packed_attr_as_of(PfsEntry entry, const PfsStamp *stamp, mode_t mode, struct timespec mtime,
+                      PfsAttr *attr)
+{
     pfs_attr_from_stamp(attr, entry, stamp);
     if (S_ISLNK(mode))
         mode = S_IFLNK | 0777;

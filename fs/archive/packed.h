@@ -4,6 +4,11 @@
 #include "fs/archive/catalog.h"
 #include "fs/archive/layers.h"
 
+/* A file whose reading is to fail needs a size, or nobody would read it. */
+#define PFS_UNREADABLE_SIZE 1
+
+typedef struct PfsGrowing PfsGrowing;
+
 typedef struct {
     PfsCatalog catalog;
     PfsViewOptions options; /* for its members' names */
@@ -30,6 +35,8 @@ typedef struct {
     uint64_t size;
 
     PfsArchive *archive; /* or NULL */
+    /* Or NULL. If it is set, it says what the node shows, and the layers and the size do not. */
+    PfsGrowing *_Atomic growing;
 } PfsPacked;
 
 /* The operations of the node itself. Those of an archive's members are added to them in archive.c. */
@@ -42,6 +49,9 @@ PfsPacked *pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, Pf
 
 /* The attributes that everything decoded from one source shares, with this type, mode and time. */
 void pfs_packed_attr(PfsEntry entry, mode_t mode, struct timespec mtime, PfsAttr *attr);
+/* Likewise, from a later stamp of the source. */
+void pfs_packed_attr_as_of(PfsEntry entry, const PfsStamp *stamp, mode_t mode, struct timespec mtime,
+                           PfsAttr *attr);
 
 /* Guesses what a node that is not settled will show. False if it needs no more scans. */
 bool pfs_packed_estimate(PfsPacked *self, PfsEstimate *estimate);

@@ -26,13 +26,20 @@ leave_out(const PfsChild *child, GError **error)
     return pfs_fault(error, ENOENT, "%s", child->name);
 }
 
+static bool
+is_unfinished(const PfsChild *child)
+{
+    return pfs_entry_verdict(child->entry).kind == PFS_UNREADABLE_UNFINISHED;
+}
+
 /* A file that cannot be examined is shown, so that its reader gets the errno. */
 static bool
 is_hidden_as_empty(const PfsViewOptions *options, PfsChild *child)
 {
     mode_t mode = child->attr.stat.st_mode;
     return options->hide_empty && child->name[0] != '_' && (mode == 0 || S_ISREG(mode)) &&
-           pfs_child_await(child, NULL) && S_ISREG(child->attr.stat.st_mode) && child->attr.stat.st_size == 0;
+           pfs_child_await(child, NULL) && S_ISREG(child->attr.stat.st_mode) &&
+           (child->attr.stat.st_size == 0 || is_unfinished(child));
 }
 
 static bool
@@ -74,8 +81,11 @@ sift(Filtered *self, PfsChild *child, GError **error)
     if (is_hidden_as_empty(options, child))
         return leave_out(child, error);
     /* An archive has to be known as a folder before anyone settles it, or it would go unwrapped. */
-    if (child->attr.stat.st_mode == 0 && !pfs_child_await(child, error))
+    bool may_be_archive = child->attr.stat.st_mode == 0;
+    if (may_be_archive && !pfs_child_await(child, error))
         return false;
+    if (may_be_archive && options->merge && is_unfinished(child))
+        return leave_out(child, error);
     if (!S_ISDIR(child->attr.stat.st_mode))
         return true;
     g_auto(PfsEntry) inner = child->entry;

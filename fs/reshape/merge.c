@@ -41,16 +41,16 @@ typedef struct {
     _Atomic bool torn;           /* a part has gone, and its rows may be in a file that the snapshot lacks */
 } Planning;
 
+/* What the earlier plan had of the same entry, perhaps in another version. Borrowed, or NULL. */
 static PfsPart *
-known_part(const PfsMergePlan *earlier, const PfsCounted *file)
+earlier_part(const PfsMergePlan *earlier, const PfsCounted *file)
 {
     const PfsCounted *same = earlier != NULL ? pfs_name_table_find(earlier->snapshot, file->item.name) : NULL;
     PfsPart *part =
         same != NULL ? earlier->parts->pdata[same - (PfsCounted *)earlier->snapshot->items->data] : NULL;
     return part != NULL && file->fault == 0 &&
-                   pfs_entry_serial(part->entry) == pfs_entry_serial(file->entry) &&
-                   part->version == file->version
-               ? pfs_part_ref(part)
+                   pfs_entry_serial(part->entry) == pfs_entry_serial(file->entry) && !part->has_changed
+               ? part
                : NULL;
 }
 
@@ -62,9 +62,11 @@ examine(void *data, unsigned position)
     int8_t kind = planning->kinds[position];
     if (kind < 0)
         return;
-    PfsPart *part = known_part(planning->earlier, file);
+    PfsPart *part = earlier_part(planning->earlier, file);
     g_autoptr(GError) error = NULL;
-    planning->plan->parts->pdata[position] = part != NULL ? part : pfs_part_new(file, &error);
+    planning->plan->parts->pdata[position] = part != NULL && part->version == file->version
+                                                 ? pfs_part_ref(part)
+                                                 : pfs_part_new(file, part, &error);
     if (error != NULL && (error->code == ESTALE || error->code == ENOENT))
         planning->torn = true;
 }
@@ -87,7 +89,8 @@ add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts, cons
         kind;
 }
 
-/* A file that cannot be read stays apart, where its reader gets the errno. */
+/* A file that cannot be read stays apart, where its reader gets the errno. One that is unfinished is left
+ * out. */
 static void
 join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
 {
@@ -114,7 +117,7 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
             continue;
         if (part != NULL && part->joinable && candidate++->apart == PFS_JOINED)
             g_ptr_array_add(parts, pfs_part_ref(part));
-        else
+        else if (part == NULL || !part->is_unfinished)
             g_hash_table_add(self->apart,
                              (char *)((PfsNameTableItem *)pfs_name_table_at(self->snapshot, i))->name);
         if (part == NULL) /* so that it is tried again */
@@ -183,7 +186,8 @@ refresh(PfsMerger *self, PfsEntry folder, bool *torn, GError **error)
         fingerprint = pfs_key_add_numbers(pfs_key_add_counted(fingerprint, counted), counted->version);
     }
     gint64 life = pfs_snapshot_life(start);
-    if (self->plan == NULL || !pfs_key_same(fingerprint, self->plan->fingerprint)) {
+    if (self->plan == NULL || !pfs_key_same(fingerprint, self->plan->fingerprint) ||
+        pfs_parts_have_changed(self->plan->parts)) {
         g_autoptr(PfsMergePlan) earlier = self->plan;
         self->plan = plan_new(folder, snapshot, fingerprint, earlier, torn);
     }

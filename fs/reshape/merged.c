@@ -196,6 +196,12 @@ merged_verdict(PfsNode *node)
     return ((Merged *)node)->verdict;
 }
 
+static bool
+merged_is_stale(PfsNode *node)
+{
+    return pfs_parts_have_changed(((Merged *)node)->parts);
+}
+
 static void
 merged_clear(PfsNode *node)
 {
@@ -206,8 +212,11 @@ merged_clear(PfsNode *node)
     pfs_verdict_clear(&self->verdict);
 }
 
-static const PfsNodeOps merged_ops = {
-    .stat = merged_stat, .read = merged_read, .verdict = merged_verdict, .clear = merged_clear};
+static const PfsNodeOps merged_ops = {.stat = merged_stat,
+                                      .read = merged_read,
+                                      .verdict = merged_verdict,
+                                      .is_stale = merged_is_stale,
+                                      .clear = merged_clear};
 
 PfsNode *
 pfs_merged_get(PfsEntry folder, GPtrArray *parts, const PfsJoining *joining)

@@ -22,8 +22,10 @@ part_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GErro
         size_t size = MIN(PFS_CHUNK, source->size - start);
         if (!read_exactly(self, chunk, size, start, error))
             return false;
-        if (pfs_chunk_checksum(chunk, size) != self->checksums[start / PFS_CHUNK])
+        if (pfs_chunk_checksum(chunk, size) != self->checksums[start / PFS_CHUNK]) {
+            self->has_changed = true;
             return pfs_fault(error, ESTALE, "%s has changed", self->name);
+        }
         count = MIN(length - done, size - within);
         memcpy((char *)buffer + done, chunk + within, count);
     }
@@ -40,8 +42,26 @@ part_destroy(PfsSource *source)
     g_free(self);
 }
 
+/* Takes over what is known of the whole chunks of an earlier version, and returns their size. Only its first
+ * and last chunk are compared here. A change between them fails the first read that meets it, and all of the
+ * file is then read again. */
+static uint64_t
+resume(PfsPart *self, PfsPart *earlier, GByteArray *checksums)
+{
+    uint8_t byte;
+    if (earlier == NULL || earlier->checksums == NULL || earlier->source.size < PFS_CHUNK ||
+        earlier->source.size >= self->source.size || !pfs_source_read(&earlier->source, &byte, 1, 0, NULL) ||
+        !pfs_source_read(&earlier->source, &byte, 1, earlier->source.size - 1, NULL))
+        return 0;
+    uint64_t chunks = earlier->source.size / PFS_CHUNK;
+    g_byte_array_append(checksums, (const guint8 *)earlier->checksums, chunks * sizeof *earlier->checksums);
+    self->text.flags = earlier->text.flags;
+    self->entry.node->view->cache->counters.parts_resumed++;
+    return chunks * PFS_CHUNK;
+}
+
 static bool
-find_flags(PfsPart *self, GError **error)
+find_flags(PfsPart *self, PfsPart *earlier, GError **error)
 {
     PfsNode *node = self->entry.node;
     if (self->entry.member == 0 && node->ops->text_flags != NULL &&
@@ -49,7 +69,8 @@ find_flags(PfsPart *self, GError **error)
         return true;
     g_autoptr(GByteArray) checksums = g_byte_array_new();
     uint8_t chunk[PFS_CHUNK];
-    for (uint64_t offset = 0; offset < self->source.size; offset += PFS_CHUNK) {
+    for (uint64_t offset = resume(self, earlier, checksums); offset < self->source.size;
+         offset += PFS_CHUNK) {
         size_t size = MIN(PFS_CHUNK, self->source.size - offset);
         if (!read_exactly(self, chunk, size, offset, error))
             return false;
@@ -66,10 +87,10 @@ find_flags(PfsPart *self, GError **error)
 }
 
 static bool
-examine_text(PfsPart *self, GError **error)
+examine_text(PfsPart *self, PfsPart *earlier, GError **error)
 {
     PfsText *text = &self->text;
-    if (!find_flags(self, error) || !pfs_text_examine(text, &self->source, error))
+    if (!find_flags(self, earlier, error) || !pfs_text_examine(text, &self->source, error))
         return false;
     bool may_end_in_return = text->line_end != PFS_LINE_END_LF && text->size > 0 &&
                              (text->flags & (PFS_INDEX_ENDS_IN_NEWLINE | PFS_INDEX_NOT_TEXT)) == 0;
@@ -77,7 +98,7 @@ examine_text(PfsPart *self, GError **error)
 }
 
 PfsPart *
-pfs_part_new(const PfsCounted *file, GError **error)
+pfs_part_new(const PfsCounted *file, PfsPart *earlier, GError **error)
 {
     static const PfsSourceOps ops = {part_read, part_destroy};
     g_auto(PfsChild) child = {0};
@@ -89,14 +110,16 @@ pfs_part_new(const PfsCounted *file, GError **error)
                       .attr = child.attr,
                       .version = file->version};
     pfs_source_init(&self->source, &ops, child.attr.stat.st_size);
-    PfsVerdictClass grade = pfs_verdict_class(pfs_entry_verdict(self->entry).kind);
+    PfsVerdictKind kind = pfs_entry_verdict(self->entry).kind;
+    PfsVerdictClass grade = pfs_verdict_class(kind);
+    self->is_unfinished = kind == PFS_UNREADABLE_UNFINISHED;
     self->joinable = grade == PFS_CLASS_SOUND || grade == PFS_CLASS_DAMAGED;
     /* Under on_error=eio a damaged part counts as empty here, and fails the read of the merged file. */
     bool fails = grade == PFS_CLASS_DAMAGED && self->entry.node->view->options->on_error == PFS_ON_ERROR_EIO;
     if (!self->joinable || fails)
         return g_steal_pointer(&self);
     self->text.size = self->source.size;
-    return examine_text(self, error) ? g_steal_pointer(&self) : NULL;
+    return examine_text(self, earlier, error) ? g_steal_pointer(&self) : NULL;
 }
 
 PfsPart *
@@ -110,4 +133,15 @@ pfs_part_unref(PfsPart *self)
 {
     if (self != NULL)
         pfs_source_unref(&self->source);
+}
+
+bool
+pfs_parts_have_changed(const GPtrArray *parts)
+{
+    for (unsigned i = 0; i < parts->len; i++) {
+        const PfsPart *part = parts->pdata[i];
+        if (part != NULL && part->has_changed)
+            return true;
+    }
+    return false;
 }

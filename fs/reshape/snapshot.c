@@ -1,6 +1,7 @@
 #include "fs/reshape/snapshot.h"
 
 #include "fs/archive/archive.h"
+#include "fs/archive/growing.h"
 #include "fs/reshape/joining.h"
 #include "fs/tree/piece_names.h"
 
@@ -35,7 +36,7 @@ version_of(const PfsChild *child)
 {
     const struct stat *stat = &child->attr.stat;
     if (!child->ready || child->attr.lasting || !S_ISREG(stat->st_mode))
-        return 0;
+        return pfs_growing_version(child->entry);
     PfsStamp stamp = {.size = stat->st_size, .mtime = stat->st_mtim, .ctime = stat->st_ctim};
     return pfs_key_add_version((PfsKey){0}, &stamp).low;
 }

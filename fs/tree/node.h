@@ -66,6 +66,7 @@ struct PfsNode {
 
 typedef struct PfsBackward PfsBackward;
 typedef struct PfsPieceSet PfsPieceSet;
+typedef struct PfsSightings PfsSightings;
 typedef struct PfsWalks PfsWalks;
 typedef struct PfsWatch PfsWatch;
 
@@ -95,6 +96,7 @@ struct PfsView {
     PfsWalks *walks;
     PfsBackward *backward;
     PfsWatch *watch;
+    PfsSightings *sightings;
 
     pthread_mutex_t lock; /* guards the rest */
     GHashTable *by_key;   /* these two hold no references */

@@ -134,7 +134,7 @@ is_blank(PfsSource *content)
 static bool
 is_empty(const PfsPacked *packed)
 {
-    if (!pfs_name_is_decodable(packed->node.view->options, packed->name))
+    if (packed->growing != NULL || !pfs_name_is_decodable(packed->node.view->options, packed->name))
         return false;
     if (packed->layers.verdict.kind != PFS_SOUND)
         return packed->input_size == 0;

@@ -1,6 +1,7 @@
 #include "fs/view/view.h"
 
 #include "fs/archive/archive.h"
+#include "fs/archive/sightings.h"
 #include "fs/archive/watch.h"
 #include "fs/predict/backward.h"
 #include "fs/predict/walk.h"
@@ -126,6 +127,7 @@ pfs_view_new(const char *const *sources, const char *mount_point, const PfsViewO
         .walks = pfs_walks_new(cache->options.memory),
         .backward = pfs_backward_new(),
         .watch = pfs_watch_new(),
+        .sightings = pfs_sightings_new(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .by_key = g_hash_table_new(pfs_key_hash, pfs_key_equal),
         .by_number = g_hash_table_new(g_int64_hash, g_int64_equal),
@@ -152,6 +154,7 @@ pfs_view_free(PfsView *self)
     g_hash_table_unref(self->by_key);
     g_hash_table_unref(self->by_number);
     pfs_watch_free(self->watch);
+    pfs_sightings_free(self->sightings);
     pfs_backward_free(self->backward);
     pfs_walks_free(self->walks);
     pfs_verdict_log_free(self->verdict_log);

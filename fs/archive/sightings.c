@@ -1,0 +1,112 @@
+#include "fs/archive/sightings.h"
+
+#include "cache/stream/growth.h"
+
+#define MAX_SIGHTINGS 8192
+
+/* How long a writer that cannot be seen may pause. It may close the file between two chunks, or be on another
+ * host. */
+#define LONGEST_PAUSE (10 * G_TIME_SPAN_SECOND)
+
+typedef struct {
+    PfsKey file;
+    PfsSighting sighting;
+} Item;
+
+struct PfsSightings {
+    pthread_mutex_t lock; /* guards the table */
+    GHashTable *items;
+};
+
+PfsSightings *
+pfs_sightings_new(void)
+{
+    PfsSightings *self = g_new(PfsSightings, 1);
+    *self = (PfsSightings){PTHREAD_MUTEX_INITIALIZER,
+                           g_hash_table_new_full(pfs_key_hash, pfs_key_equal, g_free, NULL)};
+    return self;
+}
+
+void
+pfs_sightings_free(PfsSightings *self)
+{
+    g_hash_table_unref(self->items);
+    g_free(self);
+}
+
+bool
+pfs_sightings_recall(PfsSightings *self, PfsKey file, PfsSighting *sighting)
+{
+    PFS_LOCKED(&self->lock);
+    const Item *item = g_hash_table_lookup(self->items, &file);
+    if (item != NULL)
+        *sighting = item->sighting;
+    return item != NULL;
+}
+
+static gboolean
+is_quiet(void *item, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
+{
+    return !pfs_sighting_was_active_within(&((Item *)item)->sighting, PFS_SIGHTING_LIFE);
+}
+
+void
+pfs_sightings_note(PfsSightings *self, PfsKey file, const PfsSighting *sighting)
+{
+    Item *item = g_new(Item, 1);
+    *item = (Item){file, *sighting};
+    PFS_LOCKED(&self->lock);
+    if (g_hash_table_size(self->items) >= MAX_SIGHTINGS &&
+        g_hash_table_foreach_remove(self->items, is_quiet, NULL) < MAX_SIGHTINGS / 8)
+        g_hash_table_remove_all(self->items);
+    g_hash_table_add(self->items, item);
+}
+
+/* The file's ctime tells best, but it may come from another host's clock. */
+static gint64
+time_of_growth(const PfsSighting *self, const PfsStamp *stamp, gint64 now)
+{
+    return CLAMP(now - pfs_stamp_age(stamp), self->seen_at, now);
+}
+
+bool
+pfs_sighting_renew(PfsSighting *self, PfsFile *file, PfsStamp *stamp)
+{
+    /* In this order, the stamp shows all that a writer who has gone wrote. */
+    bool has_writer = pfs_file_is_being_written(file);
+    if (!pfs_file_restamp(file, stamp, NULL))
+        return false;
+    gint64 now = g_get_monotonic_time();
+    uint64_t old_edges = 0;
+    uint64_t edges = self->edges;
+    bool is_longer = stamp->size > self->size;
+    if ((stamp->size != self->size && !pfs_growth_edges(file, stamp->size, &edges, NULL)) ||
+        (is_longer && !pfs_growth_edges(file, self->size, &old_edges, NULL)))
+        return false;
+    if (is_longer && old_edges == self->edges) {
+        self->active_at = time_of_growth(self, stamp, now);
+        self->is_reopened |= !self->has_writer && !has_writer;
+    } else if (stamp->size != self->size) {
+        self->active_at = 0;
+        self->is_reopened = false;
+    }
+    if (has_writer)
+        self->active_at = now;
+    self->size = stamp->size;
+    self->edges = edges;
+    self->seen_at = now;
+    self->has_writer = has_writer;
+    return true;
+}
+
+bool
+pfs_sighting_was_active_within(const PfsSighting *self, gint64 microseconds)
+{
+    return self->active_at != 0 && g_get_monotonic_time() - self->active_at < microseconds;
+}
+
+bool
+pfs_sighting_is_unfinished(const PfsSighting *self)
+{
+    return self->has_writer || (self->is_reopened && pfs_sighting_was_active_within(self, LONGEST_PAUSE));
+}
