@@ -332,12 +332,9 @@ publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
     PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, name, layers);
     self->mode = origin->stamp.mode & 07777;
     self->mtime = layers.joined != NULL ? layers.joined->mtime : origin->stamp.mtime;
-    if (earlier != NULL && pfs_growing_succeed(self, earlier)) {
-        /* A listing would drop it, and the next scan could then not resume. */
-        PfsNode *node = pfs_node_publish(&self->node);
-        pfs_node_keep(node);
-        return node;
-    }
+    PfsNode *growing = earlier != NULL ? pfs_growing_succeed(self, earlier) : NULL;
+    if (growing != NULL)
+        return growing;
     if (content != NULL)
         pfs_layers_start_as(&self->layers, &self->node, self->name, content);
     else

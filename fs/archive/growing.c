@@ -101,7 +101,7 @@ growing_new(PfsPacked *packed, const PfsLayers *layers, const PfsStamp *stamp)
                          .scanning = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER};
     if (layers->layer != NULL && (self->growth = pfs_growth_new(layers->layer, packed->node.origin)) != NULL)
-        self->may_show = !layers->has_readers;
+        self->may_show = pfs_stream_is_last(layers->layer);
     /* An archive may be cut short within a whole member of its codec. */
     if (self->growth != NULL && !self->may_show && pfs_growth_state(self->growth).is_whole)
         g_clear_pointer(&self->growth, pfs_growth_free);
@@ -154,15 +154,14 @@ sight_scanned(PfsNode *node, const PfsLayers *layers, bool is_whole)
     PfsKey file = key_of_origin(node);
     PfsStamp stamp = origin->stamp;
     PfsSighting sighting = {.size = stamp.size, .edges = layers->edges, .seen_at = g_get_monotonic_time()};
-    bool is_known = pfs_sightings_recall(sightings, file, &sighting);
-    if (!is_known && is_whole && !pfs_file_is_being_written(origin))
-        is_whole = false;
-    else if (!pfs_sighting_renew(&sighting, origin, &stamp))
+    bool needs_look =
+        pfs_sightings_recall(sightings, file, &sighting) || !is_whole || pfs_file_is_being_written(origin);
+    if (needs_look && !pfs_sighting_renew(&sighting, origin, &stamp))
         return false;
     if (stamp.size == origin->stamp.size) /* a rewrite may have kept the size */
         sighting.edges = layers->edges;
-    sighting.node = node->key;
     pfs_sightings_note(sightings, file, &sighting);
+    pfs_sightings_set_node(sightings, file, node->key);
     /* A writer may have finished the file and gone during the scan. */
     return is_active(&sighting, is_whole) || stamp.size > origin->stamp.size;
 }
@@ -218,7 +217,6 @@ is_current(PfsGrowing *self)
     if (!pfs_sightings_recall(node->view->sightings, self->file, &sighting) ||
         !pfs_sighting_renew(&sighting, node->origin, &stamp))
         return false;
-    sighting.node = node->key;
     pfs_sightings_note(node->view->sightings, self->file, &sighting);
     /* A write changes the times before it changes the size. */
     bool may_follow = stamp.size == shown.stamp.size
@@ -247,9 +245,9 @@ pfs_growing_find(PfsView *view, PfsKey key, const char *path, const PfsStamp *st
 {
     g_autoptr(PfsNode) node = pfs_node_find(view, key);
     bool is_this_version = node != NULL;
-    PfsSighting sighting;
-    if (node == NULL && pfs_sightings_recall(view->sightings, key_of_file(view, path, stamp), &sighting))
-        node = pfs_node_find(view, sighting.node);
+    PfsKey last;
+    if (node == NULL && pfs_sightings_get_node(view->sightings, key_of_file(view, path, stamp), &last))
+        node = pfs_node_find(view, last);
     PfsGrowing *self = growing_of(node);
     if (self == NULL && !is_this_version)
         *earlier = g_steal_pointer(&node);
@@ -269,18 +267,21 @@ pfs_growing_find_set(PfsView *view, PfsKey key)
     return self == NULL || review(self) ? g_steal_pointer(&node) : NULL;
 }
 
-bool
-pfs_growing_succeed(PfsPacked *packed, PfsNode *earlier)
+PfsNode *
+pfs_growing_succeed(PfsPacked *fresh, PfsNode *earlier)
 {
     const PfsPacked *scanned = (PfsPacked *)earlier;
     const PfsStamp *stamp = &earlier->origin->stamp;
-    if (!scanned->settled || packed->input_size <= stamp->size)
-        return false;
-    g_autoptr(PfsGrowing) self = growing_new(packed, &scanned->layers, stamp);
+    if (!scanned->settled || fresh->input_size <= stamp->size)
+        return NULL;
+    g_autoptr(PfsGrowing) self = growing_new(fresh, &scanned->layers, stamp);
     if (!review(self))
-        return false;
-    install(packed, &self);
-    return true;
+        return NULL;
+    install(fresh, &self);
+    PfsNode *node = pfs_node_publish(&fresh->node);
+    pfs_sightings_set_node(node->view->sightings, key_of_origin(node), node->key);
+    pfs_node_keep(node); /* a listing would drop it, and the next scan could then not resume */
+    return node;
 }
 
 static void

@@ -17,8 +17,9 @@ PfsNode *pfs_growing_find(PfsView *view, PfsKey key, const char *path, const Pfs
 /* Likewise for a version of a set of pieces, which is never followed. */
 PfsNode *pfs_growing_find_set(PfsView *view, PfsKey key);
 
-/* Settles a new node as growing, if its file has only grown since the scan of `earlier`. */
-bool pfs_growing_succeed(PfsPacked *packed, PfsNode *earlier);
+/* If its file has only grown since the scan of `earlier`, this settles a new node as growing and returns what
+ * pfs_node_publish() does. Otherwise it returns NULL. */
+PfsNode *pfs_growing_succeed(PfsPacked *fresh, PfsNode *earlier);
 
 /* These are as in PfsNodeOps. Settling fails once with ESTALE if it finds that the name needs a new node. */
 PFS_CHECKED bool pfs_growing_settle(PfsGrowing *self, PfsEffort effort, GError **error);

@@ -96,7 +96,6 @@ add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *for
     };
     recipe.options = add_options(pfs_key_add_numbers((PfsKey){0}, recipe.web_page), view, &recipe);
     recipe.top = view->top;
-    self->has_readers = has_readers;
     recipe.key = self->key = add_options(self->key, view, &recipe);
     g_clear_pointer(&self->layer, pfs_stream_unref);
     self->layer = pfs_stream_new(view->cache, &recipe);

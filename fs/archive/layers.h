@@ -17,11 +17,10 @@ typedef struct {
     uint8_t levels;             /* of nesting, as max_depth counts them */
     uint8_t depth;              /* decoders below */
     bool secret;
-    bool has_acl;     /* the source file has one; it is known only where `owners` needs it */
-    bool by_content;  /* the leading bytes are yet to be asked, as the name says nothing */
-    bool converted;   /* no charset layer is to be added any more */
-    bool has_no_end;  /* as the first layer's format has it */
-    bool has_readers; /* as the recipe of `layer` has it */
+    bool has_acl;    /* the source file has one; it is known only where `owners` needs it */
+    bool by_content; /* the leading bytes are yet to be asked, as the name says nothing */
+    bool converted;  /* no charset layer is to be added any more */
+    bool has_no_end; /* as the first layer's format has it */
     bool is_archive;
     bool done;
 } PfsLayers;

@@ -29,6 +29,8 @@ pfs_stand_in_settle(PfsStandIn *self, GError **error)
         pfs_node_keep(&packed->node);
     if (!pfs_packed_ops.settle(&packed->node, PFS_EFFORT_WAIT, error))
         return false;
+    if (packed->growing != NULL)
+        return pfs_fault(error, pfs_verdict_errno(PFS_UNREADABLE_UNFINISHED), "%s", packed->name);
     PfsVerdict verdict = packed->layers.verdict;
     if (!pfs_layers_are_shown(&packed->layers, self->node.view->options))
         return pfs_fault(error, pfs_verdict_errno(verdict.kind), "%s", verdict.reason);
@@ -104,7 +106,8 @@ stand_in_path(PfsNode *node, G_GNUC_UNUSED uint32_t member)
 static bool
 stand_in_is_stale(PfsNode *node)
 {
-    return pfs_packed_ops.is_stale(real_entry(node).node);
+    PfsNode *real = real_entry(node).node;
+    return real->ops->is_stale(real);
 }
 
 static void
@@ -163,7 +166,9 @@ pfs_lazy_defers(const PfsChild *child)
         return false;
     const PfsPacked *packed = (const PfsPacked *)node;
     bool has_stored_owner = packed->id != 0 && node->view->options->owners;
-    return packed->input_size > QUICK_INPUT && !has_stored_owner;
+    /* Only the real node can follow a file that grows. */
+    return packed->input_size > QUICK_INPUT && !has_stored_owner && packed->growing == NULL &&
+           (packed->settled || packed->id != 0 || !pfs_file_is_being_written(node->origin));
 }
 
 bool

@@ -10,6 +10,7 @@
 
 typedef struct {
     PfsKey file;
+    PfsKey node;
     PfsSighting sighting;
 } Item;
 
@@ -50,16 +51,43 @@ is_quiet(void *item, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
     return !pfs_sighting_was_active_within(&((Item *)item)->sighting, PFS_SIGHTING_LIFE);
 }
 
-void
-pfs_sightings_note(PfsSightings *self, PfsKey file, const PfsSighting *sighting)
+static Item *
+add_item(PfsSightings *self, PfsKey file)
 {
-    Item *item = g_new(Item, 1);
-    *item = (Item){file, *sighting};
-    PFS_LOCKED(&self->lock);
     if (g_hash_table_size(self->items) >= MAX_SIGHTINGS &&
         g_hash_table_foreach_remove(self->items, is_quiet, NULL) < MAX_SIGHTINGS / 8)
         g_hash_table_remove_all(self->items);
+    Item *item = g_new(Item, 1);
+    *item = (Item){.file = file};
     g_hash_table_add(self->items, item);
+    return item;
+}
+
+void
+pfs_sightings_note(PfsSightings *self, PfsKey file, const PfsSighting *sighting)
+{
+    PFS_LOCKED(&self->lock);
+    Item *item = g_hash_table_lookup(self->items, &file);
+    (item != NULL ? item : add_item(self, file))->sighting = *sighting;
+}
+
+void
+pfs_sightings_set_node(PfsSightings *self, PfsKey file, PfsKey node)
+{
+    PFS_LOCKED(&self->lock);
+    Item *item = g_hash_table_lookup(self->items, &file);
+    if (item != NULL)
+        item->node = node;
+}
+
+bool
+pfs_sightings_get_node(PfsSightings *self, PfsKey file, PfsKey *node)
+{
+    PFS_LOCKED(&self->lock);
+    const Item *item = g_hash_table_lookup(self->items, &file);
+    if (item != NULL)
+        *node = item->node;
+    return item != NULL;
 }
 
 /* The file's ctime tells best, but it may come from another host's clock. */

@@ -4,7 +4,6 @@
 #include "fs/tree/node.h"
 
 typedef struct {
-    PfsKey node; /* of the node that last stood for the file */
     uint64_t size;
     uint64_t edges; /* pfs_index_edges() */
     gint64 seen_at;
@@ -22,6 +21,10 @@ void pfs_sightings_free(PfsSightings *self);
 /* `file` is any key that stands for the file through all its versions. */
 bool pfs_sightings_recall(PfsSightings *self, PfsKey file, PfsSighting *sighting);
 void pfs_sightings_note(PfsSightings *self, PfsKey file, const PfsSighting *sighting);
+
+/* A file that has been noted can also have the key of the node that last stood for it. */
+void pfs_sightings_set_node(PfsSightings *self, PfsKey file, PfsKey node);
+bool pfs_sightings_get_node(PfsSightings *self, PfsKey file, PfsKey *node);
 
 /* Looks at the file again, and gives its stamp too. Call it after recalling, so that the sighting is older
  * than the look. False if the file cannot be examined. */

@@ -110,7 +110,8 @@ def test_files_being_written_and_links_are_left_alone(plainfs):
         mapping = mmap.mmap(file.fileno(), 0)
     with mapping, open(plainfs.source / "growing.gz", "ab"), open(plainfs.source / "begun.gz", "ab"):
         result = check(plainfs, *flags)
-        assert paths(result["kept"]) == ["begun.gz", "growing.gz", "link.gz", "mapped.gz"]
+        assert (paths(result["unreadable"]), paths(result["kept"])) == (["begun.gz", "growing.gz", "mapped.gz"],
+                                                                        ["link.gz"])
         assert paths(result["quarantined"]) == ["twin.gz", "twin2.gz"]
         assert paths(check(plainfs, *flags, "--assume-closed")["kept"]) == ["link.gz"]
 

@@ -251,6 +251,19 @@ def test_a_longer_rewrite_is_not_growth(plainfs):
             assert size_now(file) == 4
 
 
+def test_a_lazy_mount_follows_a_log_and_fails_an_upload(plainfs):
+    mount, packer = plainfs.mount("lazy"), Flusher()
+    with writing(plainfs.source / "log.gz") as log, writing(plainfs.source / "upload.gz") as upload:
+        log.write(packer.flush(TEXT))
+        upload.write(gz(TEXT, 1)[:-99])
+        assert errno_of((mount / "upload").read_bytes) == errno.ETXTBSY
+        with open(mount / "log", "rb") as file:
+            assert file.read() == TEXT
+            log.write(packer.flush(b"more\n"))
+            grows_to(file, len(TEXT) + 5)
+            assert file.read() == b"more\n"
+
+
 def test_a_set_is_unfinished_while_one_of_its_pieces_is_written(plainfs):
     data = gz(TEXT[:99_999])
     plainfs.write({"a.gz.001": data[:9000]})
