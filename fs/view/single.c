@@ -1,6 +1,16 @@
 #include "fs/view/single.h"
 
+#include "fs/archive/lazy.h"
 #include "fs/tree/access.h"
+
+/* Whether `lazy` can tell without a scan that the source, whose name does not say so, is no archive. */
+static bool
+is_lazy_file(PfsView *view, PfsListing *listing)
+{
+    g_auto(PfsChild) only = {0};
+    return view->options->lazy && pfs_listing_get(listing, 0, &only, NULL) && pfs_lazy_stand_in(&only) &&
+           pfs_lazy_file(only.entry) != NULL;
+}
 
 /* The folder whose children the root shows. */
 static bool
@@ -10,7 +20,7 @@ find_content(PfsView *view, PfsEntry *content, GError **error)
     g_auto(PfsChild) only = {0};
     if (listing == NULL || !pfs_listing_get(listing, 0, &only, error))
         return false;
-    if (only.attr.stat.st_mode == 0) {
+    if (only.attr.stat.st_mode == 0 && !is_lazy_file(view, listing)) {
         /* No client holds the archive's root, and without its members it would go. */
         if (only.entry.node->refs == 1)
             pfs_node_keep(only.entry.node);

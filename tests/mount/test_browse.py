@@ -1,9 +1,10 @@
 """plainfs-browse: options, passwords, buttons, and a file manager that D-Bus starts."""
+import os
 import shlex
 import sys
 
 from harness import PROGRAM, shell, snapshot, wait_until
-from inputs import gz, tgz, write_tree
+from inputs import gz, rows, tgz, write_tree
 from test_desktop import desktop  # noqa: F401
 from test_desktop import Desktop
 
@@ -41,6 +42,12 @@ def test_it_waits_for_a_file_manager_that_the_bus_starts(plainfs, desktop):  # n
                        "org.freedesktop.DBus.ReloadConfig").returncode == 0
     assert desktop.browse(plainfs.source).returncode == 0
     assert desktop.opened() == [desktop.mounts / "source"]
+
+
+def test_a_folder_lists_while_an_archive_in_it_is_scanned(plainfs, desktop):  # noqa: F811
+    plainfs.write({"endless.tgz": tgz({"m": rows(900_000)})})
+    os.truncate(plainfs.source / "endless.tgz", 1 << 40)
+    assert (desktop.open(plainfs.source) / "endless").is_dir()
 
 
 def test_options_apply_also_to_a_source_that_is_mounted(plainfs, desktop):  # noqa: F811

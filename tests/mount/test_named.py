@@ -36,6 +36,15 @@ def test_a_named_file_is_opened_by_its_content(plainfs):
     assert paths(report(plainfs, "check", plainfs.source / "cut", status=1)["corrupt"]) == ["cut"]
 
 
+def test_lazy_lists_a_named_file_without_a_scan(plainfs):
+    data = rows(900_000)
+    plainfs.write({"blob": gz(data, 1), "layer": tgz({"m": data})})
+    mounted = mount(plainfs, "blob", options="lazy")
+    assert (mounted / "blob").is_file() and report(plainfs, "status", mounted.point)["counters"]["scans"] == 0
+    assert mounted.snapshot() == {"blob": data}
+    assert mount(plainfs, "layer", options="lazy").snapshot() == {"m": data}
+
+
 def test_a_named_file_that_is_replaced_is_looked_at_again(plainfs):
     plainfs.write({"layer": gz(b"text"), "next": tgz({"m": b"m"})})
     mounted = mount(plainfs, "layer")
