@@ -190,6 +190,7 @@ install(PfsPacked *packed, PfsGrowing **growing)
     if (packed->settled)
         return;
     pfs_provisional_finish(&packed->node, 0);
+    packed->node.outlasts_first_hold = true;
     packed->layers.done = true;
     packed->growing = g_steal_pointer(growing);
     packed->settled = true;

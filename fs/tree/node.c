@@ -190,7 +190,9 @@ pfs_view_hold(PfsEntry entry)
     g_autoptr(PfsNode) kept = NULL;
     PFS_LOCKED(&entry.node->view->lock);
     /* The client may drop a provisional id before its scan has been of any use. */
-    kept = entry.node->provisional != PFS_PROVISIONAL_OPEN ? unkeep(entry.node) : NULL;
+    if (entry.node->provisional != PFS_PROVISIONAL_OPEN && !entry.node->outlasts_first_hold)
+        kept = unkeep(entry.node);
+    entry.node->outlasts_first_hold = false;
     if (entry.node->holds++ == 0)
         pfs_node_ref(entry.node);
     return entry.node->holds == 1;

@@ -58,6 +58,9 @@ struct PfsNode {
     uint32_t charged;           /* to the ledger */
     _Atomic uint64_t prefilled; /* bytes stored under its provisional id; see provisional.h */
     _Atomic uint8_t provisional;
+    /* The first hold leaves it kept. When a name gets a new node, the kernel drops that and looks the name up
+     * again, and this one could not be made again from a stored index. Guarded by the view's lock. */
+    bool outlasts_first_hold;
     _Atomic bool foreseen; /* it was scanned ahead, and nobody has asked for it yet */
 };
 
