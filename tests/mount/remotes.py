@@ -50,5 +50,6 @@ def sshfs(folder, point):
             yield server
 
 
-def bindfs(folder, point):
-    return served(point, ["bindfs", "-f", "--no-allow-other", "-o", "attr_timeout=0,entry_timeout=0", folder, point])
+def bindfs(folder, point, *flags):
+    return served(point, ["bindfs", "-f", "--no-allow-other", "-o", "attr_timeout=0,entry_timeout=0", *flags, folder,
+                          point])

@@ -6,12 +6,14 @@ import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
+import remotes
 from commands import report
-from harness import shell, wait_until
+from first_release import indexed_by_first_release
+from harness import PATIENCE, shell, wait_until
 from inputs import gz, rows, tar, tgz, zipped
 
 TEXT = rows(3 << 20)
@@ -40,15 +42,9 @@ def set_times(*paths):
         os.utime(path, (1e9, 1e9))
 
 
-@contextmanager
-def bound(folder, point):
-    """Shows the folder through FUSE, whose inode numbers and ctimes tell nothing."""
-    point.mkdir(exist_ok=True)
-    subprocess.run(["bindfs", "--no-allow-other", "--ctime-from-mtime", folder, point], check=True)
-    try:
-        yield point
-    finally:
-        subprocess.run(["fusermount3", "-uz", point], check=True)
+def bound(plainfs):
+    """Shows the source at `bound` through FUSE, whose inode numbers and ctimes tell nothing."""
+    return remotes.bindfs(plainfs.source, plainfs.home / "bound", "--ctime-from-mtime")
 
 
 def test_an_index_serves_under_any_root(plainfs):
@@ -118,9 +114,9 @@ def test_a_rewrite_of_the_middle_is_noticed_though_size_and_mtime_are_restored(p
 def test_files_of_one_name_size_and_mtime_keep_their_own_indexes(plainfs, remote):
     plainfs.write({f"{name}/t.tar": tar({"in.tar": body}) for name, body in zip(("one", "two"), twins())})
     set_times(*plainfs.source.glob("*/t.tar"))
-    with bound(plainfs.source, plainfs.home / "bound") as point:
+    with bound(plainfs):
         for name in ("one", "two", "one"):
-            mount = plainfs.mount(source=(point if remote else plainfs.source) / name)
+            mount = plainfs.mount(source=(plainfs.home / "bound" if remote else plainfs.source) / name)
             assert os.listdir(mount / "t/in") == ["first", name, "last"]
             mount.unmount()
 
@@ -129,13 +125,13 @@ def test_an_index_follows_its_file_to_another_file_system_and_then_needs_no_read
     files = {name: FILES[name] for name in ("big.gz", "t.tgz")}
     plainfs.write(files)
     report(plainfs, "index", plainfs.source)
-    with bound(plainfs.source, plainfs.home / "bound") as point:
-        assert report(plainfs, "index", point)["decoded_bytes"] == 0
+    with bound(plainfs):
+        assert report(plainfs, "index", plainfs.home / "bound")["decoded_bytes"] == 0
     plainfs.play_faults()
     # Whatever reads a file at all here, to compare it or to unseal its index, reads its end.
     big, archive = (plainfs.fault(f"fail {len(body) - 1} {errno.EIO}", name) for name, body in files.items())
-    with bound(plainfs.source, plainfs.home / "bound") as point, big, archive:
-        mount = plainfs.mount(source=point)
+    with bound(plainfs), big, archive:
+        mount = plainfs.mount(source=plainfs.home / "bound")
         assert (mount / "big").stat().st_size == len(TEXT) and (mount / "t").is_dir()
         with pytest.raises(OSError):
             os.listdir(mount / "t")
@@ -162,31 +158,84 @@ GIVEAWAYS = (b" ok\n0", b"salary-of", b"secret-name")
 def test_the_store_holds_no_rows_and_no_names(plainfs):
     plainfs.write(SECRETS)
     report(plainfs, "index", plainfs.source)
-    found = readable_in(store_of(plainfs))
-    assert not [words for words in GIVEAWAYS if words in found]
+    assert not giveaways_in(store_of(plainfs))
+
+
+# It repeats, so that it is small when it is packed.
+OLD_TEXT = rows(8 << 10) * 400
+OLD_FILES = ({"big.gz": gz(OLD_TEXT, 0), "small.gz": gz(b"small"), "z.zip": SECRETS["z.zip"],
+              "t.tgz": tgz({"in.gz": gz(OLD_TEXT)} | SECRET_NAMES)} |
+             {f"more/{number}.tgz": tgz({f"salary-of-{number}" * (number % 7 + 1): b""}) for number in range(200)})
+OLD_SIZES = [len(OLD_TEXT), 5, len(OLD_TEXT)]
+
+
+@pytest.fixture
+def old_store(plainfs):
+    with indexed_by_first_release(plainfs, "secrets", OLD_FILES):
+        assert all(words in readable_in(store_of(plainfs)) for words in GIVEAWAYS)
+        yield store_of(plainfs)
+
+
+def visit_old_files(mount):
+    assert sizes(mount.point) == OLD_SIZES and (mount / "z").is_dir()
+    assert all(path.is_dir() for path in (mount / "more").iterdir())
+    assert mount.decoded_bytes() <= len(tar({"in.gz": gz(OLD_TEXT)} | SECRET_NAMES))  # to find where in.gz ends
+
+
+def clear_rows(store):
+    with closing(sqlite3.connect(store, timeout=PATIENCE)) as database:
+        return database.execute("SELECT * FROM pages WHERE key >= x'00000002'").fetchall()
+
+
+def giveaways_in(store):
+    found = readable_in(store)
+    return [words for words in GIVEAWAYS if words in found]
 
 
 @pytest.mark.parametrize("replaced", [False, True])
-def test_the_first_releases_indexes_are_sealed_without_a_scan(old_release, plainfs, replaced):
-    more = {f"more/{number}.tgz": tgz({f"salary-of-{number}" * (number % 7 + 1): b""}) for number in range(200)}
-    plainfs.write(SECRETS | more)
-    assert plainfs.run("index", plainfs.source, program=old_release).returncode == 0
-    assert all(words in readable_in(store_of(plainfs)) for words in GIVEAWAYS)
-    with closing(sqlite3.connect(store_of(plainfs))) as store:
-        pieces = [page[-40:] for page, in store.execute("SELECT data FROM pages WHERE length(data) > 2000")]
-        if replaced:  # as an SQLite that does not overwrite what it deletes leaves its free pages
+def test_the_first_releases_indexes_are_sealed_without_a_scan(plainfs, old_store, replaced):
+    pieces = [page[-40:] for *_, page in clear_rows(old_store) if len(page) > 2000]
+    assert pieces
+    if replaced:  # as an SQLite that does not overwrite what it deletes leaves its free pages
+        with closing(sqlite3.connect(old_store)) as store:
             store.executescript("PRAGMA secure_delete = OFF; CREATE TABLE t AS SELECT * FROM pages; DROP TABLE t")
     mount = plainfs.mount()
-    assert sizes(mount.point) == SIZES and (mount / "z").is_dir()
-    assert all(path.is_dir() for path in (mount / "more").iterdir())
-    assert mount.decoded_bytes() <= len(tar({"in.gz": gz(TEXT, 1)} | SECRET_NAMES))  # to find where in.gz ends
-    wait_until(lambda: not any(piece in store_of(plainfs).read_bytes() for piece in pieces), "large ones are gone")
+    visit_old_files(mount)
+    wait_until(lambda: not any(piece in old_store.read_bytes() for piece in pieces), "large ones are gone")
     mount.unmount()
-    found = readable_in(store_of(plainfs))
-    assert not [words for words in GIVEAWAYS if words in found]
+    assert not giveaways_in(old_store)
     mount = plainfs.mount()
-    assert sizes(mount.point) == SIZES and mount.decoded_bytes() == 0
-    assert (mount / "big").read_bytes() == (mount / "t/in").read_bytes() == TEXT
+    assert sizes(mount.point) == OLD_SIZES and mount.decoded_bytes() == 0
+    assert (mount / "big").read_bytes() == (mount / "t/in").read_bytes() == OLD_TEXT
+
+
+def test_the_next_run_removes_the_remnants_that_a_killed_migration_left(plainfs, old_store):
+    mount = plainfs.mount()
+    visit_old_files(mount)
+    wait_until(lambda: not clear_rows(old_store), "all are migrated")
+    mount.daemon.kill()
+    mount.unmount(-signal.SIGKILL)
+    with closing(sqlite3.connect(old_store)) as store:  # a remnant, wherever SQLite has left the real ones
+        store.executescript("PRAGMA secure_delete = OFF; CREATE TABLE t AS SELECT 'salary-of'; DROP TABLE t")
+    assert giveaways_in(old_store)
+    mount = plainfs.mount()
+    visit_old_files(mount)
+    mount.unmount()
+    assert not giveaways_in(old_store)
+
+
+def test_a_clear_index_is_wiped_out_though_its_file_has_a_sealed_one_from_another_root(plainfs, old_store):
+    report(plainfs, "index", plainfs.source / "more")
+    visit_old_files(mount := plainfs.mount())
+    mount.unmount()
+    assert not clear_rows(old_store) and not giveaways_in(old_store)
+
+
+def test_a_shared_store_of_the_first_release_serves(plainfs, old_store):
+    before = old_store.read_bytes()
+    visit_old_files(plainfs.mount(f"shared_index={old_store.parent},index={plainfs.home}/own"))
+    plainfs.close()
+    assert old_store.read_bytes() == before and not giveaways_in(plainfs.home / "own" / old_store.name)
 
 
 def shared_trouble(plainfs, mount):

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from commands import everything, paths, put_to_rest, report
+from first_release import indexed_by_first_release
 from harness import Bad, Odd, Unreadable, errno_of, shell, warning_of
 from inputs import HardLink, Link, flipped, gz, rows, tar, tgz, zipped
 
@@ -141,16 +142,16 @@ def test_name_charset_decides_for_a_whole_archive(plainfs):
                                                         "utf8/é": b"3", "utf8/日志": b"4"}
 
 
-def test_the_first_releases_indexes_are_used_or_judged_again(old_release, plainfs):
-    sound = {"big.gz": gz(rows(3 << 20), 1), "t.tgz": tgz({"a": TEXT, "b.gz": gz(TEXT)})}
-    plainfs.write({f"sound/{name}": body for name, body in sound.items()} | {
-        "p.gz": PARQUET, "row.gz": gz(TEXT) + b"row\n", "dos.zip": legacy_zip(b"Vertr\x84ge"),
-        "cut.gz": flipped(gz(TEXT), -6)})
-    assert plainfs.run("index", plainfs.source, program=old_release).returncode == 1
-    mount = plainfs.mount()
-    assert [(mount / "sound" / name).stat().st_size for name in ("big", "t/a", "t/b")] == [
-        len(rows(3 << 20)), len(TEXT), len(TEXT)]
-    assert mount.decoded_bytes() <= len(tar({"a": TEXT, "b.gz": gz(TEXT)}))
-    assert mount.snapshot() == {"sound/big": rows(3 << 20), "sound/t/a": TEXT, "sound/t/b": TEXT, "dos/Verträge": b"",
-                                "p": Odd("not-compressed", PARQUET), "row": Odd("trailer", TEXT),
-                                "cut": Bad("checksum")}
+def test_the_first_releases_indexes_are_used_or_judged_again(plainfs):
+    text = rows(8 << 10)
+    big = text * 400
+    source = {"sound/big.gz": gz(big), "sound/t.tgz": tgz({"a": text, "b.gz": gz(text)}), "p.gz": PARQUET,
+              "row.gz": gz(text) + b"row\n", "dos.zip": legacy_zip(b"Vertr\x84ge"), "cut.gz": flipped(gz(text), -6)}
+    with indexed_by_first_release(plainfs, "verdicts", source):
+        mount = plainfs.mount()
+        assert [(mount / "sound" / name).stat().st_size for name in ("big", "t/a", "t/b")] == [
+            len(big), len(text), len(text)]
+        assert mount.decoded_bytes() <= len(tar({"a": text, "b.gz": gz(text)}))
+        assert mount.snapshot() == {"sound/big": big, "sound/t/a": text, "sound/t/b": text, "dos/Verträge": b"",
+                                    "p": Odd("not-compressed", PARQUET), "row": Odd("trailer", text),
+                                    "cut": Bad("checksum")}
