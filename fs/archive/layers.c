@@ -185,6 +185,10 @@ pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIn
     self->secret = pfs_stream_is_secret(self->layer);
     if (!pfs_index_is_direct(index))
         self->budget -= MIN(self->budget, index->header.size);
+    if (self->depth == 1) {
+        self->edges = index->header.edges;
+        self->has_no_end = index->format->has_no_end;
+    }
     note_verdict(self, index->verdict);
     self->is_archive = index->header.content == PFS_CONTENT_ARCHIVE;
     /* A look at the leading bytes has found nothing to decode, and its index says nothing about the text. */
