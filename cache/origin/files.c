@@ -186,6 +186,31 @@ pfs_file_check(PfsFile *self, GError **error)
            (pfs_stamp_same_state(&stamp, &self->stamp) || pfs_fault(error, ESTALE, "the file has changed"));
 }
 
+static struct timespec
+harmless_ctime(PfsFile *self)
+{
+    PFS_LOCKED(&self->lock);
+    return self->harmless_ctime;
+}
+
+bool
+pfs_file_check_content(PfsFile *self, bool (*is_same)(void *data), void *data, GError **error)
+{
+    PfsStamp stamp;
+    if (!stamp_descriptor(self, &stamp, error))
+        return false;
+    bool looks_the_same = pfs_stamp_same_size_and_mtime(&stamp, &self->stamp);
+    if (looks_the_same && pfs_same_time(stamp.ctime, harmless_ctime(self)))
+        return true;
+    if (looks_the_same)
+        pfs_stamp_wait_until_settled(&stamp);
+    if (!looks_the_same || !is_same(data))
+        return pfs_fault(error, ESTALE, "the file has changed");
+    PFS_LOCKED(&self->lock);
+    self->harmless_ctime = stamp.ctime;
+    return true;
+}
+
 bool
 pfs_file_is_being_written(PfsFile *self)
 {
@@ -263,6 +288,7 @@ pfs_file_new(PfsFiles *files, const char *path, bool follow, const PfsStamp *sta
                       .opening = PTHREAD_MUTEX_INITIALIZER,
                       .lock = PTHREAD_MUTEX_INITIALIZER,
                       .path = g_strdup(path),
+                      .harmless_ctime = stamp->ctime,
                       .unsettled = pfs_stamp_unsettled_for(stamp) > 0};
     pfs_source_init(&self->source, &ops, stamp->size);
     return self;

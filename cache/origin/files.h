@@ -16,6 +16,7 @@ typedef struct {
 
     pthread_mutex_t lock; /* guards the rest, and is never held across a system call */
     char *path;
+    struct timespec harmless_ctime; /* the latest that came with no change to the content */
     /* These serve where inode numbers do not name files. */
     PfsStamp *latest;    /* what the path last showed, or NULL for `stamp` */
     bool unsettled;      /* it could have changed again since and kept that stamp */
@@ -54,3 +55,8 @@ PFS_CHECKED bool pfs_file_read_live(PfsFile *self, void *buffer, size_t length, 
 
 /* Fails with ESTALE if the file has changed since it was stamped. */
 PFS_CHECKED bool pfs_file_check(PfsFile *self, GError **error);
+
+/* The same, but if nothing except its ctime has changed, as by chmod, a rename or a hard link, `is_same`
+ * decides. It is not asked again about a ctime that it has accepted. */
+PFS_CHECKED bool pfs_file_check_content(PfsFile *self, bool (*is_same)(void *data), void *data,
+                                        GError **error);

@@ -130,6 +130,19 @@ scan_input(PfsScanRun *self, PfsSource *tap, GError **error)
     return bytes;
 }
 
+static const PfsSourceOps input_ops = {input_read, input_destroy};
+
+bool
+pfs_stream_has_same_layout(void *stream)
+{
+    PfsScanRun run = {.stream = stream, .effort = PFS_EFFORT_WAIT, .lost = ((PfsStream *)stream)->index};
+    pfs_source_init(&run.input, &input_ops, run.stream->recipe.input->size);
+    g_autoptr(PfsSource) bytes = scan_input(&run, &run.input, NULL);
+    g_autoptr(PfsIndex) now = bytes != NULL ? pfs_index_open(bytes, NULL) : NULL;
+    return now != NULL && now->header.digest == run.lost->header.digest &&
+           now->header.edges == run.lost->header.edges;
+}
+
 static bool
 may_store(PfsStream *stream, const PfsIndex *index)
 {
@@ -154,13 +167,12 @@ check_not_rewritten(PfsFile *origin, const PfsIndex *index, GError **error)
 PfsIndex *
 pfs_scan_run(PfsScanRun *self, GError **error)
 {
-    static const PfsSourceOps ops = {input_read, input_destroy};
     PfsStream *stream = self->stream;
     PfsStore *store = stream->cache->store;
     PfsFile *origin = stream->recipe.origin;
     if (!stream->recipe.is_growing)
         pfs_stamp_wait_until_settled(&origin->stamp);
-    pfs_source_init(&self->input, &ops, stream->recipe.input->size);
+    pfs_source_init(&self->input, &input_ops, stream->recipe.input->size);
     self->is_scanning = true;
     PfsIndexed indexed = indexed_of(stream);
     PfsIndex *followed = self->lost == NULL && may_be_stored(stream)

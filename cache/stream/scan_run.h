@@ -21,4 +21,8 @@ typedef struct {
 /* NULL if the store has none. */
 PfsIndex *pfs_stream_load_index(PfsStream *stream);
 
+/* For a PfsStream whose content is its input. Reads its headers again, and says whether they and the input's
+ * edges are as its index has them. */
+bool pfs_stream_has_same_layout(void *stream);
+
 PfsIndex *pfs_scan_run(PfsScanRun *self, GError **error);

@@ -5,6 +5,7 @@
 #include "cache/stream/content.h"
 #include "cache/stream/fill.h"
 #include "cache/stream/scan_job.h"
+#include "cache/stream/scan_run.h"
 
 const PfsIndex *
 pfs_stream_settle(PfsStream *self, PfsEffort effort, GError **error)
@@ -70,9 +71,10 @@ read_content(PfsStream *self, PfsIndex *index, void *buffer, size_t length, uint
         pfs_fill_if_due(self);
         return pfs_stream_read(self, index, buffer, length, offset, error);
     }
-    /* There are no checksums, so only its stamp can vouch for a file. */
+    /* There are no checksums, so only its stamp and its headers can vouch for a file. */
     return pfs_source_read(self->recipe.input, buffer, length, offset, error) &&
-           (self->recipe.input != &self->recipe.origin->source || pfs_file_check(self->recipe.origin, error));
+           (self->recipe.input != &self->recipe.origin->source ||
+            pfs_file_check_content(self->recipe.origin, pfs_stream_has_same_layout, self, error));
 }
 
 static bool

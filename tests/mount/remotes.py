@@ -7,7 +7,8 @@ from harness import PATIENCE, wait_until
 from s3_server import BUCKET, CREDENTIALS
 
 # The recipe of docs/remote.md.
-RCLONE_FLAGS = ["--read-only", "--use-server-modtime", "--buffer-size", "0", "--vfs-read-chunk-size", "1M"]
+RCLONE_FLAGS = ["--read-only", "--use-server-modtime", "--buffer-size", "0", "--vfs-read-chunk-size", "1M",
+                "--dir-cache-time", "10s"]
 SFTP_SERVER = next(filter(os.path.exists, ["/usr/libexec/openssh/sftp-server", "/usr/lib/ssh/sftp-server"]),
                    "/usr/lib/openssh/sftp-server")
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from harness import LONG, Bad, shell, snapshot, uncached, wait_until
+from harness import LONG, Bad, errno_of, shell, snapshot, uncached, wait_until
 from inputs import Link, gz, rows, tar, tgz, zipped
 
 OLD, NEW = rows(2 << 20, 1), rows(2 << 20, 2)
@@ -96,6 +96,25 @@ def test_an_open_file_gives_the_old_bytes_or_an_error(plainfs, change):
             except OSError as error:
                 assert error.errno in (errno.ESTALE, errno.EIO)
         os.close(file)
+
+
+@pytest.mark.parametrize("script", ["chmod 600 *", "cp -al . ../links; rm -r ../links", "for f in *; do mv $f 1$f; done"])
+def test_an_open_file_outlasts_a_new_ctime(plainfs, script):
+    plainfs.write({"deflated.zip": zipped({"m": OLD})})
+    mount, paths = mount_old_versions(plainfs, "memory=128K,spill=0")
+    files = [os.open(mount / path, os.O_RDONLY) for path in [*paths, "deflated/m"]]
+    shell(script, plainfs.source)
+    assert [uncached(f"/proc/self/fd/{file}") == OLD for file in files] == [True] * len(files)
+    for file in files:
+        os.close(file)
+
+
+def test_an_open_member_fails_once_a_rewrite_has_moved_it_though_both_ends_of_the_tar_stay(plainfs):
+    members = [("first", OLD[:5000]), ("a", OLD), ("b", OLD[::-1])]
+    plainfs.write({"t.tar": tar(members + [("last", OLD[:5000])])})
+    with open(plainfs.mount() / "t/a", "rb") as file:
+        rewrite(plainfs.source / "t.tar", tar([members[0], members[2], members[1], ("last", OLD[:5000])]))
+        assert errno_of(file.read) in (errno.ESTALE, errno.EIO)
 
 
 @pytest.mark.threads

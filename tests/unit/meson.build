@@ -11,6 +11,8 @@ foreach name : ['gzip', 'codecs', 'parallel', 'tar', 'zip', 'archives', 'scan', 
   test(name, executable('test_' + name, 'test_' + name + '.c', dependencies: harness), suite: 'unit', timeout: 900)
 endforeach
 
+test('store', executable('test_store', 'test_store.c', dependencies: [harness, cache]), suite: 'unit')
+
 pace_sources = ['test_pace.c', '../../fs/launch/pace.c', '../../fs/fuse/json.c']
 test('pace', executable('test_pace', pace_sources, dependencies: [harness, dependency('jansson')]), suite: 'unit')
 
