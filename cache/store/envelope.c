@@ -163,7 +163,7 @@ pfs_envelope_save(PfsEnvelope *self, PfsStore *store, PfsStoreEntry *entry, GErr
         return false;
     head.header.lineage = self->lineage;
     size_t size = clear_size(&head);
-    if (head.header.body_place == BODY_IN_HEAD) {
+    if (body != NULL && head.header.body_place == BODY_IN_HEAD) {
         PfsPaging paging = pfs_paging_new(body_key(&head), body->size, self->seal);
         g_autoptr(GBytes) page = pfs_page_pack(&paging, 0, body, NULL, error);
         if (page == NULL)

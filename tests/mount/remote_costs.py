@@ -25,10 +25,11 @@ JOBS = [("first grep of the parts", "parts", GREP), ("ls -l of the parts", "part
         ("second grep of the parts", "parts", GREP), ("first tail of the large file", "large", "tail app.log"),
         ("second tail of the large file", "large", "tail app.log")]
 
+Lower = Callable[[S3Server, Path], ContextManager[object]]
 Mounter = Callable[[S3Server, Path, str], ContextManager[Path]]
 
 
-def plainfs_over(lower: Callable[[S3Server, Path], ContextManager[object]]) -> Mounter:
+def plainfs_over(lower: Lower) -> Mounter:
     @contextmanager
     def mount(s3: S3Server, home: Path, folder: str) -> Iterator[Path]:
         command = [PROGRAM, "-f", "-o", f"index={home / 'index'}", home / "bucket" / folder, home / "mnt"]
@@ -36,6 +37,14 @@ def plainfs_over(lower: Callable[[S3Server, Path], ContextManager[object]]) -> M
             yield home / "mnt"
             daemon.terminate()
             daemon.wait()
+    return mount
+
+
+def alone(lower: Lower) -> Mounter:
+    @contextmanager
+    def mount(s3: S3Server, home: Path, folder: str) -> Iterator[Path]:
+        with lower(s3, home / "bucket"):
+            yield home / "bucket" / folder
     return mount
 
 
@@ -52,19 +61,18 @@ def ratarmount(program: str) -> Mounter:
 
 
 def measure(name: str, mounter: Mounter, s3: S3Server, jobs: list[tuple[str, str, str]]) -> None:
-    """Mounting counts for the requests and the bytes, and the second time given includes it."""
+    """Every figure includes mounting."""
     with tempfile.TemporaryDirectory() as home:
         for job, folder, script in jobs:
             s3.take_counts()
             before = time.monotonic()
             with mounter(s3, Path(home), folder) as point:
-                start = time.monotonic()
-                # While Python starts a child, the server's threads stand still, so the child must change folder itself.
+                # While Python starts a child, the server's threads stand still, so it must not be given a cwd here.
                 shell(f"cd {point}; {script}", home)
                 end = time.monotonic()
             counts = s3.take_counts()
             print(f"| {job} | {name} | {counts['GET']} | {counts['HEAD'] + counts['LIST']} |",
-                  f"{counts['bytes'] / 1e6:.1f} | {end - start:.2f} | {end - before:.2f} |", flush=True)
+                  f"{counts['bytes'] / 1e6:.1f} | {end - before:.2f} |", flush=True)
 
 
 def main() -> None:
@@ -79,21 +87,13 @@ def main() -> None:
         for path in bucket.rglob("*.gz"):
             os.utime(path, (1e9, 1e9))
         s3 = stack.enter_context(S3Server(bucket, LATENCY))
-        print("| Job | Program | GET | HEAD and LIST | MB | Seconds | With mounting |")
+        print("| Job | Program | GET | HEAD and LIST | MB | Seconds |")
         if arguments.ratarmount:
             measure("ratarmount", ratarmount(arguments.ratarmount), s3, JOBS)
             return
-        lower = remotes.s3fs if arguments.s3fs else remotes.rclone
-        measure(f"plainfs over {lower.__name__}", plainfs_over(lower), s3, JOBS)
-        measure(f"{lower.__name__} alone", lambda _, home, folder: alone(lower, s3, home / "bucket", folder), s3,
-                [("zcat of the parts in turn", "parts", "zcat *.gz >/dev/null")])
-
-
-@contextmanager
-def alone(lower: Callable[[S3Server, Path], ContextManager[object]], s3: S3Server, point: Path,
-          folder: str) -> Iterator[Path]:
-    with lower(s3, point):
-        yield point / folder
+        name = "s3fs" if arguments.s3fs else "rclone"
+        measure(f"plainfs over {name}", plainfs_over(getattr(remotes, name)), s3, JOBS)
+        measure(name, alone(getattr(remotes, name)), s3, [("zcat of the parts", "parts", "zcat *.gz >/dev/null")])
 
 
 if __name__ == "__main__":

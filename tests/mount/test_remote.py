@@ -190,3 +190,20 @@ def test_a_hung_file_system_stops_only_its_own_callers(plainfs, remote):
         shows((mount / "t/m").read_bytes, b"new")
     finally:
         server.send_signal(signal.SIGCONT)
+
+
+def test_a_poll_that_hangs_holds_up_no_other(plainfs, remote):
+    """The file system comes to lie over an archive that is being watched."""
+    plainfs.write({name: tgz(FILLER | {"m": b"old"}) for name in ("covered/t.tgz", "t.tgz")})
+    mount = plainfs.mount()
+    assert (mount / "covered/t/m").read_bytes() == b"old"
+    inside = os.open(mount / "t", os.O_RDONLY)
+    remote.stack.callback(os.close, inside)
+    assert "m" in os.listdir(f"/proc/self/fd/{inside}")
+    server = remote.serve("sshfs", "covered")
+    server.send_signal(signal.SIGSTOP)
+    try:
+        replace(plainfs.source / "t.tgz", tgz({"new": b""}))
+        shows(lambda: os.listdir(f"/proc/self/fd/{inside}"), ["new"])
+    finally:
+        server.send_signal(signal.SIGCONT)
