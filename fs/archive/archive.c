@@ -283,27 +283,31 @@ decoded_clear(PfsNode *node)
     pfs_packed_ops.clear(node);
 }
 
+static PfsNodeOps filled_ops;
+
+static void
+fill_ops(void)
+{
+    filled_ops = pfs_packed_ops;
+    filled_ops.stat = archive_stat;
+    filled_ops.read = archive_read;
+    filled_ops.list = archive_list;
+    filled_ops.lookup = archive_lookup;
+    filled_ops.read_link = archive_read_link;
+    filled_ops.place = archive_place;
+    filled_ops.seek = decoded_seek;
+    filled_ops.verdict = decoded_verdict;
+    filled_ops.text_flags = decoded_text_flags;
+    filled_ops.is_stale = decoded_is_stale;
+    filled_ops.clear = decoded_clear;
+}
+
 static const PfsNodeOps *
 decoded_ops(void)
 {
-    static PfsNodeOps ops;
-    static gsize filled;
-    if (g_once_init_enter(&filled)) {
-        ops = pfs_packed_ops;
-        ops.stat = archive_stat;
-        ops.read = archive_read;
-        ops.list = archive_list;
-        ops.lookup = archive_lookup;
-        ops.read_link = archive_read_link;
-        ops.place = archive_place;
-        ops.seek = decoded_seek;
-        ops.verdict = decoded_verdict;
-        ops.text_flags = decoded_text_flags;
-        ops.is_stale = decoded_is_stale;
-        ops.clear = decoded_clear;
-        g_once_init_leave(&filled, 1);
-    }
-    return &ops;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_ops);
+    return &filled_ops;
 }
 
 /* The inode number outlasts a rename that keeps the suffixes. Hard links to an archive get one each, because

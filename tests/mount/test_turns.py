@@ -25,7 +25,7 @@ def test_hung_scans_whose_callers_were_killed_hold_up_no_other(plainfs):
     hung = [f"{number}/a.gz" for number in range(4)]
     plainfs.write(dict.fromkeys(hung + ["local.gz"], gz(TEXT, 0)))
     plainfs.play_faults()
-    mount = plainfs.mount("threads=2,memory=8M")
+    mount = plainfs.mount("threads=2")
     with plainfs.fault("stall 300000", *hung):
         callers = [subprocess.Popen(["stat", mount / name[:-3]]) for name in hung]
         wait_for_stalls(mount, len(hung))
