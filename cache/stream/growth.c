@@ -6,6 +6,7 @@
 
 /* Scanning a tail of this size again is quick, and shorter segments would each cost an index. */
 #define SEAL_SIZE ((uint64_t)256 << 10)
+#define COSTLY_SIZE ((uint64_t)4 << 20)
 
 /* Where a scan starts: at a member's first byte, or else at a seek point that counts from that byte. */
 typedef struct {
@@ -120,8 +121,9 @@ seal(PfsGrowth *self, PfsStream *tail, uint64_t length, Start next)
     }
 }
 
-/* If the point cannot be read, the next scan only starts further back. */
-static void
+/* Returns how many bytes it has sealed. If the point cannot be read, the next scan only starts further back.
+ */
+static uint64_t
 seal_at_last_point(PfsGrowth *self, PfsStream *tail)
 {
     PfsIndex *index = tail->index;
@@ -129,13 +131,14 @@ seal_at_last_point(PfsGrowth *self, PfsStream *tail)
     Start next = {.offset = self->tail.offset};
     if (!pfs_index_find_span(index, index->header.size, &span, NULL) || span.start < SEAL_SIZE ||
         (next.state = pfs_index_read_point(index, &span, &next.point, NULL)) == NULL)
-        return;
+        return 0;
     next.point.output = 0;
     if (next.point.context == 0) {
         next.offset += next.point.input_bit / 8;
         g_clear_pointer(&next.state, g_bytes_unref);
     }
     seal(self, tail, span.start, next);
+    return span.start;
 }
 
 /* The tail was scanned up to self->size. */
@@ -157,7 +160,8 @@ take_tail(PfsGrowth *self, PfsStream *tail)
     if (ends_at_member(index) && length >= SEAL_SIZE)
         seal(self, tail, length, (Start){.offset = self->size});
     else if (self->format->scans_from_points)
-        seal_at_last_point(self, tail);
+        length -= seal_at_last_point(self, tail);
+    grown->is_costly = !ends_at_member(index) && length >= COSTLY_SIZE;
 }
 
 PfsGrowth *

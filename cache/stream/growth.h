@@ -12,6 +12,7 @@ typedef struct {
     PfsSource *content;
     bool is_verified; /* the format's checksums cover all of that */
     bool is_whole;    /* the file was sound when it was last scanned */
+    bool is_costly;   /* the next scan must decode much of the file again, as it can resume nowhere nearer */
 } PfsGrown;
 
 /* `first` is a scanned stream of `file`, or of an earlier version of it. NULL if its format or its verdict

@@ -11,6 +11,7 @@
     X(sources_fetched_whole) /* small remote ones, so that no jump in them costs a request */                \
     X(stand_ins)             /* that `lazy` showed in place of a scan */                                     \
     X(scans_resumed)         /* of a growing file, near where the last one stopped */                        \
+    X(scans_put_off)         /* a growing file was not looked at, so soon after its last scan */             \
     X(indexes_loaded)                                                                                        \
     X(pieces_used)    /* that helpers decoded ahead of a scan */                                             \
     X(cursors_reused) /* a read went on with a decoder that an earlier one had left */                       \

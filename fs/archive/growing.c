@@ -297,8 +297,12 @@ log_verdict(PfsGrowing *self)
 static bool
 has_news(PfsGrowing *self, PfsStamp *stamp)
 {
-    if (self->is_lost || self->growth == NULL || g_get_monotonic_time() < self->next_scan)
+    if (self->is_lost || self->growth == NULL)
         return false;
+    if (g_get_monotonic_time() < self->next_scan) {
+        self->packed->node.view->cache->counters.scans_put_off++;
+        return false;
+    }
     Shown shown = shown_now(self);
     return pfs_file_restamp(self->packed->node.origin, stamp, NULL) &&
            !pfs_stamp_same_state(stamp, &shown.stamp);
@@ -325,14 +329,14 @@ follow(PfsGrowing *self, bool *moved, GError **error)
     g_autoptr(GError) cause = NULL;
     if (!pfs_growth_advance(self->growth, stamp.size, max_size, &cause) && cause->code != ESTALE)
         return pfs_pass_on(error, &cause);
-    bool is_whole = pfs_growth_state(self->growth).is_whole;
-    if (cause != NULL || (is_whole && !self->may_show)) {
+    PfsGrown grown = pfs_growth_state(self->growth);
+    if (cause != NULL || (grown.is_whole && !self->may_show)) {
         lose(self);
         return true;
     }
     show(self, &stamp);
     gint64 now = g_get_monotonic_time();
-    self->next_scan = now + MAX(MIN_PAUSE, is_whole ? 0 : PAUSE_PER_COST * (now - start));
+    self->next_scan = now + MAX(MIN_PAUSE, grown.is_costly ? PAUSE_PER_COST * (now - start) : 0);
     return true;
 }
 

@@ -183,6 +183,18 @@ def test_an_upload_is_not_scanned_from_its_start_at_each_stat(plainfs, name):
             assert mount.decoded_bytes() - before < len(TEXT) // 3
 
 
+def test_an_upload_that_cannot_resume_is_scanned_less_often(plainfs):
+    data, mount = MEMBERS["bz2"](TEXT * 2), plainfs.mount()
+    with writing(plainfs.source / "a.bz2") as upload:
+        upload.write(data[:-30])
+        with open(mount / "a", "rb") as file:
+            for at in range(-30, -20):
+                upload.write(data[at:at + 1])
+                size_now(file)
+    counters = mount.status()["counters"]
+    assert counters["scans"] < 11 and counters["scans_put_off"] > 0
+
+
 def test_a_file_whose_writer_has_gone_is_damaged(plainfs):
     plainfs.write({"nobody.gz": gz(TEXT[:99_999])[:5000]})
     mount, packer = plainfs.mount(), Flusher()
