@@ -1,6 +1,7 @@
 fuse_sources = files(
   'calls.c',
   'json.c',
+  'lengthen.c',
   'keeper.c',
   'mount.c',
   'notices.c',

@@ -2,6 +2,7 @@
 #include <sys/statvfs.h>
 
 #include "fs/fuse/calls.h"
+#include "fs/fuse/lengthen.h"
 #include "fs/fuse/notices.h"
 #include "fs/fuse/opening.h"
 #include "fs/fuse/shedding.h"
@@ -52,6 +53,8 @@ prepare_stat(const PfsSession *session, PfsEntry entry, const PfsAttr *attr)
     }
     if (attr->rewritten)
         fuse_lowlevel_notify_inval_inode(session->fuse, pfs_entry_id(entry), 0, 0);
+    if (!attr->lasting && S_ISREG(stat.st_mode) && pfs_lazy_file(entry) == NULL)
+        pfs_lengthen_safely(session, entry, &stat);
     return stat;
 }
 
@@ -136,8 +139,10 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fus
     size_t count;
     /* A read for the kernel's own pages is the only kind that names no owner of locks. */
     PfsLazyRead lazy_read = {buffer, size, offset, .is_mapped = file->lock_owner == 0};
-    if (!pfs_call_begin(&call, request, id) ||
-        !(reader != NULL ? pfs_lazy_reader_read(reader, lazy_read, &count, &call.error)
+    if (!pfs_call_begin(&call, request, id))
+        return;
+    pfs_lengthen_note_read(call.entry);
+    if (!(reader != NULL ? pfs_lazy_reader_read(reader, lazy_read, &count, &call.error)
                          : pfs_entry_read(call.entry, buffer, size, offset, &count, &call.error)) ||
         pfs_call_claim(&call) == NULL)
         return;

@@ -57,6 +57,10 @@ struct PfsNode {
     PfsRefs refs;
     uint32_t charged;           /* to the ledger */
     _Atomic uint64_t prefilled; /* bytes stored under its provisional id; see provisional.h */
+    /* These three are for fs/fuse/lengthen.c. */
+    _Atomic uint64_t told_size;
+    _Atomic uint32_t told_access;
+    _Atomic bool was_read;
     _Atomic uint8_t provisional;
     /* The first hold leaves it kept. When a name gets a new node, the kernel drops that and looks the name up
      * again, and this one could not be made again from a stored index. Guarded by the view's lock. */

@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -120,6 +121,25 @@ def test_appended_members_are_scanned_alone(plainfs, suffix):
         grows_to(file, len(text) + 4)
         assert mount.decoded_bytes() - before < 100
         assert file.read() == text + b"0\n1\n" and warning_of(file.fileno()) is None
+
+
+@pytest.mark.parametrize("name, pack", [("a.gz", gz), ("a", bytes)])
+def test_a_reader_gets_no_zeros_while_another_program_learns_the_new_size(plainfs, name, pack):
+    mount, seen = plainfs.mount(), b"x"
+    with writing(plainfs.source / name) as log:
+        log.write(pack(b"x"))
+        with open(mount / "a", "rb", buffering=0) as file:
+            def grow():
+                for size in range(2, 101):
+                    log.write(pack(b"x"))
+                    grows_to(file, size)
+
+            with ThreadPoolExecutor() as pool:
+                grown = pool.submit(grow)
+                while not grown.done() and 0 not in seen:
+                    seen = os.pread(file.fileno(), 999, 0)
+                grown.result()
+            assert 0 not in seen and file.read() == b"x" * 100
 
 
 def test_only_what_precedes_a_flush_shows(plainfs):
