@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -122,6 +123,25 @@ def test_appended_members_are_scanned_alone(plainfs, suffix):
         assert file.read() == text + b"0\n1\n" and warning_of(file.fileno()) is None
 
 
+@pytest.mark.parametrize("name, pack", [("a.gz", gz), ("a", bytes)])
+def test_a_reader_gets_no_zeros_while_another_program_learns_the_new_size(plainfs, name, pack):
+    mount, seen = plainfs.mount(), b"x"
+    with writing(plainfs.source / name) as log:
+        log.write(pack(b"x"))
+        with open(mount / "a", "rb", buffering=0) as file:
+            def grow():
+                for size in range(2, 101):
+                    log.write(pack(b"x"))
+                    grows_to(file, size)
+
+            with ThreadPoolExecutor() as pool:
+                grown = pool.submit(grow)
+                while not grown.done() and 0 not in seen:
+                    seen = os.pread(file.fileno(), 999, 0)
+                grown.result()
+            assert 0 not in seen and file.read() == b"x" * 100
+
+
 def test_only_what_precedes_a_flush_shows(plainfs):
     mount, packer = plainfs.mount(), Flusher()
     with writing(plainfs.source / "a.gz") as log:
@@ -181,6 +201,18 @@ def test_an_upload_is_not_scanned_from_its_start_at_each_stat(plainfs, name):
             upload.write(data[-5000:-100])
             wait_until(lambda: size_now(file) and mount.decoded_bytes() > before, "it is scanned again")
             assert mount.decoded_bytes() - before < len(TEXT) // 3
+
+
+def test_an_upload_that_cannot_resume_is_scanned_less_often(plainfs):
+    data, mount = MEMBERS["bz2"](TEXT * 2), plainfs.mount()
+    with writing(plainfs.source / "a.bz2") as upload:
+        upload.write(data[:-30])
+        with open(mount / "a", "rb") as file:
+            for at in range(-30, -20):
+                upload.write(data[at:at + 1])
+                size_now(file)
+    counters = mount.status()["counters"]
+    assert counters["scans"] < 11 and counters["scans_put_off"] > 0
 
 
 def test_a_file_whose_writer_has_gone_is_damaged(plainfs):
