@@ -1,15 +1,15 @@
-executable(
-  'fuzz_inflate', 'fuzz_inflate.c', '../unit/against_zlib.c',
-  dependencies: decode, link_args: '-fsanitize=fuzzer',
-)
-
-foreach name : ['gzip', 'hadoop', 'tar', 'zip', 'scan', 'index', 'names']
-  executable(
-    'fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', scanned_sources,
-    dependencies: name == 'names' ? view : decode, link_args: '-fsanitize=fuzzer',
-  )
+common = files('fuzz.c') + scanned_sources
+targets = {
+  'catalog': files('../../fs/archive/catalog.c'),
+  'inflate': files('../unit/against_zlib.c'),
+}
+foreach name : ['7z', 'brotli', 'compress', 'gzip', 'hadoop', 'index', 'lzip', 'names', 'pieces', 'scan', 'tar', 'zip']
+  targets += {name: common}
 endforeach
 
-foreach name : ['7z', 'brotli', 'compress', 'lzip', 'pieces']
-  executable('fuzz_' + name, 'fuzz_' + name + '.c', 'fuzz.c', scanned_sources, dependencies: decode, link_args: '-fsanitize=fuzzer')
+foreach name, sources : targets
+  executable(
+    'fuzz_' + name, 'fuzz_' + name + '.c', sources,
+    dependencies: name in ['catalog', 'names'] ? view : decode, link_args: '-fsanitize=fuzzer',
+  )
 endforeach

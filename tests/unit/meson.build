@@ -16,4 +16,6 @@ test('store', executable('test_store', 'test_store.c', dependencies: [harness, c
 pace_sources = ['test_pace.c', '../../fs/launch/pace.c', '../../fs/fuse/json.c']
 test('pace', executable('test_pace', pace_sources, dependencies: [harness, dependency('jansson')]), suite: 'unit')
 
+subdir('cache')
+subdir('fs')
 subdir('sevenzip')

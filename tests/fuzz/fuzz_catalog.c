@@ -1,0 +1,61 @@
+/* Reading a catalog that anyone may have written. The input is the catalog, and this file stands in for its
+ * stream. */
+#include "tests/fuzz/fuzz.h"
+
+#include "fs/archive/catalog.h"
+
+#define MEMBERS_READ 32
+
+struct PfsStream {
+    PfsIndex index;
+    const uint8_t *catalog;
+};
+
+const PfsIndex *
+pfs_stream_settle(PfsStream *self, G_GNUC_UNUSED PfsEffort effort, G_GNUC_UNUSED GError **error)
+{
+    return &self->index;
+}
+
+bool
+pfs_stream_read_catalog(PfsStream *self, void *buffer, size_t length, uint64_t offset,
+                        G_GNUC_UNUSED GError **error)
+{
+    g_assert_true(offset <= self->index.header.catalog_size &&
+                  length <= self->index.header.catalog_size - offset);
+    memcpy(buffer, self->catalog + offset, length);
+    return true;
+}
+
+static void
+read_member(const PfsCatalog *catalog, uint32_t id)
+{
+    PfsRecord record;
+    char name[NAME_MAX + 1];
+    if (!pfs_catalog_record(catalog, id, &record, NULL) ||
+        !pfs_catalog_name(catalog, record.name, name, NULL))
+        return;
+    g_assert_true(id == 0 || record.parent < id); /* so no folder holds itself */
+    g_free(pfs_catalog_path(catalog, id));
+    g_bytes_unref(pfs_catalog_detail(catalog, &record, NULL));
+    PfsCatalogOwner owner;
+    if (pfs_catalog_owner(catalog, &record, &owner, NULL))
+        g_bytes_unref(pfs_catalog_text(catalog, owner.xattrs, owner.xattrs_size, NULL));
+    uint32_t other;
+    pfs_ignore(pfs_catalog_child(catalog, &record, (uint32_t)record.size - 1, &other, NULL));
+    PfsRecord found;
+    if (pfs_catalog_find(catalog, record.parent, name, &other, &found, NULL))
+        g_assert_true(other < catalog->header.record_count && found.parent == record.parent);
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    PfsStream stream = {.index.header.catalog_size = size, .catalog = data};
+    PfsCatalog catalog;
+    if (!pfs_catalog_open(&catalog, &stream, NULL))
+        return 0;
+    for (uint32_t id = 0; id < MEMBERS_READ; id++)
+        read_member(&catalog, id);
+    return 0;
+}

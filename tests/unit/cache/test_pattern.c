@@ -1,0 +1,83 @@
+/* What a reader is expected to want next. */
+#include "cache/work/pattern.h"
+#include "tests/unit/harness.h"
+
+#define STEP (128 * KIB)
+
+static void
+assert_range(PfsRange range, uint64_t start, uint64_t end)
+{
+    assert_int_equal(range.start, start);
+    assert_int_equal(range.end, end);
+}
+
+static bool
+is_empty(PfsRange range)
+{
+    return range.start >= range.end;
+}
+
+static PfsRange
+read_step(PfsPattern *pattern, uint64_t step)
+{
+    return pfs_pattern_note_forward(pattern, (PfsRange){step * STEP, (step + 1) * STEP}, 7 * STEP, 12 * STEP);
+}
+
+TEST(the_window_opens_gradually_and_ends_with_the_file)
+{
+    PfsPattern pattern = {0};
+    assert_true(is_empty(read_step(&pattern, 0)));
+    assert_range(read_step(&pattern, 1), 2 * STEP, 6 * STEP);
+    assert_range(read_step(&pattern, 2), 6 * STEP, 9 * STEP);
+    assert_range(read_step(&pattern, 3), 9 * STEP, 11 * STEP);
+    assert_range(read_step(&pattern, 4), 11 * STEP, 12 * STEP);
+    assert_true(is_empty(read_step(&pattern, 5)));
+}
+
+TEST(reading_one_place_again_is_no_evidence)
+{
+    PfsPattern pattern = {0};
+    for (int i = 0; i < 10; i++)
+        assert_true(is_empty(read_step(&pattern, 0)));
+}
+
+TEST(a_reader_may_stray_a_little)
+{
+    PfsPattern pattern = pfs_pattern_starting_at(9 * MIB);
+    assert_true(pfs_pattern_is_continued(&pattern, 8 * MIB) && pfs_pattern_is_continued(&pattern, 10 * MIB));
+    assert_false(pfs_pattern_is_continued(&pattern, 8 * MIB - 1) ||
+                 pfs_pattern_is_continued(&pattern, 10 * MIB + 1));
+}
+
+TEST(what_was_passed_is_told_once)
+{
+    PfsPattern pattern = {0};
+    for (uint64_t step = 0; step < 5; step++)
+        read_step(&pattern, step);
+    assert_range(pfs_pattern_take_passed(&pattern, STEP), 0, 4 * STEP);
+    assert_true(is_empty(pfs_pattern_take_passed(&pattern, STEP)));
+}
+
+TEST(three_steps_backward_are_evidence_until_a_jump)
+{
+    PfsPattern pattern = {0};
+    uint64_t at = 8 * MIB;
+    for (int i = 0; i < 3; i++, at -= 8 * KIB)
+        assert_true(is_empty(pfs_pattern_note_backward(&pattern, (PfsRange){at, at + 8 * KIB})));
+    assert_range(pfs_pattern_note_backward(&pattern, (PfsRange){at, at + 8 * KIB}),
+                 8 * MIB - 2 * PFS_BACKWARD_PIECE, at);
+    assert_true(is_empty(pfs_pattern_note_backward(&pattern, (PfsRange){MIB, MIB + 8 * KIB})));
+}
+
+int
+main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_window_opens_gradually_and_ends_with_the_file),
+        cmocka_unit_test(reading_one_place_again_is_no_evidence),
+        cmocka_unit_test(a_reader_may_stray_a_little),
+        cmocka_unit_test(what_was_passed_is_told_once),
+        cmocka_unit_test(three_steps_backward_are_evidence_until_a_jump),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
