@@ -239,8 +239,8 @@ pfs_growth_advance(PfsGrowth *self, uint64_t size, uint64_t max_size, GError **e
     return true;
 }
 
-PfsGrown
+const PfsGrown *
 pfs_growth_state(const PfsGrowth *self)
 {
-    return self->grown;
+    return &self->grown;
 }

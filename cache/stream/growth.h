@@ -25,7 +25,7 @@ void pfs_growth_free(PfsGrowth *self);
  * judge it then. */
 PFS_CHECKED bool pfs_growth_advance(PfsGrowth *self, uint64_t size, uint64_t max_size, GError **error);
 
-PfsGrown pfs_growth_state(const PfsGrowth *self);
+const PfsGrown *pfs_growth_state(const PfsGrowth *self);
 
 /* pfs_index_edges() of the first `size` bytes that the file holds now. */
 PFS_CHECKED bool pfs_growth_edges(PfsFile *file, uint64_t size, uint64_t *edges, GError **error);

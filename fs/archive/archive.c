@@ -330,6 +330,7 @@ publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
     layers.by_content = pfs_name_leaves_it_to_content(options, name);
     layers.has_acl = options->owners && options->allow_other && pfs_access_may_have_acl(origin);
     PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, name, layers);
+    self->follower = &pfs_growth_follower;
     self->mode = origin->stamp.mode & 07777;
     self->mtime = layers.joined != NULL ? layers.joined->mtime : origin->stamp.mtime;
     PfsNode *growing = earlier != NULL ? pfs_growing_succeed(self, earlier) : NULL;

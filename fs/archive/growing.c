@@ -27,7 +27,7 @@ typedef struct {
 struct PfsGrowing {
     PfsPacked *packed;
     PfsKey file;
-    bool may_show; /* the growth's content needs no more decoding */
+    bool may_show; /* there is a growth, and its content needs no more decoding */
 
     _Atomic bool is_lost;     /* it cannot follow the file any further */
     _Atomic bool is_retired;  /* it no longer answers for the name, though descriptors may go on following */
@@ -74,15 +74,16 @@ shown_now(PfsGrowing *self)
 static void
 show(PfsGrowing *self, const PfsStamp *stamp)
 {
-    PfsGrown grown = self->growth != NULL && self->may_show ? pfs_growth_state(self->growth) : (PfsGrown){0};
+    static const PfsGrown nothing;
+    const PfsGrown *grown = self->may_show ? pfs_growth_state(self->growth) : &nothing;
     Shown next = {.stamp = *stamp,
                   .size = PFS_UNREADABLE_SIZE,
                   .kind = PFS_UNREADABLE_UNFINISHED,
-                  .is_whole = grown.is_whole};
-    if (grown.content != NULL) {
-        next.content = pfs_source_ref(grown.content);
-        next.size = grown.content->size;
-        next.kind = grown.is_verified ? PFS_SOUND : PFS_ODD_UNVERIFIED;
+                  .is_whole = grown->is_whole};
+    if (grown->content != NULL) {
+        next.content = pfs_source_ref(grown->content);
+        next.size = grown->content->size;
+        next.kind = grown->is_verified ? PFS_SOUND : PFS_ODD_UNVERIFIED;
     }
     g_autoptr(PfsSource) earlier = NULL;
     PFS_LOCKED(&self->lock);
@@ -103,7 +104,7 @@ growing_new(PfsPacked *packed, const PfsLayers *layers, const PfsStamp *stamp)
     if (layers->layer != NULL && (self->growth = pfs_growth_new(layers->layer, packed->node.origin)) != NULL)
         self->may_show = pfs_stream_is_last(layers->layer);
     /* An archive may be cut short within a whole member of its codec. */
-    if (self->growth != NULL && !self->may_show && pfs_growth_state(self->growth).is_whole)
+    if (self->growth != NULL && !self->may_show && pfs_growth_state(self->growth)->is_whole)
         g_clear_pointer(&self->growth, pfs_growth_free);
     show(self, stamp);
     return self;
@@ -171,7 +172,7 @@ new_if_written(PfsPacked *packed, const PfsLayers *layers)
 {
     const PfsStamp *stamp = &packed->node.origin->stamp;
     bool lacks_end = may_lack_end(layers);
-    if (packed->id != 0 || (!lacks_end && layers->verdict.kind != PFS_SOUND))
+    if (!lacks_end && layers->verdict.kind != PFS_SOUND)
         return NULL;
     if (layers->joined != NULL)
         return lacks_end && has_written_piece(layers->joined) ? growing_new(packed, layers, stamp) : NULL;
@@ -196,8 +197,8 @@ install(PfsPacked *packed, PfsGrowing **growing)
     packed->settled = true;
 }
 
-bool
-pfs_growing_begin(PfsPacked *packed, const PfsLayers *layers)
+static bool
+begin(PfsPacked *packed, const PfsLayers *layers)
 {
     g_autoptr(PfsGrowing) self = new_if_written(packed, layers);
     if (self == NULL)
@@ -329,19 +330,19 @@ follow(PfsGrowing *self, bool *moved, GError **error)
     g_autoptr(GError) cause = NULL;
     if (!pfs_growth_advance(self->growth, stamp.size, max_size, &cause) && cause->code != ESTALE)
         return pfs_pass_on(error, &cause);
-    PfsGrown grown = pfs_growth_state(self->growth);
-    if (cause != NULL || (grown.is_whole && !self->may_show)) {
+    const PfsGrown *grown = pfs_growth_state(self->growth);
+    if (cause != NULL || (grown->is_whole && !self->may_show)) {
         lose(self);
         return true;
     }
     show(self, &stamp);
     gint64 now = g_get_monotonic_time();
-    self->next_scan = now + MAX(MIN_PAUSE, grown.is_costly ? PAUSE_PER_COST * (now - start) : 0);
+    self->next_scan = now + MAX(MIN_PAUSE, grown->is_costly ? PAUSE_PER_COST * (now - start) : 0);
     return true;
 }
 
-bool
-pfs_growing_settle(PfsGrowing *self, PfsEffort effort, GError **error)
+static bool
+settle(PfsGrowing *self, PfsEffort effort, GError **error)
 {
     bool was_retired = self->is_retired;
     bool moved = false;
@@ -351,6 +352,8 @@ pfs_growing_settle(PfsGrowing *self, PfsEffort effort, GError **error)
         return false;
     return was_retired || !moved || review(self) || pfs_fault(error, ESTALE, "the file has changed");
 }
+
+const PfsGrowthFollower pfs_growth_follower = {begin, settle};
 
 bool
 pfs_growing_stat(PfsGrowing *self, PfsAttr *attr, GError **error)

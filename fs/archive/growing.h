@@ -4,9 +4,8 @@
 #pragma once
 #include "fs/archive/packed.h"
 
-/* Settles a node whose layers are done as growing, if it is that of a source file which is still being
- * written. */
-bool pfs_growing_begin(PfsPacked *packed, const PfsLayers *layers);
+extern const PfsGrowthFollower pfs_growth_follower;
+
 void pfs_growing_free(PfsGrowing *self);
 
 /* Finds the node that answers for this version of a file, whose own key is `key`. If there is none, *earlier
@@ -21,8 +20,7 @@ PfsNode *pfs_growing_find_set(PfsView *view, PfsKey key);
  * pfs_node_publish() does. Otherwise it returns NULL. */
 PfsNode *pfs_growing_succeed(PfsPacked *fresh, PfsNode *earlier);
 
-/* These are as in PfsNodeOps. Settling fails once with ESTALE if it finds that the name needs a new node. */
-PFS_CHECKED bool pfs_growing_settle(PfsGrowing *self, PfsEffort effort, GError **error);
+/* These are as in PfsNodeOps. */
 PFS_CHECKED bool pfs_growing_stat(PfsGrowing *self, PfsAttr *attr, GError **error);
 PFS_CHECKED bool pfs_growing_read(PfsGrowing *self, void *buffer, size_t length, uint64_t offset,
                                   size_t *count, GError **error);

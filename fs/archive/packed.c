@@ -1,6 +1,5 @@
 #include "fs/archive/packed.h"
 
-#include "fs/archive/growing.h"
 #include "fs/tree/access.h"
 #include "fs/tree/links.h"
 #include "fs/tree/names.h"
@@ -67,7 +66,7 @@ static bool
 conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
 {
     PfsView *view = self->node.view;
-    if (pfs_growing_begin(self, layers))
+    if (self->follower != NULL && self->follower->begin(self, layers))
         return true;
     bool usable = pfs_verdict_is_usable(layers->verdict.kind);
     bool shown = pfs_layers_are_shown(layers, view->options);
@@ -145,7 +144,7 @@ packed_settle(PfsNode *node, PfsEffort effort, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
     return peel(self, effort, NULL, error) &&
-           (self->growing == NULL || pfs_growing_settle(self->growing, effort, error));
+           (self->growing == NULL || self->follower->settle(self->growing, effort, error));
 }
 
 PfsStream *

@@ -7,7 +7,16 @@
 /* A file whose reading is to fail needs a size, or nobody would read it. */
 #define PFS_UNREADABLE_SIZE 1
 
+typedef struct PfsPacked PfsPacked;
 typedef struct PfsGrowing PfsGrowing;
+
+/* What takes over the node of a source file that is still being written. See growing.h. */
+typedef struct {
+    /* It is asked once the layers are done, and returns whether it has settled the node as growing. */
+    bool (*begin)(PfsPacked *packed, const PfsLayers *layers);
+    /* It fails once with ESTALE if it finds that the name needs a new node. */
+    bool (*settle)(PfsGrowing *growing, PfsEffort effort, GError **error);
+} PfsGrowthFollower;
 
 typedef struct {
     PfsCatalog catalog;
@@ -17,7 +26,7 @@ typedef struct {
     _Atomic bool watched;
 } PfsArchive;
 
-typedef struct {
+struct PfsPacked {
     PfsNode node;
     char *shown;      /* its name in its parent */
     const char *name; /* its source name, in the same allocation */
@@ -27,7 +36,8 @@ typedef struct {
     uint16_t mode;
     bool as_stored; /* see PfsChild.as_stored */
     struct timespec mtime;
-    GBytes *extents; /* of a sparse member that is not decoded further, or NULL */
+    const PfsGrowthFollower *follower; /* NULL for a member */
+    GBytes *extents;                   /* of a sparse member that is not decoded further, or NULL */
 
     /* Guarded by the view's lock until `settled`, and constant from then on. */
     _Atomic bool settled;
@@ -37,7 +47,7 @@ typedef struct {
     PfsArchive *archive; /* or NULL */
     /* Or NULL. If it is set, it says what the node shows, and the layers and the size do not. */
     PfsGrowing *_Atomic growing;
-} PfsPacked;
+};
 
 /* The operations of the node itself. Those of an archive's members are added to them in archive.c. */
 extern const PfsNodeOps pfs_packed_ops;

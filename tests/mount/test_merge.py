@@ -67,16 +67,19 @@ def test_json_is_joined_only_as_lines(plainfs):
              "buckets": {f"part-0-0f8fad5b-d9cb-469f-a165-70867728950e_0000{n}.c000.json": b"{}\n" for n in (0, 1)}}
     joined = {"lines": pair(".json", b'\n{"a":"\\"{[", "b":NaN, "id":@}\n\n {"c":[1,{}]}'),
               "cut short": pair(".json", b'{"id":@}\n{"id":'), "log": pair(".log", b"[2021-01-01] {@\n[main] x\n"),
-              "long line": pair(".ndjson", b'{"a":"' + b"x" * 99_999 + b'@"}\n'), "same start": pair("", b'{"a":1,"b":2}\n')}
+              "long line": pair(".ndjson", b'{"a":"' + b"x" * 99_999 + b'@"}\n'),
+              "same start": pair("", b'{"a":1,"b":2}\n')}
     assert shown_apart(plainfs, apart | joined, "merge") == set(apart)
 
 
 def test_a_first_line_that_is_no_header_keeps_its_part_apart(plainfs):
     table = b"id,city\n@,Rome\n"
     apart = {name: pair(".csv", start + table) for name, start in {
-        "title": b"Sales\n", "padded": b"Sales,\n", "spaced": b"Sales\n\n", "comment": b"# by,hand\n", "sep": b"sep=,\n",
-        "quoted sep": b'"sep=,"\n', "blank": b"\n", "commas": b",\n", "title with a comma": b"Sales, March\n"}.items()}
-    joined = {"plain": pair(".csv", table), "pandas": pair(".csv", b",id\n0,@\n"), "one column": pair(".csv", b"id\n@\n"),
+        "title": b"Sales\n", "padded": b"Sales,\n", "spaced": b"Sales\n\n", "comment": b"# by,hand\n",
+        "sep": b"sep=,\n", "quoted sep": b'"sep=,"\n', "blank": b"\n", "commas": b",\n",
+        "title with a comma": b"Sales, March\n"}.items()}
+    joined = {"plain": pair(".csv", table), "pandas": pair(".csv", b",id\n0,@\n"),
+              "one column": pair(".csv", b"id\n@\n"),
               "decimal commas": pair(".csv", b"a;b\n1,5,0;@,5\n"), "ragged": pair(".tsv", b"a\tb\tc\n@\tx\n"),
               "spark": pair(".csv", b'id,text\n@,"a 5\\" nail, and\nmore"\n')}
     assert shown_apart(plainfs, apart | joined, "merge,header=yes") == set(apart)
