@@ -12,6 +12,7 @@ typedef struct {
     PfsSource *content;
     bool is_verified; /* the format's checksums cover all of that */
     bool is_whole;    /* the file was sound when it was last scanned */
+    bool is_costly;   /* the next scan must decode much of the file again, as it can resume nowhere nearer */
 } PfsGrown;
 
 /* `first` is a scanned stream of `file`, or of an earlier version of it. NULL if its format or its verdict
@@ -24,7 +25,7 @@ void pfs_growth_free(PfsGrowth *self);
  * judge it then. */
 PFS_CHECKED bool pfs_growth_advance(PfsGrowth *self, uint64_t size, uint64_t max_size, GError **error);
 
-PfsGrown pfs_growth_state(const PfsGrowth *self);
+const PfsGrown *pfs_growth_state(const PfsGrowth *self);
 
 /* pfs_index_edges() of the first `size` bytes that the file holds now. */
 PFS_CHECKED bool pfs_growth_edges(PfsFile *file, uint64_t size, uint64_t *edges, GError **error);

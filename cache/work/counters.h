@@ -11,6 +11,7 @@
     X(source_bytes_bridged) /* read unasked, so that a server sees no jump */                                \
     X(stand_ins)            /* that `lazy` showed in place of a scan */                                      \
     X(scans_resumed)        /* of a growing file, near where the last one stopped */                         \
+    X(scans_put_off)        /* a growing file was not looked at so soon after its last scan */               \
     X(indexes_loaded)                                                                                        \
     X(pieces_used)    /* that helpers decoded ahead of a scan */                                             \
     X(cursors_reused) /* a read went on with a decoder that an earlier one had left */                       \
