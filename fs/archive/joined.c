@@ -51,8 +51,8 @@ add_piece(PfsJoined *self, PfsView *view, const char *path, GError **error)
         return pfs_fault(error, EFBIG, "joining %s", path);
     g_ptr_array_add(self->files, pfs_file_new(view->files, path, follow, &stamp));
     self->key = pfs_key_add_version(pfs_key_add_text(self->key, path), &stamp);
-    self->identity =
-        pfs_key_add_numbers(pfs_key_of_file(view, &stamp), self->identity.low, self->key.low, self->key.high);
+    self->identity = pfs_key_add_numbers(pfs_key_of_source(view, path, &stamp), self->identity.low,
+                                         self->key.low, self->key.high);
     self->mtime = self->files->len == 1 ? stamp.mtime : pfs_later_time(self->mtime, stamp.mtime);
     return true;
 }

@@ -30,7 +30,8 @@ def indexed_by_first_release(plainfs, name, entries):
         write_tree(plainfs.home / "kept", entries)
         with shown_as_source(plainfs):
             assert plainfs.run("index", plainfs.source, program=WRITER).returncode in (0, 1)
-        subprocess.run(["tar", "-cJf", archive, "--owner=0", "--group=0", "kept", "cache"], cwd=plainfs.home, check=True)
+        subprocess.run(["tar", "-cJf", archive, "--owner=0", "--group=0", "kept", "cache"], cwd=plainfs.home,
+                       check=True)
     subprocess.run(["tar", "-xf", archive, "--no-same-owner"], cwd=plainfs.home, check=True)
     with shown_as_source(plainfs):
         yield

@@ -98,7 +98,8 @@ def test_an_open_file_gives_the_old_bytes_or_an_error(plainfs, change):
         os.close(file)
 
 
-@pytest.mark.parametrize("script", ["chmod 600 *", "cp -al . ../links; rm -r ../links", "for f in *; do mv $f 1$f; done"])
+@pytest.mark.parametrize("script", ["chmod 600 *", "cp -al . ../links; rm -r ../links",
+                                    "for f in *; do mv $f 1$f; done"])
 def test_an_open_file_outlasts_a_new_ctime(plainfs, script):
     plainfs.write({"deflated.zip": zipped({"m": OLD})})
     mount, paths = mount_old_versions(plainfs, "memory=128K,spill=0")

@@ -15,6 +15,8 @@ from s3_server import S3Server
 from test_change import FILLER, replace, shows
 
 LONG_AGO = 1_000_000_000
+# On a busy machine, the kernel's reads reach rclone further out of order than it waits for by default.
+PATIENT = "--vfs-read-wait=500ms"
 
 
 class Remote:
@@ -38,8 +40,7 @@ class Remote:
     def serve(self, program, below=""):
         point = self.plainfs.source / below
         if program == "rclone":
-            # On a busy machine, the kernel's reads reach rclone further out of order than it waits for by default.
-            flags = ["--dir-cache-time=50ms", "--attr-timeout=0", "--vfs-read-wait=100ms"]
+            flags = ["--dir-cache-time=50ms", "--attr-timeout=0", PATIENT]
             return self.stack.enter_context(remotes.rclone(self.s3, point, *flags))
         return self.stack.enter_context(getattr(remotes, program)(self.folder, point))
 
@@ -164,7 +165,7 @@ def test_a_listing_of_indexed_sources_fetches_nothing_after_a_remount(plainfs, r
     for point in (plainfs.source, plainfs.source):
         # The device number that the bucket had goes to something else.
         remote.stack.enter_context(remotes.bindfs(remote.folder, plainfs.home / f"other{len(fetched)}"))
-        with remotes.rclone(remote.s3, point):
+        with remotes.rclone(remote.s3, point, PATIENT):
             mount = plainfs.mount()
             assert {entry.stat().st_size for entry in os.scandir(mount.point)} == {len(rows(200_000))}
             mount.unmount()
