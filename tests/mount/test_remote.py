@@ -133,11 +133,11 @@ def test_small_sources_are_fetched_once_and_then_the_mount_is_quiet(plainfs, rem
 
 def test_a_large_source_is_fetched_in_order_though_many_threads_decode_it(plainfs, remote):
     text = rows(2 << 20)
-    remote.write({"a.gz": gz(text, 1) * 24})
+    remote.write({"a.gz": gz(text, 1) * 60})
     remote.serve("rclone")
     mount = plainfs.mount("threads=4")
-    assert (mount / "a").stat().st_size == len(text) * 24 and mount.count("source_bytes_bridged") > 0
-    assert remote.s3.take_counts()["GET"] <= 25
+    assert (mount / "a").stat().st_size == len(text) * 60 and mount.count("source_bytes_bridged") > 0
+    assert remote.s3.take_counts()["GET"] <= 40
 
 
 def test_the_scan_of_a_plain_tar_skips_large_members(plainfs, remote):
