@@ -1,4 +1,4 @@
-/* Read-ahead within a stream.  */
+/* Read-ahead within a stream: workers decode the chunks that a forward reader will want next. */
 #pragma once
 #include "cache/stream/state.h"
 

@@ -1,4 +1,5 @@
-/* Everything that makes decoding fast, shared by all the sources of one mount or command. */
+/* What all the streams of one mount or command share: the scheduler, the ledger, the caches of decoded bytes,
+ * and the store of indexes. */
 #pragma once
 #include "cache/origin/stamp.h"
 #include "cache/store/store.h"

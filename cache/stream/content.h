@@ -1,4 +1,5 @@
-/* A scanned stream: its chunks come from memory, from the spill file, or from a decoder. */
+/* Reads a stream that has its index. The chunks come from memory, from the spill file, or from a decoder.
+ * This also decides where newly decoded chunks are kept. */
 #pragma once
 #include "cache/stream/state.h"
 

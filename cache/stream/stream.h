@@ -1,5 +1,6 @@
-/* One input, decoded once: its index comes from the store or from a scan, and its content is a source.
- * If the index is lost or proves wrong, it scans again. Safe from any thread. */
+/* A stream is the decoded form of one compressed file or member. Its index comes from the store or from a
+ * scan, and its content can then be read at any offset. If the index is lost or proves wrong, it scans again.
+ * Safe from any thread. */
 #pragma once
 #include "cache/stream/cache.h"
 #include "cache/stream/recipe.h"

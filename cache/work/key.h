@@ -1,4 +1,5 @@
-/* A 128-bit name for a thing, derived from all that determines it. */
+/* A key is a 128-bit hash of all that determines a thing, such as a file's stamp and the options. Nodes and
+ * stored indexes are found by their keys. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

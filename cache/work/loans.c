@@ -102,9 +102,12 @@ PfsLoans *
 pfs_loans_new(PfsBudget *budget, bool (*reclaim)(void *data, unsigned lane), void *data)
 {
     PfsLoans *self = g_new(PfsLoans, 1);
-    *self =
-        (PfsLoans){{lend, take_spare, return_spare}, budget,      reclaim, data, PTHREAD_MUTEX_INITIALIZER,
-                   PTHREAD_COND_INITIALIZER,         G_QUEUE_INIT};
+    *self = (PfsLoans){.lender = {lend, take_spare, return_spare},
+                       .budget = budget,
+                       .reclaim = reclaim,
+                       .data = data,
+                       .lock = PTHREAD_MUTEX_INITIALIZER,
+                       .repaid = PTHREAD_COND_INITIALIZER};
     return self;
 }
 

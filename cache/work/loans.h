@@ -1,6 +1,7 @@
-/* Lends memory from the ledger to decoders and scans. One that finds no room waits, but only for a holder
- * that will make room soon enough: one of its lane, at work, at least as urgent, and with no far longer
- * input. If there is no such holder it goes ahead, which is how the ledger can be overdrawn by a window. */
+/* Lends memory from the ledger to decoders and scans. A borrower that finds no room waits, but only if some
+ * holder will make room soon. That holder must be at work, be at least as urgent, have no far longer input,
+ * and decode at the same depth of nesting (its lane). Otherwise the borrower goes ahead and overdraws the
+ * ledger. */
 #pragma once
 #include "cache/work/budget.h"
 #include "decode/base/lender.h"

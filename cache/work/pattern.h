@@ -11,11 +11,10 @@ typedef struct {
 
 /* One reader. Zeroed, it has read nothing. */
 typedef struct {
-    uint64_t
-        position;     /* going forward, the end of its furthest read; going backward, the start of its last */
-    uint64_t run;     /* going forward, the bytes read so far; going backward, the steps taken */
-    uint64_t advised; /* the advice so far has reached this place */
-    uint64_t passed;  /* and has said that what precedes this place is done with */
+    uint64_t position; /* going forward, where its furthest read ended; else where its last began */
+    uint64_t run;      /* going forward, the bytes read so far; going backward, the steps taken */
+    uint64_t advised;  /* the advice so far has reached this place */
+    uint64_t passed;   /* and has said that what precedes this place is done with */
 } PfsPattern;
 
 /* A forward reader is evident after this many bytes. */

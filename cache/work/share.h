@@ -1,4 +1,5 @@
-/* Spreads a loop over the free cores. */
+/* Spreads a loop over the cores that the scheduler has free. The caller takes part, and so never waits for a
+ * worker to start. */
 #pragma once
 #include "cache/work/scheduler.h"
 

@@ -1,5 +1,6 @@
-/* Read-ahead across a folder. When files are taken in their folder's order, or its reverse, the next ones
- * are scanned, decoded and offered to the client before anyone asks. */
+/* Read-ahead across a folder. A walk is a program that takes the files of a folder in their order, or its
+ * reverse, as `grep -r` does. The next files are then scanned, decoded and pushed into the kernel's page
+ * cache before it asks. */
 #pragma once
 #include "fs/tree/tree.h"
 

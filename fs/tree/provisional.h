@@ -1,11 +1,13 @@
-/* Sends a scan's output straight into the client's cache, so that the read that follows asks for nothing.
+/* Sends a scan's output straight into the kernel's page cache, so that the read that follows asks for
+ * nothing. The kernel takes bytes only for a file whose id it knows, yet nobody may read them before the
+ * scan's verdict.
  *
- * A listing gives the client a provisional id for an unscanned file. The client must look the name up again
- * before any use, so nobody can reach what is stored under that id. If the whole output arrives there and
- * proves sound, the id becomes the file's own. Otherwise the lookup gives another id, and the client drops
- * the provisional one.
+ * So a listing gives the kernel a provisional id for an unscanned file. The kernel must look the name up
+ * again before any use, so nobody can reach what is stored under that id. If the whole output arrives there
+ * and proves sound, the id becomes the file's own. Otherwise the lookup gives another id, and the kernel
+ * drops the provisional one.
  *
- * A node gets such an id once at most. A stored byte then proves that the client has seen its size of 0,
+ * A node gets such an id once at most. A stored byte then proves that the kernel has seen its size of 0,
  * which could otherwise arrive late and replace the true one. */
 #pragma once
 #include "fs/tree/node.h"

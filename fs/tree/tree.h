@@ -1,5 +1,6 @@
-/* The tree that users see. It knows nothing of FUSE: the mount and the commands are both its clients.
- * Everything here is safe from any thread, may block, and fails only with a PFS_FAULT. */
+/* The tree that users see, which is also called the view. It knows nothing of FUSE: the mount and the
+ * commands are both its clients. Everything here is safe from any thread, may block, and fails only with a
+ * PFS_FAULT. */
 #pragma once
 #include <limits.h>
 
