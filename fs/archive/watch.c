@@ -7,7 +7,11 @@
 /* Smaller archives are cheaper to look up again than to poll. */
 #define MIN_MEMBERS 32
 
-enum { UNUSED, WATCHED, BEING_POLLED };
+enum {
+    UNUSED,
+    WATCHED,
+    BEING_POLLED
+};
 
 typedef struct {
     _Atomic int state; /* only the thread that has set BEING_POLLED may use the rest */
@@ -16,7 +20,7 @@ typedef struct {
 } Watched;
 
 struct PfsWatch {
-    pthread_mutex_t lock; /* held while an item is added */
+    pthread_mutex_t lock;   /* held while an item is added */
     _Atomic unsigned count; /* no more items than this are in use */
     Watched items[MAX_WATCHED];
 };

@@ -142,7 +142,8 @@ def test_folders_are_compacted_in_place_unless_they_have_subfolders(plainfs):
     before, inode = visible_rows(plainfs.source), (plainfs.source / "e").stat().st_ino
     assert len(report(plainfs, "compact", ".", cwd=plainfs.source / "e")["compacted"]) == 1
     result = compact(plainfs, status=1)
-    assert sorted(paths(result["compacted"])) == ["a/b", "a/c", "d"] and sorted(paths(result["skipped"])) == ["a", "job"]
+    assert sorted(paths(result["compacted"])) == ["a/b", "a/c", "d"]
+    assert sorted(paths(result["skipped"])) == ["a", "job"]
     assert visible_rows(plainfs.source) == before and (plainfs.source / "e").stat().st_ino == inode
 
 
@@ -197,7 +198,8 @@ def test_random_tables_keep_their_records_and_a_header_in_each_output(plainfs, s
     renew(plainfs, tree)
     assert compact(plainfs, "-o", "header=yes", *rng.choice([["--parts", "2"], []]))["compacted"]
     csv.field_size_limit(1 << 20)
-    files = [list(csv.reader(io.StringIO(text.decode("utf-8-sig"), newline=""))) for text in outputs(plainfs.source, "*")]
+    files = [list(csv.reader(io.StringIO(text.decode("utf-8-sig"), newline="")))
+             for text in outputs(plainfs.source, "*")]
     assert all(file[0] == header for file in files)
     assert sorted((record for file in files for record in file[1:]), key=lambda record: int(record[0])) == records
 
@@ -250,8 +252,10 @@ def test_a_part_that_is_being_written_stays_and_goes_on_growing(plainfs):
 
 def test_output_writes_the_whole_tree_elsewhere_even_through_fuse(plainfs):
     others = {"_SUCCESS": b"", "a/notes.md": b"n\n", "a/_temporary/p1.gz": gz(b"t\n"), "a/_temporary/p2.gz": gz(b"t\n"),
-              "a/link": Link("notes.md")} | within("bad", TWO | {"p3.gz": b""}) | within("log", TWO | {"_delta_log/0": b""})
-    plainfs.write(others | within("a", TWO | {".p1.gz.crc": b"crc"}) | within("a/b", {"part-1": b"1", "part-2": b"2\n"}))
+              "a/link": Link("notes.md")} | within("bad", TWO | {"p3.gz": b""})
+    others |= within("log", TWO | {"_delta_log/0": b""})
+    plainfs.write(others | within("a", TWO | {".p1.gz.crc": b"crc"})
+                  | within("a/b", {"part-1": b"1", "part-2": b"2\n"}))
     put_to_rest(plainfs.source)
     before, times = everything(plainfs.source), [path.stat().st_ctime_ns for path in sorted(plainfs.source.rglob("*"))]
     with bound(plainfs.home, plainfs.home.with_name(plainfs.home.name + "-bound")) as home:

@@ -239,12 +239,14 @@ def not_parts(home: Path, _runs: int) -> Times:
     """A lake of files that look like parts, and that must come through `compact` and `merge` as they are."""
     lake = home / "warehouse"
     iceberg_table(lake / "iceberg")
-    write(lake / "documents", {f"{n}.json.gz": gzip.compress(json.dumps({"id": n}, indent=2).encode()) for n in range(20)})
+    write(lake / "documents",
+          {f"{n}.json.gz": gzip.compress(json.dumps({"id": n}, indent=2).encode()) for n in range(20)})
     with session("local[2]", home) as spark:
         def stream(batch: int) -> None:
             write(home / "arrivals", {f"{batch}.json": lines([batch])})
             spark.readStream.schema(SCHEMA).json(str(home / "arrivals")).writeStream.format("json").trigger(
-                availableNow=True).start(str(lake / "sink"), checkpointLocation=str(lake / "checkpoint")).awaitTermination()
+                availableNow=True).start(str(lake / "sink"),
+                                         checkpointLocation=str(lake / "checkpoint")).awaitTermination()
 
         for batch in range(3):
             stream(batch)
