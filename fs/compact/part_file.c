@@ -111,12 +111,13 @@ find_pieces(PfsPartFile *self, PfsSource *bytes, GError **error)
     if (g_str_has_prefix(self->name, PFS_COMPACTED_PREFIX) &&
         !pfs_record_read(&record, bytes, self->codec, xattr, error))
         return false;
-    self->has_record = record.parts != NULL && record.parts->len > 0;
+    unsigned count = record.parts != NULL ? record.parts->len : 0;
+    self->has_record = count > 0;
     self->checksum = record.checksum;
     if (!self->has_record)
         add_own_piece(self);
     uint64_t offset = 0;
-    for (unsigned i = 0; self->has_record && i < record.parts->len; i++) {
+    for (unsigned i = 0; i < count; i++) {
         PfsPiece piece = {.recorded =
                               pfs_recorded_part_copy(&g_array_index(record.parts, PfsRecordedPart, i)),
                           .file = self,

@@ -28,7 +28,7 @@ pfs_stream_read_catalog(PfsStream *self, void *buffer, size_t length, uint64_t o
 }
 
 static void
-read_member(const PfsCatalog *catalog, uint32_t id)
+examine_member(const PfsCatalog *catalog, uint32_t id)
 {
     PfsRecord record;
     char name[NAME_MAX + 1];
@@ -56,6 +56,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!pfs_catalog_open(&catalog, &stream, NULL))
         return 0;
     for (uint32_t id = 0; id < MEMBERS_READ; id++)
-        read_member(&catalog, id);
+        examine_member(&catalog, id);
     return 0;
 }

@@ -50,7 +50,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (index == NULL || pfs_index_is_direct(index))
         return 0;
     uint8_t catalog[16];
-    pfs_index_read_catalog(index, catalog, sizeof catalog, 0, NULL);
+    pfs_ignore(pfs_index_read_catalog(index, catalog, sizeof catalog, 0, NULL));
     for (uint64_t i = 0; i < SPANS_READ; i++) {
         PfsSpan span;
         if (pfs_index_find_span(index, index->header.size / SPANS_READ * i, &span, NULL))

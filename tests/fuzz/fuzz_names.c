@@ -17,7 +17,7 @@ build(const PfsViewOptions *options, const uint8_t *data, size_t size)
         if (!builder->sink.add(&builder->sink, &member, NULL))
             break;
     }
-    return builder->finish(builder, NULL);
+    return builder->finish(builder, &(PfsCatalogReport){0}, NULL);
 }
 
 /* Every name shown is one that a folder can hold, and no folder shows one twice. */

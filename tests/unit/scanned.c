@@ -55,7 +55,7 @@ scan_source(PfsSource *input, const PfsFormat *format, bool archive, GBytes *par
         .members = g_array_new(false, false, sizeof(Listed)),
     };
     g_array_set_clear_func(self->members, listed_clear);
-    Collector collector = {{.sink = {collect}, .finish = no_catalog}, self->members};
+    Collector collector = {{.sink.add = collect, .finish = no_catalog}, self->members};
     PfsScan scan = {.setup = self->setup,
                     .format = format,
                     .catalog = archive ? &collector.builder : NULL,
