@@ -38,6 +38,8 @@ struct PfsScheduler {
     unsigned unfinished;      /* jobs that are ready or running */
     unsigned threads, spare;
     bool started, stopped;
+    bool has_ended_thread;
+    pthread_t ended_thread; /* the last to end, which nobody has joined yet */
 };
 
 static _Thread_local PfsUrgency own_urgency = PFS_DEMAND;
@@ -73,11 +75,21 @@ run_job(PfsScheduler *self, Job *job)
         pthread_cond_broadcast(&self->has_ended);
 }
 
+/* Each thread that ends joins the one before it, and pfs_scheduler_stop() joins the last. A detached thread
+ * could still be freeing what libcrypto keeps for it while the process exits and frees that too.
+ * Call it with the lock, which it releases. */
 static void
 end_thread(PfsScheduler *self)
 {
+    bool has_earlier = self->has_ended_thread;
+    pthread_t earlier = self->ended_thread;
+    self->has_ended_thread = true;
+    self->ended_thread = pthread_self();
     self->threads--;
     pthread_cond_broadcast(&self->has_ended);
+    pthread_mutex_unlock(&self->lock);
+    if (has_earlier)
+        pthread_join(earlier, NULL);
 }
 
 static void *
@@ -85,7 +97,7 @@ work(void *data)
 {
     PfsScheduler *self = data;
     pfs_ask_for_long_time_slices();
-    PFS_LOCKED(&self->lock);
+    pthread_mutex_lock(&self->lock);
     for (bool expired = false;;) {
         GList *link = g_queue_pop_head_link(&self->ready);
         if (link != NULL) {
@@ -112,7 +124,7 @@ work_idly(void *job)
 {
     PfsScheduler *self = ((Job *)job)->scheduler;
     pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
-    PFS_LOCKED(&self->lock);
+    pthread_mutex_lock(&self->lock);
     run_job(self, job);
     end_thread(self);
     return NULL;
@@ -125,7 +137,6 @@ start_thread(PfsScheduler *self, const char *name, void *(*run)(void *), void *d
     pthread_t thread;
     if (own_urgency == PFS_IDLE || !pfs_thread_start(&thread, name, run, data))
         return false;
-    pthread_detach(thread);
     self->threads++;
     return true;
 }
@@ -343,6 +354,9 @@ pfs_scheduler_stop(PfsScheduler *self)
     pthread_cond_broadcast(&self->has_ready);
     while (self->unfinished > 0 || self->threads > 0)
         pthread_cond_wait(&self->has_ended, &self->lock);
+    if (self->has_ended_thread)
+        pthread_join(self->ended_thread, NULL);
+    self->has_ended_thread = false;
 }
 
 void

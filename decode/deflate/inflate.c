@@ -41,14 +41,8 @@ inflater_new(PfsDecoder *owner, PfsDeflateKind kind)
     return self;
 }
 
-PfsInflater *
-pfs_inflater_new(PfsDecoder *owner)
-{
-    return inflater_new(owner, PFS_DEFLATE);
-}
-
-void
-pfs_inflater_free(PfsInflater *self)
+static void
+inflater_free(PfsInflater *self)
 {
     g_clear_pointer(&self->ahead, pfs_ahead_free);
     g_free(self);
@@ -268,5 +262,5 @@ pfs_inflating_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *
 void
 pfs_inflating_clear(PfsDecoder *decoder)
 {
-    pfs_inflater_free(((PfsInflating *)decoder)->inflater);
+    inflater_free(((PfsInflating *)decoder)->inflater);
 }

@@ -9,10 +9,6 @@
 
 typedef struct PfsInflater PfsInflater;
 
-/* It reads from the owner's input and offers points to the owner's scan. */
-PfsInflater *pfs_inflater_new(PfsDecoder *owner);
-void pfs_inflater_free(PfsInflater *self);
-
 /* Lets it hand over what helpers have decoded through owner->pending, which saves a copy. It then adds those
  * bytes to owner->sum itself, which must be of this kind. Call it before the first step. */
 void pfs_inflater_lend_output(PfsInflater *self, const PfsChecksum *checksum);

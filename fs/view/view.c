@@ -174,12 +174,6 @@ pfs_view_set_client(PfsView *self, const PfsViewClient *client)
     self->client = *client;
 }
 
-PfsEntry
-pfs_view_root(PfsView *self)
-{
-    return self->root;
-}
-
 const char *
 pfs_view_top(PfsView *self)
 {

@@ -15,9 +15,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsView, pfs_view_free)
 /* Call it before any other thread uses the view. */
 void pfs_view_set_client(PfsView *self, const PfsViewClient *client);
 
-/* Borrowed. */
-PfsEntry pfs_view_root(PfsView *self);
-
 /* The absolute path of the source folder, or of the nearest folder that holds all named sources. */
 const char *pfs_view_top(PfsView *self);
 PfsFiles *pfs_view_files(PfsView *self);

@@ -10,7 +10,7 @@ import pytest
 
 from commands import (STATELESS, everything, paths, paused, renew, report, run_meddled, small_disk, steps_of,
                       visible_rows)
-from harness import LONG, PATIENCE, PROGRAM, needs_root
+from harness import LONG, PATIENCE, PROGRAM, SANITIZED, needs_root
 from inputs import gz, rows
 
 TREE = {"dt=1/p1.gz": gz(b"a1\na2\n"), "dt=1/.p1.gz.crc": b"crc", "dt=1/p2.gz": gz(b"b1\nb2"), "dt=1/_SUCCESS": b"",
@@ -22,14 +22,16 @@ def layout(root):
     return {name.split("-")[0] if "/merged-" in name else name for name in everything(root)}
 
 
-def each_step(plainfs):
-    """Yields the number of each step of a run, with the tree made afresh."""
+def each_step(plainfs, slow=SANITIZED):
+    """Yields the number of each step of a run, with the tree made afresh. A slow test is given only a sample, and the
+    steps around each exchange, unless the run is a long one."""
     renew(plainfs, TREE)
     steps = steps_of(plainfs, "compact", plainfs.source)
     assert steps.count("exchange") == 3 and layout(plainfs.source) == COMPACTED
     for step in range(1, len(steps) + 1):
-        renew(plainfs, TREE)
-        yield step
+        if LONG or not slow or step % 6 == 0 or "exchange" in steps[max(step - 2, 0):step]:
+            renew(plainfs, TREE)
+            yield step
 
 
 def after_exchange(plainfs, number=2):
@@ -87,7 +89,7 @@ def rearrange(folder, rows_before):
 
 
 def test_what_users_do_during_the_run_is_kept(plainfs):
-    for step in each_step(plainfs):
+    for step in each_step(plainfs, slow=True):
         expected = visible_rows(plainfs.source) + Counter([("dt=1", b"held")])
         folder = os.open(plainfs.source / "dt=1", os.O_RDONLY)
         with paused(plainfs, step, "compact", plainfs.source) as run:
@@ -115,7 +117,7 @@ def test_files_that_are_rotated_meanwhile_are_neither_lost_nor_doubled(plainfs):
 
 
 def test_a_reader_who_opened_the_folder_at_any_step_lists_every_row(plainfs):
-    for step in each_step(plainfs):
+    for step in each_step(plainfs, slow=True):
         with paused(plainfs, step, "compact", plainfs.source) as run:
             with os.scandir(plainfs.source / "dt=1") as entries:
                 run.send_signal(signal.SIGCONT)

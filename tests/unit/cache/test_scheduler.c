@@ -114,6 +114,34 @@ TEST(a_stop_releases_tasks_without_running_them)
     assert_false(pfs_scheduler_check(scheduler, NULL));
 }
 
+static pthread_key_t own_probe;
+
+static void
+release_slowly(void *probe)
+{
+    pause_briefly();
+    probe_release(probe);
+}
+
+static void
+leave_to_destructor(void *probe)
+{
+    pthread_setspecific(own_probe, probe);
+    ((Probe *)probe)->turn = 1;
+}
+
+TEST(a_stop_waits_for_the_destructors_of_its_threads)
+{
+    Probe worker = {0}, idle = {0};
+    pthread_key_create(&own_probe, release_slowly);
+    g_autoptr(PfsScheduler) scheduler = pfs_scheduler_new_started(1);
+    pfs_schedule(scheduler, PFS_LATER, (PfsTask){leave_to_destructor, NULL, &worker});
+    pfs_schedule(scheduler, PFS_IDLE, (PfsTask){leave_to_destructor, NULL, &idle});
+    WAIT_UNTIL(worker.turn > 0 && idle.turn > 0);
+    pfs_scheduler_stop(scheduler);
+    assert_true(worker.released && idle.released);
+}
+
 static void
 count_call(void *calls, unsigned number)
 {
@@ -156,6 +184,7 @@ main(void)
         cmocka_unit_test(a_blocked_task_gives_up_its_core),
         cmocka_unit_test(a_helper_comes_only_for_a_free_core),
         cmocka_unit_test(a_stop_releases_tasks_without_running_them),
+        cmocka_unit_test(a_stop_waits_for_the_destructors_of_its_threads),
         cmocka_unit_test(a_shared_loop_makes_each_call_once_with_or_without_workers),
         cmocka_unit_test(a_shared_loop_uses_every_free_core),
     };
