@@ -160,18 +160,24 @@ pfs_shedding_free(PfsShedding *self)
     g_free(self);
 }
 
-void
-pfs_shedding_hold(PfsShedding *self, fuse_ino_t folder, const PfsChild *child, fuse_ino_t id)
+static Held *
+held_new(PfsShedding *self, fuse_ino_t folder, const PfsChild *child, fuse_ino_t id)
 {
-    PfsCache *cache = self->session->cache;
-    if (!pfs_view_hold(child->entry))
-        return;
     Held *held = g_malloc(size_of(child->name));
     *held =
         (Held){.link.data = held, .id = id, .folder = folder, .is_folder = S_ISDIR(child->attr.stat.st_mode)};
     memcpy(held->name, child->name, strlen(child->name) + 1);
-    pfs_budget_charge(&cache->budget, PFS_USE_NODES, size_of(child->name));
-    queue_up(self, held);
+    pfs_budget_charge(&self->session->cache->budget, PFS_USE_NODES, size_of(child->name));
+    return held;
+}
+
+void
+pfs_shedding_hold(PfsShedding *self, fuse_ino_t folder, const PfsChild *child, fuse_ino_t id)
+{
+    PfsCache *cache = self->session->cache;
+    if (pfs_view_hold(child->entry))
+        queue_up(self, held_new(self, folder, child, id));
+    /* A node that was held already may have grown, by its index. */
     if (pfs_budget_excess(&cache->budget, PFS_USE_NODES) > 0 && begin_shedding(self))
         pfs_schedule(cache->scheduler, PFS_AT_ONCE, (PfsTask){shed, end_shedding, self});
 }

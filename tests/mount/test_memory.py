@@ -30,6 +30,15 @@ def test_the_kernel_is_made_to_drop_the_oldest_nodes(plainfs, body):
         assert first.read() == (mount / "first").read_bytes() == b"first"
 
 
+def test_nodes_that_outgrow_their_room_by_being_scanned_are_dropped(plainfs):
+    plainfs.write({f"{number}.gz": gz(b"row") for number in range(1500)})
+    mount = plainfs.mount("memory=2304K")
+    names = os.listdir(mount.point)
+    assert mount.count("nodes_shed") == 0
+    assert all((mount / name).stat().st_size == 3 for name in names)
+    wait_until(lambda: mount.count("nodes_shed") > 0, "nodes are dropped")
+
+
 def test_nothing_is_dropped_while_there_is_room(plainfs):
     plainfs.write({str(number): b"" for number in range(2000)})
     mount = plainfs.mount()
