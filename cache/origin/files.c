@@ -214,11 +214,11 @@ pfs_file_check_content(PfsFile *self, bool (*is_same)(void *data), void *data, G
 bool
 pfs_file_is_being_written(PfsFile *self)
 {
-    uint64_t generation;
-    PfsStamp expected = latest_stamp(self, &generation);
-    /* A lease belongs to a descriptor, and ends with it, so this one is not shared. */
-    g_auto(PfsFd) fd = gives(self, PFS_GIVES_LEASES) ? reopen(self, &expected, NULL) : -1;
-    return fd >= 0 && pfs_lease_take(fd) == PFS_LEASE_WRITTEN;
+    g_autoptr(PfsOpenFile) open = gives(self, PFS_GIVES_LEASES) ? borrow(self, NULL) : NULL;
+    PfsLease lease = open != NULL ? pfs_lease_take(pfs_open_file_fd(open)) : PFS_LEASE_MEANINGLESS;
+    if (lease == PFS_LEASE_TAKEN) /* the descriptor stays open, and a writer would wait for it */
+        fcntl(pfs_open_file_fd(open), F_SETLEASE, F_UNLCK);
+    return lease == PFS_LEASE_WRITTEN;
 }
 
 static bool
