@@ -17,6 +17,7 @@ DATA = rows(3_000_000)
 # A gzip claims only its last member's size, so these have to be estimated from how they begin.
 SHORTER = DATA[:200_000] + b"".join(os.urandom(30).hex().encode() + b"\n" for _ in range(30_000))
 LONGER = DATA[:600_000] + b"the same line\n" * 400_000
+pytestmark = pytest.mark.threads
 
 
 def members(data):
