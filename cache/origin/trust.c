@@ -52,6 +52,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards the tables */
 static GHashTable *gifts_by_device;
 /* The device number of a file system that was unmounted goes to the next one, so mounts count too. */
 static GHashTable *mounts_met;
+static _Atomic unsigned mounts_counted;
+
+/* Each file is asked about several times, so a thread remembers its last answers until another mount is met.
+ */
+static _Thread_local PfsKey last_mount;
+static _Thread_local struct {
+    uint64_t device;
+    unsigned gifts;
+    unsigned mounts_counted;
+} last_answer;
 
 static unsigned
 ask_gifts(int fd)
@@ -68,8 +78,13 @@ ask_gifts(int fd)
 static bool
 was_met(PfsKey mount)
 {
+    if (pfs_key_same(mount, last_mount))
+        return true;
     PFS_LOCKED(&lock);
-    return mounts_met != NULL && g_hash_table_contains(mounts_met, &mount);
+    bool met = mounts_met != NULL && g_hash_table_contains(mounts_met, &mount);
+    if (met)
+        last_mount = mount;
+    return met;
 }
 
 void
@@ -89,14 +104,20 @@ pfs_device_meet(uint64_t device, uint64_t mount_id, int folder, const char *name
     }
     g_hash_table_add(mounts_met, g_memdup2(&mount, sizeof mount));
     g_hash_table_insert(gifts_by_device, g_memdup2(&device, sizeof device), GUINT_TO_POINTER(gifts));
+    mounts_counted++;
 }
 
 bool
 pfs_device_gives(uint64_t device, PfsGift gift)
 {
-    PFS_LOCKED(&lock);
-    return gifts_by_device != NULL &&
-           (GPOINTER_TO_UINT(g_hash_table_lookup(gifts_by_device, &device)) & gift) == gift;
+    if (last_answer.device != device || last_answer.mounts_counted != mounts_counted) {
+        PFS_LOCKED(&lock);
+        last_answer.device = device;
+        last_answer.gifts =
+            gifts_by_device != NULL ? GPOINTER_TO_UINT(g_hash_table_lookup(gifts_by_device, &device)) : 0;
+        last_answer.mounts_counted = mounts_counted;
+    }
+    return (last_answer.gifts & gift) == gift;
 }
 
 PfsCore

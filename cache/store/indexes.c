@@ -130,8 +130,9 @@ hand_over(PfsEnvelope *envelope)
     return g_steal_pointer(&envelope->index);
 }
 
+/* Sets *doubted if there is an index that nothing vouches for. */
 static PfsIndex *
-find(const PfsIndexed *self, PfsStore *store, PfsSource *input)
+find(const PfsIndexed *self, PfsStore *store, PfsSource *input, bool *doubted)
 {
     PfsProvenance now = provenance_of(self);
     PfsStoreEntry entry = {0};
@@ -145,7 +146,8 @@ find(const PfsIndexed *self, PfsStore *store, PfsSource *input)
             continue;
         Evidence evidence = weigh(self, &now, &envelope, input);
         refuted = envelope.provenance.voucher;
-        if (evidence == EVIDENCE_NONE)
+        *doubted = evidence == EVIDENCE_NONE;
+        if (*doubted)
             continue;
         /* So that the stamp is enough next time. Failing to store that loses only time. */
         now.fingerprint = envelope.provenance.fingerprint;
@@ -210,19 +212,20 @@ migrate(const PfsIndexed *self, PfsStore *store)
 }
 
 PfsIndex *
-pfs_indexed_load(const PfsIndexed *self, PfsStore *store)
+pfs_indexed_load(const PfsIndexed *self, PfsStore *store, bool *may_follow)
 {
+    *may_follow = false;
     /* A clear index goes first, to be wiped out. The file may have had one under each of several roots. */
     PfsIndex *index = pfs_store_owns(store, self->key) ? migrate(self, store) : NULL;
     if (index == NULL)
-        index = find(self, store, NULL);
+        index = find(self, store, NULL, may_follow);
     return index != NULL ? index : migrate(self, store);
 }
 
 PfsIndex *
 pfs_indexed_follow(const PfsIndexed *self, PfsStore *store, PfsSource *input)
 {
-    return is_file(self) ? find(self, store, input) : NULL;
+    return is_file(self) ? find(self, store, input, &(bool){false}) : NULL;
 }
 
 PfsSource *

@@ -16,8 +16,9 @@ typedef struct {
 } PfsIndexed;
 
 /* NULL if the store has no index that can be trusted. This reads at most a little of the input, and nothing
- * of a file that is as it was when the index was stored. */
-PfsIndex *pfs_indexed_load(const PfsIndexed *self, PfsStore *store);
+ * of a file that is as it was when the index was stored. *may_follow says whether pfs_indexed_follow() could
+ * find one. */
+PfsIndex *pfs_indexed_load(const PfsIndexed *self, PfsStore *store, bool *may_follow);
 
 /* Call it when loading has failed, before a scan. It looks for the index of a file that has since been
  * renamed, copied or given a new ctime. If there is one, it reads all of `input` to compare the bytes.

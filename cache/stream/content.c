@@ -61,7 +61,7 @@ is_costly(const PfsStream *self, const PfsIndex *index, const PfsSpan *span)
 {
     uint64_t size = index->header.size;
     return index->format->slow || span->end - span->start > LONG_SPAN ||
-           (self->detours > size && size > self->cache->options.memory / 2);
+           (self->detours > MAX(size, self->delivered) && size > self->cache->options.memory / 2);
 }
 
 static bool
@@ -180,8 +180,6 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
             deliver(want, batch, size, offset);
         useful = keep_batch(self, keeping, want, batch, size, offset);
         pfs_cursors_advance(cache->cursors, cursor, offset + size);
-        if (want->buffer == NULL)
-            pfs_cursors_give_way(cache->cursors);
     }
     return true;
 }
@@ -257,6 +255,7 @@ pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length
         size_t rest = want.end - want.start;
         size_t count = pfs_chunks_get(self->cache->chunks, self->owner, want.buffer, rest, want.start);
         self->cache->counters.bytes_from_chunks += count;
+        self->delivered += count;
         if (count == 0 && self->spilled) {
             count = read_spilled(self, want.buffer, rest, want.start);
             self->cache->counters.bytes_from_spill += count;

@@ -1,7 +1,5 @@
 #include "cache/stream/cursors.h"
 
-#include <sched.h>
-
 #include "cache/work/scheduler.h"
 #include "decode/base/lock.h"
 
@@ -15,15 +13,12 @@
 #define MIN_IDLE 2
 #define CHEAP_LIFE (5 * G_TIME_SPAN_SECOND)
 #define COSTLY_LIFE (5 * G_TIME_SPAN_MINUTE)
-/* After a wait, nobody gives way for this long. */
-#define HURRY (50 * G_TIME_SPAN_MILLISECOND)
 
 /* Streams are spread over several conditions, so that progress in one wakes few threads. */
 #define CONDITIONS 16
 
 struct PfsCursors {
     PfsBudget *budget;
-    _Atomic gint64 last_wait;
     pthread_mutex_t lock; /* guards all; decoders are freed outside it, as that can destroy a stream */
     pthread_cond_t moved[CONDITIONS];
     GQueue all; /* most recently returned first */
@@ -73,7 +68,6 @@ pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request)
         if (cursor == NULL || !cursor->busy)
             break;
         pthread_cond_wait(&self->moved[request->owner % CONDITIONS], &self->lock);
-        self->last_wait = g_get_monotonic_time();
     }
     if (request->start - (cursor != NULL ? cursor->position : request->span_start) > request->max_detour)
         return NULL;
@@ -97,13 +91,6 @@ pfs_cursors_advance(PfsCursors *self, PfsCursor *cursor, uint64_t position)
         cursor->position = position;
     }
     pthread_cond_broadcast(&self->moved[cursor->owner % CONDITIONS]);
-}
-
-void
-pfs_cursors_give_way(PfsCursors *self)
-{
-    if (g_get_monotonic_time() - self->last_wait > HURRY)
-        sched_yield();
 }
 
 static void

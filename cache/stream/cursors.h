@@ -40,10 +40,6 @@ PfsCursor *pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request);
 /* Call it once the chunks before `position` are in the cache. */
 void pfs_cursors_advance(PfsCursors *self, PfsCursor *cursor, uint64_t position);
 
-/* For work that nobody needs yet: lets the reader and the threads that answer it have the CPU first, unless
- * readers have lately had to wait for cursors. */
-void pfs_cursors_give_way(PfsCursors *self);
-
 /* Frees the cursor unless it is `reusable`. */
 void pfs_cursors_return(PfsCursors *self, PfsCursor *cursor, bool reusable, uint64_t cost);
 

@@ -38,7 +38,9 @@ pfs_stream_load_index(PfsStream *stream)
     if (!may_be_stored(stream))
         return NULL;
     PfsIndexed indexed = indexed_of(stream);
-    PfsIndex *index = pfs_indexed_load(&indexed, cache->store);
+    bool may_follow;
+    PfsIndex *index = pfs_indexed_load(&indexed, cache->store, &may_follow);
+    stream->may_follow = may_follow;
     cache->counters.indexes_loaded += index != NULL;
     return index;
 }
@@ -175,9 +177,8 @@ pfs_scan_run(PfsScanRun *self, GError **error)
     pfs_source_init(&self->input, &input_ops, stream->recipe.input->size);
     self->is_scanning = true;
     PfsIndexed indexed = indexed_of(stream);
-    PfsIndex *followed = self->lost == NULL && may_be_stored(stream)
-                             ? pfs_indexed_follow(&indexed, store, &self->input)
-                             : NULL;
+    PfsIndex *followed =
+        self->lost == NULL && stream->may_follow ? pfs_indexed_follow(&indexed, store, &self->input) : NULL;
     stream->cache->counters.indexes_loaded += followed != NULL;
     if (followed != NULL)
         return followed;

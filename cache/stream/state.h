@@ -15,12 +15,13 @@ struct PfsStream {
     PfsIndex *_Atomic index;       /* NULL until scanned */
     PfsSmallStream *_Atomic small; /* or NULL */
     _Atomic uint64_t detours;      /* bytes decoded only to reach others */
-    _Atomic uint64_t delivered;    /* bytes decoded because they were wanted */
+    _Atomic uint64_t delivered;    /* bytes that were wanted, whether decoded for that or found in memory */
     _Atomic uint64_t filled;       /* see fill.h */
     _Atomic bool filling;
     _Atomic bool spilled;
     _Atomic bool secret; /* see PfsDecoder.secret */
     _Atomic bool stale;
+    _Atomic bool may_follow; /* see pfs_indexed_load() */
 
     /* Guarded by the cache's lock. */
     bool missed;      /* the store had no index when last asked */

@@ -19,7 +19,7 @@ static const struct {
     [PFS_USE_SMALL_STREAMS] = {"small_streams", 4, 0},
     [PFS_USE_DECODERS] = {"decoders", 8, 4},
     [PFS_USE_PIECES] = {"pieces", 8, 0},
-    [PFS_USE_NODES] = {"nodes", 8, 4},
+    [PFS_USE_NODES] = {"nodes", 10, 4},
     [PFS_USE_UNWRITTEN_INDEXES] = {"unwritten_indexes", 2, 1},
 };
 

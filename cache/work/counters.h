@@ -19,15 +19,16 @@
     X(bytes_from_small_streams)                                                                              \
     X(bytes_from_spill)                                                                                      \
     X(bytes_from_running_scans)                                                                              \
-    X(bytes_read_ahead)      /* given to the workers, within one stream */                                   \
-    X(bytes_filled)          /* decoded for a reader who jumps about */                                      \
-    X(bytes_pushed_by_scans) /* into the kernel's cache, under a provisional id */                           \
-    X(bytes_pushed_backward) /* for a reader who goes from the end to the start */                           \
-    X(files_pushed)          /* the next ones in a folder */                                                 \
-    X(parts_read_ahead)      /* of a merged file */                                                          \
-    X(parts_resumed)         /* a part had only grown, so its start was not read again */                    \
-    X(chunks_retired)        /* marked for reuse once their reader had passed */                             \
-    X(nodes_shed)            /* that the kernel was asked to drop */
+    X(bytes_read_ahead)         /* given to the workers, within one stream */                                \
+    X(bytes_filled)             /* decoded for a reader who jumps about */                                   \
+    X(bytes_pushed_by_scans)    /* into the kernel's cache, under a provisional id */                        \
+    X(bytes_pushed_backward)    /* for a reader who goes from the end to the start */                        \
+    X(files_pushed)             /* the next ones in a folder */                                              \
+    X(files_pushed_by_listings) /* tiny ones, while somebody was taking such files */                        \
+    X(parts_read_ahead)         /* of a merged file */                                                       \
+    X(parts_resumed)            /* a part had only grown, so its start was not read again */                 \
+    X(chunks_retired)           /* marked for reuse once their reader had passed */                          \
+    X(nodes_shed)               /* that the kernel was asked to drop */
 
 typedef struct {
 #define PFS_COUNTER_FIELD(name) _Atomic uint64_t name;

@@ -100,27 +100,28 @@ pfs_has_suffix(const char *name, size_t length, const char *suffix)
            g_ascii_strncasecmp(name + length - size, suffix, size) == 0;
 }
 
-/* The length of the listed suffix that ends the name, with its dot, or 0. */
-static size_t
-match(const char *const *suffixes, const char *name, size_t length)
+/* `extension` is what follows a name's last dot, and has `size` bytes. */
+static bool
+is_among(const char *const *suffixes, const char *extension, size_t size)
 {
     for (; suffixes != NULL && *suffixes != NULL; suffixes++) {
-        if (pfs_has_suffix(name, length, *suffixes) &&
-            (!g_ascii_isupper(**suffixes) || name[length - strlen(*suffixes)] == **suffixes))
-            return strlen(*suffixes) + 1;
+        bool begins_alike = **suffixes == *extension || **suffixes == (*extension | ('a' - 'A'));
+        if (begins_alike && g_ascii_strncasecmp(extension, *suffixes, size) == 0 && (*suffixes)[size] == '\0')
+            return true;
     }
-    return 0;
+    return false;
 }
 
 bool
 pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix)
 {
-    for (const PfsFormat *const *format = pfs_formats; *format != NULL; format++) {
-        size_t archive = match((*format)->archive_suffixes, name, length);
-        size_t file = match((*format)->file_suffixes, name, length);
-        size_t tar = file > 0 ? match(pfs_format_tar.archive_suffixes, name, length - file) : 0;
-        if (archive > 0 || file > 0) {
-            *suffix = (PfsSuffix){*format, archive + file + tar, archive > 0 || tar > 0};
+    const char *dot = memrchr(name, '.', length);
+    size_t size = dot != NULL ? length - (size_t)(dot - name) : 0;
+    for (const PfsFormat *const *format = pfs_formats; size > 1 && *format != NULL; format++) {
+        bool archive = is_among((*format)->archive_suffixes, dot + 1, size - 1);
+        if (archive || is_among((*format)->file_suffixes, dot + 1, size - 1)) {
+            size_t tar = !archive && pfs_has_suffix(name, length - size, "tar") ? strlen(".tar") : 0;
+            *suffix = (PfsSuffix){*format, size + tar, archive || tar > 0};
             return true;
         }
     }

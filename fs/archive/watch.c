@@ -75,7 +75,7 @@ forget_members(PfsPacked *archive)
     for (uint32_t id = 0; id < catalog->header.record_count && pfs_catalog_record(catalog, id, &record, NULL);
          id++) {
         if (record.type == PFS_MEMBER_FOLDER)
-            client->forget_listing(client->data, pfs_entry_id((PfsEntry){&archive->node, id}));
+            client->forget_contents(client->data, pfs_entry_id((PfsEntry){&archive->node, id}));
         if (id != 0 && pfs_catalog_name(catalog, record.name, name, NULL))
             client->forget_name(client->data, pfs_entry_id((PfsEntry){&archive->node, record.parent}), name);
     }

@@ -22,9 +22,9 @@ forget_name(void *fuse, uint64_t folder, const char *name)
 }
 
 static void
-forget_listing(void *fuse, uint64_t folder)
+forget_contents(void *fuse, uint64_t entry)
 {
-    fuse_lowlevel_notify_inval_inode(fuse, folder, 0, 0);
+    fuse_lowlevel_notify_inval_inode(fuse, entry, 0, 0);
 }
 
 static bool
@@ -68,7 +68,7 @@ keep_time(void *data)
         if (fuse_session_exited(session->fuse))
             self->on_exit(self->data);
         for (unsigned i = 0; i < due->len; i++)
-            forget_listing(session->fuse, g_array_index(due, fuse_ino_t, i));
+            forget_contents(session->fuse, g_array_index(due, fuse_ino_t, i));
         g_array_unref(due);
         pfs_view_tick(session->view);
     }
@@ -78,7 +78,7 @@ keep_time(void *data)
 PfsNotices *
 pfs_notices_new(PfsSession *session, void (*on_exit)(void *data), void *data)
 {
-    pfs_view_set_client(session->view, &(PfsViewClient){forget_name, forget_listing, push, session->fuse});
+    pfs_view_set_client(session->view, &(PfsViewClient){forget_name, forget_contents, push, session->fuse});
     PfsNotices *self = g_new(PfsNotices, 1);
     *self = (PfsNotices){.session = session,
                          .on_exit = on_exit,

@@ -8,11 +8,15 @@
 #include "fs/fuse/shedding.h"
 #include "fs/fuse/xattrs.h"
 #include "fs/predict/backward.h"
+#include "fs/predict/listed.h"
 #include "fs/predict/walk.h"
 
 /* Read-ahead requests that may be outstanding. Each takes a thread. Beyond this many, slow ones hold up all
  * others. */
 #define MAX_BACKGROUND 2048
+
+/* For a first guess at how many names a page of a listing will hold. */
+#define USUAL_NAME "part-00000.json"
 
 static void
 on_init(void *data, struct fuse_conn_info *connection)
@@ -170,6 +174,7 @@ typedef struct {
     char *buffer;
     size_t size, used;
     GArray *held; /* the ids that the kernel will hold if the answer reaches it */
+    bool follows_pushes;
 } Page;
 
 static void
@@ -180,6 +185,19 @@ add_to_page(Page *page, const char *name, const struct fuse_entry_param *entry, 
     page->used += size <= room ? size : 0;
 }
 
+static void
+add_child(PfsCall *call, PfsChild *child, Page *page)
+{
+    struct fuse_entry_param entry = prepare_entry(call->session, child);
+    if (!child->ready && (entry.ino = pfs_child_provisional_id(child)) != 0) /* its timeouts are 0 */
+        entry.attr = prepare_stat(call->session, child->entry, &child->attr);
+    add_to_page(page, child->name, &entry, child->cookie);
+    if (entry.ino != 0) {
+        pfs_shedding_hold(call->session->shedding, pfs_entry_id(call->entry), child, entry.ino);
+        g_array_append_val(page->held, entry.ino);
+    }
+}
+
 static bool
 fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
 {
@@ -188,32 +206,21 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
             .attr = {.st_ino = pfs_entry_dots_inode(call->entry, dots), .st_mode = S_IFDIR}};
         add_to_page(page, dots == 1 ? "." : "..", &entry, dots);
     }
-    uint32_t shared = 0;
-    for (uint32_t position = pfs_listing_position_after(listing, cookie); position < listing->count;
-         position++) {
-        g_auto(PfsChild) child = {0};
-        g_autoptr(GError) error = NULL;
-        bool found = pfs_listing_get(listing, position, &child, &error);
-        if (found && child.cheap && position >= shared && !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
-            shared = pfs_walk_settle_cheap(call->entry, listing, position);
-        if (!found && child.name[0] == '\0')
-            return page->used > 0 || pfs_pass_on(&call->error, &error);
-        if (!found && error->code == ENOENT)
+    g_autoptr(PfsPage) children = pfs_page_begin(call->session->listed, call->entry, listing,
+                                                 pfs_listing_position_after(listing, cookie));
+    page->follows_pushes = pfs_page_has_pushed(children);
+    size_t size = fuse_add_direntry_plus(NULL, NULL, 0, USUAL_NAME, NULL, 0);
+    for (PfsListedChild *next; (next = pfs_page_peek(children, (page->size - page->used) / size)) != NULL;
+         pfs_page_advance(children)) {
+        PfsChild *child = &next->child;
+        if (next->error != NULL && child->name[0] == '\0')
+            return page->used > 0 || pfs_pass_on(&call->error, &next->error);
+        if (next->error != NULL && next->error->code == ENOENT)
             continue;
-        if (found &&
-            !pfs_lazy_stand_in(&child)) /* one that stays unready is looked up, which reports the fault */
-            pfs_ignore(pfs_child_settle(&child, child.cheap ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL));
-        if (fuse_add_direntry_plus(NULL, NULL, 0, child.name, NULL, 0) > page->size - page->used)
+        if ((size = fuse_add_direntry_plus(NULL, NULL, 0, child->name, NULL, 0)) > page->size - page->used)
             break;
-        child.lasting &= listing->lasting; /* the listing may be that of a folder with another id */
-        struct fuse_entry_param entry = prepare_entry(call->session, &child);
-        if (!child.ready && (entry.ino = pfs_child_provisional_id(&child)) != 0) /* its timeouts are 0 */
-            entry.attr = prepare_stat(call->session, child.entry, &child.attr);
-        add_to_page(page, child.name, &entry, child.cookie);
-        if (entry.ino != 0) {
-            pfs_shedding_hold(call->session->shedding, pfs_entry_id(call->entry), &child, entry.ino);
-            g_array_append_val(page->held, entry.ino);
-        }
+        child->lasting &= listing->lasting; /* the listing may be that of a folder with another id */
+        add_child(call, child, page);
     }
     return true;
 }
@@ -229,13 +236,13 @@ on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
             : NULL;
     g_autofree char *buffer = g_malloc(size);
     g_autoptr(GArray) held = g_array_new(false, false, sizeof(fuse_ino_t));
-    Page page = {buffer, size, 0, held};
+    Page page = {.buffer = buffer, .size = size, .held = held};
     if (listing == NULL || !fill_page(&call, listing, cookie, &page))
         return;
     if (!listing->lasting)
         pfs_notices_expire_listing(call.session->notices, id);
     if (pfs_call_claim(&call) != NULL && fuse_reply_buf(request, buffer, page.used) == 0) {
-        if (page.used == 0)
+        if (page.used == 0 && !page.follows_pushes)
             pfs_walk_note_listed(call.entry, listing);
         return;
     }

@@ -4,6 +4,7 @@
 #include <fuse_lowlevel.h>
 
 #include "fs/fuse/mount_options.h"
+#include "fs/predict/listed.h"
 #include "fs/view/survey.h"
 #include "fs/view/view.h"
 
@@ -23,6 +24,7 @@ typedef struct PfsSession {
     struct fuse_session *fuse;
     PfsCalls *calls;
     PfsHandles *handles;
+    PfsListed *listed;
     PfsNotices *notices;
     PfsShedding *shedding;
     PfsSurvey *prescan;  /* or NULL */

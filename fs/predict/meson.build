@@ -1,4 +1,5 @@
 predict_sources = files(
   'backward.c',
+  'listed.c',
   'walk.c',
 )

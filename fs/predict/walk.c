@@ -10,8 +10,6 @@
 #define EVIDENT 2
 #define MAX_STREAK 8
 #define MAX_WINDOW 64
-/* About a page of a listing, and well under PFS_RECENT_NODES. */
-#define CHEAP_BATCH 192
 /* How far ahead to work, judging the coming files by the recent ones. */
 #define WINDOW_BYTES ((uint64_t)4 << 20)
 /* Where each file costs a request, a walk looks this much further, to have more of them in flight. */
@@ -29,6 +27,8 @@
 #define STRAYS 64
 #define STRAY_STEP 32
 #define SMALL_FILE ((uint64_t)32 << 10)
+/* A plain file that has changed within this time is not pushed, as it may well change again. */
+#define AT_REST (2 * G_TIME_SPAN_SECOND)
 #define PUSH_LIMIT ((size_t)1 << 20)
 /* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
 #define WHOLE_FILE_READ ((size_t)64 << 10)
@@ -185,7 +185,10 @@ static bool
 child_in(PfsListing *listing, const Stretch *stretch, uint32_t index, PfsChild *child)
 {
     int64_t position = stretch->first + (int64_t)index * stretch->direction;
-    return position < listing->count && pfs_listing_get(listing, position, child, NULL);
+    if (position >= listing->count || !pfs_listing_get(listing, position, child, NULL))
+        return false;
+    pfs_child_pass_over(child);
+    return true;
 }
 
 static void
@@ -220,35 +223,39 @@ typedef struct {
     const Stretch *stretch;
 } Share;
 
+/* Whether the file is a plain one that has been as it is for a while. */
+static bool
+is_plain_and_at_rest(const PfsChild *child)
+{
+    const PfsStamp *stamp = &child->entry.node->origin->stamp;
+    return child->entry.node->ops->shows_origin && pfs_same_time(child->attr.stat.st_ctim, stamp->ctime) &&
+           pfs_stamp_age(stamp) > AT_REST && pfs_device_gives(stamp->device, PFS_GIVES_LOCAL);
+}
+
 static void
 push_child(void *data, unsigned index)
 {
     const Stretch *stretch = ((Share *)data)->stretch;
     PfsListing *listing = ((Share *)data)->listing;
-    const PfsViewClient *client = &stretch->folder.node->view->client;
-    /* A plain file could change between our read and the push, and then stay stale. */
     g_auto(PfsChild) child = {0};
     int64_t position = stretch->first + (int64_t)index * stretch->direction;
     if (!child_in(listing, stretch, index, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL) ||
-        !S_ISREG(child.attr.stat.st_mode) || !child.attr.lasting || is_overtaken(stretch, position))
+        !S_ISREG(child.attr.stat.st_mode) || !(child.attr.lasting || is_plain_and_at_rest(&child)) ||
+        is_overtaken(stretch, position))
         return;
     PfsNode *node = child.entry.node;
     if (node->foreseen) /* its scan has just put it in a cache */
         return;
-    bool wanted = client->push != NULL && pfs_node_is_held(node);
-    if (!wanted)
+    bool wanted = node->view->client.push != NULL && pfs_node_is_held(node);
+    if (!wanted && child.attr.lasting)
         pfs_node_keep(node);
     bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
                   position + stretch->marker < listing->count;
     size_t size = MIN(stretch->push_limit, (size_t)child.attr.stat.st_size);
-    if (!wanted || marker) {
+    if (wanted && !marker)
+        node->view->cache->counters.files_pushed += pfs_entry_push(child.entry, size);
+    else
         pfs_entry_prefetch(child.entry, size);
-        return;
-    }
-    g_autofree void *buffer = g_malloc(size);
-    if (size > 0 && pfs_entry_read(child.entry, buffer, size, 0, &size, NULL))
-        node->view->cache->counters.files_pushed +=
-            client->push(client->data, pfs_entry_id(child.entry), buffer, size, 0);
 }
 
 static void
@@ -281,25 +288,35 @@ scan_later(Stretch stretch)
     }
 }
 
-static void
-settle_if_cheap(void *data, unsigned index)
+static bool
+takes_small_files(const Tracker *tracker, gint64 now)
 {
-    const Share *share = data;
-    g_auto(PfsChild) child = {0};
-    if (child_in(share->listing, share->stretch, index, &child) && child.cheap && !child.ready) {
-        pfs_node_keep(child.entry.node);
-        pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL)); /* its reader meets the fault */
-    }
+    return tracker->momentum > EVIDENT && now - tracker->time < TRUST_LIFE &&
+           tracker->typical_size <= SMALL_FILE;
 }
 
-uint32_t
-pfs_walk_settle_cheap(PfsEntry folder, PfsListing *listing, uint32_t first)
+bool
+pfs_walk_takes_small_files(PfsView *view)
 {
-    Stretch stretch = {.first = first, .count = MIN(listing->count - first, CHEAP_BATCH), .direction = 1};
-    if (stretch.count >= NEAR)
-        pfs_share(folder.node->view->cache->scheduler, stretch.count, settle_if_cheap,
-                  &(Share){listing, &stretch});
-    return first + stretch.count;
+    gint64 now = g_get_monotonic_time();
+    PFS_LOCKED(&view->walks->lock);
+    return takes_small_files(&view->walks->lookups, now) || takes_small_files(&view->walks->reads, now);
+}
+
+void
+pfs_walk_note_pushed(PfsEntry folder, uint32_t end)
+{
+    PfsWalks *walks = folder.node->view->walks;
+    uint64_t id = pfs_entry_id(folder);
+    PFS_LOCKED(&walks->lock);
+    Walk *walk = find_walk(&walks->reads, id);
+    int64_t position = walk->folder == id ? walk->position : -1;
+    *walk = (Walk){.folder = id,
+                   .position = position,
+                   .frontier = end,
+                   .direction = 1,
+                   .streak = MAX_STREAK,
+                   .time = g_get_monotonic_time()};
 }
 
 void
@@ -340,8 +357,7 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
     PfsWalks *walks = view->walks;
     Stretch stretch = {0};
     int64_t position;
-    g_autoptr(PfsListing) listing =
-        file.node->ops->shows_origin ? NULL : locate(file, &stretch.folder, &position);
+    g_autoptr(PfsListing) listing = locate(file, &stretch.folder, &position);
     if (listing == NULL)
         return;
     {
@@ -354,7 +370,8 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
         walks->last_read = g_get_monotonic_time();
         walks->on_trust = 0;
         advance(&walks->reads, position, listing->count, count, 2, &stretch);
-        push_for_strays(&walks->reads, listing->count, &stretch);
+        if (file.member == 0) /* the inode numbers of members are in their folder's order */
+            push_for_strays(&walks->reads, listing->count, &stretch);
     }
     if (stretch.count > 0)
         push_from(listing, &stretch);

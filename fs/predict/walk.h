@@ -9,9 +9,11 @@ typedef struct PfsWalks PfsWalks;
 PfsWalks *pfs_walks_new(uint64_t memory);
 void pfs_walks_free(PfsWalks *self);
 
-/* Settles the cheap children from `first` on, on as many threads as are free, for a listing that is about to
- * show them. Returns the position after the last. */
-uint32_t pfs_walk_settle_cheap(PfsEntry folder, PfsListing *listing, uint32_t first);
+/* Whether somebody is taking small files one after another at this moment. */
+bool pfs_walk_takes_small_files(PfsView *view);
+
+/* Notes that the children of a folder before position `end` need no read-ahead. */
+void pfs_walk_note_pushed(PfsEntry folder, uint32_t end);
 
 /* Notes a lookup that needs a scan, or needed none only because of an earlier note. */
 void pfs_walk_note_lookup(PfsEntry file);

@@ -53,6 +53,15 @@ pfs_child_clear(PfsChild *self)
     pfs_entry_clear(&self->entry);
 }
 
+void
+pfs_child_pass_over(const PfsChild *self)
+{
+    const PfsViewClient *client =
+        self->ready && self->attr.rewritten ? &self->entry.node->view->client : NULL;
+    if (client != NULL && client->forget_contents != NULL)
+        client->forget_contents(client->data, pfs_entry_id(self->entry));
+}
+
 bool
 pfs_child_settle(PfsChild *self, PfsEffort effort, GError **error)
 {
@@ -164,6 +173,20 @@ pfs_entry_prefetch(PfsEntry self, uint64_t length)
 {
     if (self.node->ops->prefetch != NULL)
         self.node->ops->prefetch(self.node, self.member, length);
+}
+
+bool
+pfs_entry_push(PfsEntry self, size_t length)
+{
+    const PfsViewClient *client = &self.node->view->client;
+    g_autofree void *buffer = g_malloc(length);
+    if (length == 0 || !pfs_entry_read(self, buffer, length, 0, &length, NULL))
+        return false;
+    bool pushed = client->push(client->data, pfs_entry_id(self), buffer, length, 0);
+    /* The client may have heard of a change between our read and the push, and would then keep old bytes. */
+    if (self.node->ops->shows_origin && !pfs_file_check(self.node->origin, NULL))
+        client->forget_contents(client->data, pfs_entry_id(self));
+    return pushed;
 }
 
 bool

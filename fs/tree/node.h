@@ -150,8 +150,15 @@ void pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t 
 /* Makes the child ready. Calls that follow a folder's order set off scans of what comes next. */
 PFS_CHECKED bool pfs_child_await(PfsChild *self, GError **error);
 
+/* For a child that the client is not going to see. Only the first look at a file tells that it was rewritten.
+ */
+void pfs_child_pass_over(const PfsChild *self);
+
 /* Decodes the first bytes of a ready file into the cache, if they are not there. */
 void pfs_entry_prefetch(PfsEntry self, uint64_t length);
+
+/* Offers the first bytes of a ready file to the client, and returns whether that took them. */
+bool pfs_entry_push(PfsEntry self, size_t length);
 
 /* Gives the child its entry, and the caller's reference to the node. */
 void pfs_child_set_node(PfsChild *self, PfsNode *node, PfsEntry folder);

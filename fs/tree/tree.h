@@ -66,7 +66,7 @@ typedef struct {
 struct PfsListing {
     const PfsListingOps *ops;
     uint32_t count;
-    bool lasting; /* it holds until PfsViewClient.forget_listing says otherwise */
+    bool lasting; /* it holds until PfsViewClient.forget_contents says otherwise */
 };
 
 void pfs_listing_free(PfsListing *self);
@@ -128,7 +128,7 @@ GBytes *pfs_entry_acl(PfsEntry self, GError **error);
 /* What a client that caches the view must be told, by entry id. All may be NULL. */
 typedef struct {
     void (*forget_name)(void *data, uint64_t folder, const char *name);
-    void (*forget_listing)(void *data, uint64_t folder);
+    void (*forget_contents)(void *data, uint64_t entry); /* a folder's listing, or a file's bytes */
     /* Offers bytes of a file that is about to be read. False if the client does not know the id. */
     bool (*push)(void *data, uint64_t file, const void *bytes, size_t size, uint64_t offset);
     void *data;

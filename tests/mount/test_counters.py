@@ -3,7 +3,9 @@ import bz2
 import os
 import random
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -143,6 +145,37 @@ def test_reads_in_a_folders_order_have_the_next_files_pushed(plainfs):
         assert (mount / "t" / name).read_bytes() == PARTS[name]
     wait_until(lambda: mount.count("files_pushed") > 0, "files are pushed")
     assert mount.snapshot() == {f"t/{name}": data for name, data in PARTS.items()}
+
+
+def test_the_next_plain_files_are_pushed_and_still_show_a_rewrite(plainfs):
+    plainfs.write(PARTS)
+    time.sleep(2.1)  # newer files are left alone
+    mount = plainfs.mount()
+    for name in os.listdir(mount.point)[:10]:
+        assert (mount / name).read_bytes() == PARTS[name]
+    wait_until(lambda: mount.count("files_pushed") > 0, "files are pushed")
+    for name in PARTS:
+        before = (plainfs.source / name).stat()
+        (plainfs.source / name).write_bytes(PARTS[name].upper())
+        os.utime(plainfs.source / name, ns=(before.st_atime_ns, before.st_mtime_ns))
+    wait_until(lambda: mount.snapshot() == {name: data.upper() for name, data in PARTS.items()}, "the rewrites show", 5)
+
+
+def test_a_listing_scans_and_pushes_tiny_files_only_while_somebody_takes_such_files(plainfs):
+    files = {f"{folder}/{number:04}": b"row %d of %s\n" % (number, folder.encode())
+             for folder in ("listed", "read") for number in range(3000)}
+    plainfs.write({f"{name}.gz": gz(data) for name, data in files.items()})
+    mount = plainfs.mount()
+    assert len(os.listdir(mount / "listed")) == 3000 and mount.count("scans") == 0
+    for entry in os.scandir(mount / "read"):
+        assert Path(entry.path).read_bytes() == files[f"read/{entry.name}"]
+    assert mount.count("files_pushed_by_listings") > 0
+
+
+def test_a_reader_whose_detours_all_prove_useful_has_nothing_written_to_disk(plainfs):
+    mount = indexed(plainfs, {"a.gz": gz(TEXT * 4, 1)}, "memory=32M")
+    assert shell("tac a | tac", mount.point) == TEXT * 4
+    assert (mount.count("bytes_filled"), mount.count("bytes_from_spill")) == (0, 0)
 
 
 def test_workers_decode_the_next_parts_of_a_merged_file(plainfs):

@@ -1,0 +1,40 @@
+/* Prepares the children for the pages of a listing, on as many cores as are free.
+ *
+ * Each file that a listing gives unscanned costs a lookup later, which takes longer than scanning a tiny
+ * file. So while somebody is taking small files, the listing scans the tiny ones, and pushes them to the
+ * client. That also slows the listing to its reader's pace, so that the names have not expired when the
+ * reader gets to them. */
+#pragma once
+#include "fs/tree/tree.h"
+
+/* The tiny files of the pages that were sent last. Safe from any thread. */
+typedef struct PfsListed PfsListed;
+
+PfsListed *pfs_listed_new(void);
+void pfs_listed_free(PfsListed *self);
+
+typedef struct {
+    PfsChild child; /* as ready as it can be made without a wait */
+    GError *error;  /* of pfs_listing_get() */
+    bool is_wanted; /* its bytes are to be pushed */
+} PfsListedChild;
+
+/* One page in the making. */
+typedef struct PfsPage PfsPage;
+
+/* The client has taken in the folder's previous page by now, so this first pushes that page's files. */
+PfsPage *pfs_page_begin(PfsListed *listed, PfsEntry folder, PfsListing *listing, uint32_t first);
+
+/* The next child, borrowed until the next call, or NULL after the last. `expected` guesses how many more the
+ * page will take. */
+PfsListedChild *pfs_page_peek(PfsPage *self, unsigned expected);
+
+/* Moves on from that child, which is now in the page unless it had an error. */
+void pfs_page_advance(PfsPage *self);
+
+/* Whether files of the previous page were pushed. */
+bool pfs_page_has_pushed(const PfsPage *self);
+
+/* Call it before answering. */
+void pfs_page_end(PfsPage *self);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsPage, pfs_page_end)
