@@ -7,6 +7,9 @@
 #define TOTAL 12
 #define LEAST_CHUNKS 1
 
+/* About what the program and its libraries take. A share above `memory=` leaves room for that. */
+#define PROGRAM ((uint64_t)8 << 20)
+
 /* The chunk cache shrinks in steps of at least this. */
 #define SHRINK_STEP ((uint64_t)1 << 20)
 
@@ -37,7 +40,10 @@ allowance(PfsBudget *self, PfsUse use)
     for (PfsUse other = PFS_USE_CHUNKS + 1; other < PFS_USES; other++)
         others += other != use ? self->used[other] : 0;
     uint64_t rest = TOTAL * eighth - MIN(others, TOTAL * eighth);
-    return CLAMP(rest, uses[use].least * eighth, uses[use].most * eighth);
+    uint64_t most = uses[use].most * eighth;
+    if (most > self->memory)
+        most -= MIN(most - self->memory, PROGRAM);
+    return CLAMP(rest, uses[use].least * eighth, most);
 }
 
 uint64_t

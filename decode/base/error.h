@@ -35,9 +35,3 @@ pfs_pass_on(GError **error, GError **cause)
     g_propagate_error(error, g_steal_pointer(cause));
     return false;
 }
-#define OFF(name)                                                                                            \
-    ({                                                                                                       \
-        static _Atomic int o_;                                                                               \
-        if (!o_)                                                                                             \
-            o_ = getenv("OFF") && strstr(getenv("OFF"), name) ? 2 : 1;                                       \
-        o_ == 2;\
