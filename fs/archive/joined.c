@@ -4,6 +4,12 @@
 #include "fs/tree/links.h"
 #include "fs/tree/plain.h"
 
+static bool
+is_checked_above(void *joined)
+{
+    return ((PfsJoined *)joined)->has_checksums;
+}
+
 /* The layers above watch one source file, so each piece has to vouch for what is read from it. */
 static bool
 joined_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
@@ -19,7 +25,7 @@ joined_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GEr
         pfs_stamp_wait_until_settled(&file->stamp);
         if (!pfs_source_read(&file->source, (char *)buffer + done, count, offset + done - starts[number],
                              error) ||
-            !pfs_file_check(file, error))
+            !pfs_file_check_content(file, is_checked_above, self, error))
             return false;
     }
     return true;

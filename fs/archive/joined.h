@@ -2,7 +2,7 @@
 #pragma once
 #include "fs/tree/piece_sets.h"
 
-/* Constant once it is made. */
+/* Constant once it is made, but for the last field. */
 typedef struct {
     PfsSource source;      /* a read fails with ESTALE once the piece that it touches has changed */
     GPtrArray *files;      /* of PfsFile; there is at least one */
@@ -12,6 +12,8 @@ typedef struct {
     GBytes *layout;        /* a PfsPieces */
     char *missing;         /* the name of a piece that is known to be missing, or NULL */
     char *next_path;       /* where a further piece would lie */
+    /* Set once an index vouches for what is read. A piece may then get a new ctime, as from chmod. */
+    _Atomic bool has_checksums;
 } PfsJoined;
 
 /* Examines each piece of a set in the source folder at `path`. */

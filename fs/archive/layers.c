@@ -178,6 +178,8 @@ pfs_layers_start_as(PfsLayers *self, PfsNode *node, const char *name, const PfsS
 void
 pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index)
 {
+    if (self->joined != NULL && self->bytes == &self->joined->source)
+        self->joined->has_checksums = !pfs_index_is_direct(index) || index->format == &pfs_format_zip;
     pfs_source_unref(self->bytes);
     self->bytes = pfs_source_ref(pfs_stream_content(self->layer));
     self->key =

@@ -1,5 +1,6 @@
-/* Peels an entry: stacks one decoder on another, as its encoding, suffixes and content ask, within the
- * limits, until a file or an archive remains. */
+/* Works out the layers of compression in one file. `x.gz.xz` has two, and so has a member `x.gz` that a zip
+ * has deflated. Each layer is a stream that reads the one below. Layers are added, as the suffixes and the
+ * content ask and the limits allow, until a plain file or an archive remains. */
 #pragma once
 #include "fs/archive/joined.h"
 

@@ -1,5 +1,6 @@
-/* An entry that takes work to show: one version of a source file to decode, or a member that is encoded,
- * nested, sparse or rejected. Once settled it is a file, or the root of an archive. */
+/* The node of a file that must be scanned before it can be shown. That is one version of a compressed file or
+ * archive in the source, or a member that is compressed, sparse or damaged. To *settle* the node is to get
+ * the index of each of its layers. It is then a file, or the top folder of an archive. */
 #pragma once
 #include "fs/archive/catalog.h"
 #include "fs/archive/layers.h"

@@ -1,4 +1,5 @@
-/* A folder's children at one moment, kept as the input of something that is derived from them all. */
+/* A folder's children at one moment. `flat` and `merge` work from all of a folder's children, and compare
+ * snapshots to learn whether they must do that again. */
 #pragma once
 #include "fs/tree/name_table.h"
 #include "fs/tree/node.h"

@@ -203,3 +203,13 @@ def test_no_cut_or_flipped_bit_in_a_volume_gives_wrong_bytes(plainfs, style):
         shown = snapshot(mount / str(number))
         sound = {path: body for path, body in shown.items() if isinstance(body, bytes)}
         assert shown == below("t", files) or (len(sound) < len(shown) and sound.items() <= below("t", files).items())
+
+
+@pytest.mark.parametrize("name, pack", [("t.tar.gz", tgz), ("t.zip", zipped)])
+def test_an_open_member_outlasts_a_new_ctime_of_its_pieces(plainfs, name, pack):
+    data = rows(600_000)
+    whole = pack({"m": data})
+    plainfs.write({f"{name}.001": whole[:100_000], f"{name}.002": whole[100_000:]})
+    with open(plainfs.mount("memory=128K,spill=0") / "t/m", "rb") as file:
+        shell("chmod 600 *", plainfs.source)
+        assert file.read() == data
