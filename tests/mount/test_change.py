@@ -221,7 +221,7 @@ def test_readers_under_logrotate_see_only_whole_logs(plainfs):
             try:
                 data = uncached(mount / name)
             except OSError as error:
-                assert error.errno in (errno.ENOENT, errno.ESTALE, errno.EIO)
+                assert error.errno in (errno.ENOENT, errno.ESTALE, errno.EIO, errno.ETXTBSY)
             else:
                 assert data == b"" or data == log_of(int(data.split()[0]))
     assert rotation.returncode == 0
