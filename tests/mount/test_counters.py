@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import shell, uncached, wait_until
-from inputs import gz, rows, tgz
+from inputs import gz, rows, tar, tgz
 
 pytestmark = pytest.mark.threads
 MIB = 1 << 20
@@ -173,8 +173,10 @@ def test_a_listing_scans_and_pushes_tiny_files_only_while_somebody_takes_such_fi
 
 
 def test_a_reader_whose_detours_all_prove_useful_has_nothing_written_to_disk(plainfs):
-    mount = indexed(plainfs, {"a.gz": gz(TEXT * 4, 1)}, "memory=32M")
-    assert shell("tac a | tac", mount.point) == TEXT * 4
+    members = {f"{number:04}/x": TEXT[number % 100 * 64_000:][:64_000] for number in range(600)}
+    mount = indexed(plainfs, {"t.tgz": gz(tar(members.items()), 1)}, "memory=32M")
+    for name in reversed(members):
+        assert (mount / "t" / name).read_bytes() == members[name]
     assert (mount.count("bytes_filled"), mount.count("bytes_from_spill")) == (0, 0)
 
 
