@@ -25,7 +25,7 @@ pfs_glance_guess_size(uint64_t packed_size)
 static const PfsFormat *
 find_format(PfsSource *input, const PfsFormat *named)
 {
-    bool is_guessed = named == &pfs_format_any || named == &pfs_format_by_content;
+    bool is_guessed = pfs_format_is_guessed(named);
     uint8_t head[PFS_HEAD_SIZE];
     size_t size = MIN(sizeof head, input->size);
     if ((pfs_format_is_internal(named) && !is_guessed) || !pfs_source_read(input, head, size, 0, NULL))
@@ -64,7 +64,7 @@ pfs_glance_read(const PfsDecoderSetup *setup, const PfsFormat *format, uint8_t *
 PfsEstimate
 pfs_glance_estimate(const PfsDecoderSetup *setup, const PfsFormat *format, bool wants_archive, bool may_read)
 {
-    bool is_guessed = format == &pfs_format_any || format == &pfs_format_by_content;
+    bool is_guessed = pfs_format_is_guessed(format);
     bool is_member = format == &pfs_format_zip_member;
     PfsEstimate estimate = {pfs_glance_guess_size(setup->input->size), wants_archive};
     if (!is_guessed && !is_member && (wants_archive || !may_read))

@@ -10,6 +10,12 @@ extern const PfsFormat pfs_format_any;
 /* For `by_content`: a file that proves not to be packed shows as it is stored, and is sound. */
 extern const PfsFormat pfs_format_by_content;
 
+static inline bool
+pfs_format_is_guessed(const PfsFormat *self)
+{
+    return self == &pfs_format_any || self == &pfs_format_by_content;
+}
+
 /* The codec whose stream these bytes begin, or tar, or else NULL. Other archives are left out, as documents
  * and programs are often zips. *certain is false if other files may begin so by chance. */
 const PfsFormat *pfs_guess_format(const uint8_t *head, size_t size, bool *certain);

@@ -77,12 +77,6 @@ is_container(const PfsFormat *format)
     return format->open == NULL || format->holds_members;
 }
 
-static bool
-names_no_format(const PfsScan *request)
-{
-    return request->format == &pfs_format_any || request->format == &pfs_format_by_content;
-}
-
 /* The set whose last piece may be missing, or NULL. */
 static const PfsPieces *
 open_ended_set(const Scan *self)
@@ -267,7 +261,7 @@ scan_stream(Scan *self, GError **error)
 
     const uint8_t *head;
     size_t size = pfs_feed_peek(feed, 0, &head);
-    if (names_no_format(self->request) &&
+    if (pfs_format_is_guessed(self->request->format) &&
         (self->header.content = guess_content(self, head, size)) != PFS_CONTENT_ARCHIVE)
         return pfs_feed_finish(feed, error);
     const PfsFormat *inner = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
@@ -286,7 +280,7 @@ pfs_scan(const PfsScan *scan, GError **error)
     g_autoptr(PfsPoints) points = pfs_points_new(scan->setup.input->size);
     g_autoptr(GByteArray) checksums = g_byte_array_new();
     Scan self = {.request = scan,
-                 .format = names_no_format(scan) ? &pfs_format_tar : scan->format,
+                 .format = pfs_format_is_guessed(scan->format) ? &pfs_format_tar : scan->format,
                  .setup = scan->setup,
                  .checksums = checksums,
                  .recognised = scan->is_resumed};

@@ -142,8 +142,7 @@ add_next(PfsLayers *self, PfsNode *node, const char *name, bool wrapped)
         self->levels++;
         self->stem = suffix.archive ? 0 : self->stem - suffix.length;
         self->by_content = false;
-        bool guessed = suffix.format == &pfs_format_any || suffix.format == &pfs_format_by_content;
-        self->unwrapper = guessed ? suffix.format : &pfs_format_tar;
+        self->unwrapper = pfs_format_is_guessed(suffix.format) ? suffix.format : &pfs_format_tar;
         bool reads_pieces = self->joined != NULL && self->bytes == &self->joined->source;
         add_layer(self, node, name, suffix.format, reads_pieces ? self->joined->layout : NULL,
                   suffix.archive);

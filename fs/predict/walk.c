@@ -277,12 +277,11 @@ stretch_free(void *stretch)
 static void
 scan_later(Stretch stretch)
 {
-    while (stretch.count > 0) {
+    for (uint32_t i = 0; i < stretch.count; i++) {
         Stretch *job = g_memdup2(&stretch, sizeof stretch);
         job->folder = pfs_entry_copy(stretch.folder);
+        job->first += (int64_t)i * stretch.direction;
         job->count = 1;
-        stretch.first += (int64_t)job->count * stretch.direction;
-        stretch.count -= job->count;
         pfs_schedule(stretch.folder.node->view->cache->scheduler, PFS_LATER,
                      (PfsTask){scan_stretch, stretch_free, job});
     }
