@@ -1,11 +1,12 @@
-/* One file of a source tree, read through a bounded pool of descriptors. */
+/* Reads one source file, and notices when it has been changed, renamed or replaced. It borrows a descriptor
+ * from a pool (open_files.h) for each use, so a mount can know more files than it may keep open. */
 #pragma once
 #include <pthread.h>
 
 #include "cache/origin/paths.h"
 #include "decode/base/source.h"
 
-/* One file. As a source it has the stamp's size, and fails with ESTALE if the file is gone or shorter. */
+/* As a PfsSource it has the stamp's size, and a read fails with ESTALE if the file is gone or shorter. */
 typedef struct {
     PfsSource source;
     PfsStamp stamp;

@@ -1,7 +1,7 @@
-/* Makes the reads of one descriptor reach a server in order. Decoders look at a file's end first, and several
- * threads read at places a little apart, while rclone and its like send a new request for each jump. So a
- * short jump forward is bridged by reading what lies between, which the kernel then has for whoever comes to
- * want it. Safe from any thread. */
+/* Makes the reads of one descriptor reach a remote file system in order. Decoders look at a file's end first,
+ * and several threads read at places a little apart, while rclone and its like send a new request for each
+ * jump. So a short jump forward is *bridged*: the bytes between are read too, and the kernel keeps them for
+ * whoever wants them later. Safe from any thread. */
 #pragma once
 #include <pthread.h>
 #include <stdint.h>

@@ -1,4 +1,6 @@
-/* What a file system is known to give. One that is not known, as any FUSE server is, gives nothing. */
+/* Says what each kind of file system can be trusted for, such as inode numbers that identify a file. A file
+ * system *gives* such a guarantee or does not. One of an unknown kind, which includes every FUSE file system,
+ * gives none. This also takes read leases, which tell whether a file is being written. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

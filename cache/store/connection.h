@@ -1,5 +1,6 @@
-/* Opens the SQLite file of an index folder. One thread at a time may use a connection, but any may call the
- * functions that take it as const, unless it is shared. */
+/* Opens the SQLite file in a folder of stored indexes. One thread at a time may use a connection. Any thread
+ * may call the functions that take it as const, unless it is a connection to a *shared* store: one that we
+ * only read, and that others write and may replace. */
 #pragma once
 #include <sqlite3.h>
 

@@ -1,6 +1,6 @@
-/* Numbered pages under keys, in one SQLite file that several processes may share. It keeps within its
- * budget by dropping the keys used longest ago, and replaces itself if it is damaged. Safe from any thread.
- */
+/* The store's table in SQLite. Under each key it holds numbered pages (page.h), in one file that several
+ * processes may use at once. It keeps within its size limit by dropping the keys that were used longest ago,
+ * and it replaces the file if that is damaged. Safe from any thread. */
 #pragma once
 #include "cache/store/connection.h"
 
@@ -16,8 +16,8 @@ PfsDatabase *pfs_database_new_shared(const char *folder, int spare_folder);
 void pfs_database_free(PfsDatabase *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDatabase, pfs_database_free)
 
-/* A key's first bytes say what lies under it. A key without such a mark is that of a clear index, as
- * earlier versions stored them. */
+/* A key's first bytes say what lies under it. A key without such a mark belongs to a *clear* index: an
+ * unencrypted one, as earlier versions stored them. */
 typedef enum {
     PFS_KEY_SIDE,    /* pfs_database_measure() does not count it */
     PFS_KEY_COUNTED, /* each index has one */
@@ -35,7 +35,7 @@ bool pfs_database_was_deleted(const PfsDatabase *self);
 /* Borrowed. */
 int pfs_database_folder(const PfsDatabase *self);
 
-/* NULL if the page is missing or cannot be read. *stale says that the key is due for a touch.
+/* NULL if the page is missing or cannot be read. *stale says that the key should be marked as used again.
  * Locking the file costs more than reading a page, so it stays locked against other processes' writes until
  * pfs_database_end_reading(), which must follow soon. */
 GBytes *pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale);

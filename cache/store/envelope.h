@@ -1,9 +1,12 @@
-/* An index as the store holds it. Its head is what a listing needs, and is clear:
+/* An *envelope* is an index in the form in which the store holds it: a head and a body. The head has what a
+ * listing needs, and says which file the index was made from (its provenance). It is not encrypted, except
+ * for a short body at its end:
  *
  *     provenance | the index's header | the verdict's reason | the catalog's header | a short body
  *
- * Its body is the rest of the index, and is sealed. A long body is a string of its own, which several heads
- * may share. An index that holds only one checksum has no body, and the checksum is in its head. */
+ * The body is the rest of the index, and is encrypted (seal.h). A long body is stored under a key of its own,
+ * and several heads may share it. An index that holds only one checksum has no body, and the checksum is in
+ * its head. */
 #pragma once
 #include "cache/store/store.h"
 

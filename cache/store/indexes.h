@@ -1,4 +1,7 @@
-/* Finds the stored index of an input, and stores a new one. It decides what vouches for an index. */
+/* Finds the stored index of a file or member, and stores a new one. A file's index is looked up by the
+ * options, the size, the mtime, and the inode number or path. It is used at once if the stamp shows the same
+ * file, unchanged, and the same user asks. Otherwise bytes are compared first: those at both ends if the file
+ * has the same place and ctime, and else all of them. */
 #pragma once
 #include "cache/origin/files.h"
 #include "cache/store/store.h"
@@ -38,6 +41,7 @@ bool pfs_indexed_is_as_scanned(const PfsIndexed *self, PfsSource *tap, PfsSource
 PfsIndex *pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap,
                            const PfsIndex *lost);
 
-/* What the keys of the inputs within an index's content derive from, and what seeds its catalog. It stays the
- * same wherever the file goes. `key` is PfsIndexed.key, and `index` may be NULL before the first scan. */
+/* An index's *lineage* is a key that stays the same wherever its file goes. The keys of the members and
+ * streams inside the file derive from it, and it seeds the catalog's hash table. `key` is PfsIndexed.key, and
+ * `index` may be NULL before the first scan. */
 PfsKey pfs_indexed_lineage(const PfsIndex *index, PfsKey key);

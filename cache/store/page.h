@@ -1,5 +1,6 @@
-/* A string is stored in pages of PFS_CHUNK bytes. A page is a header and those bytes, packed with zstd if
- * that is shorter, and then sealed if the string has a seal. */
+/* The store cuts each string of bytes, such as an index, into pages of PFS_CHUNK bytes, so that a part can be
+ * read without the rest. A page is a header and those bytes. They are compressed with zstd if that is
+ * shorter, and then encrypted if the string has a seal (seal.h). */
 #pragma once
 #include <zstd.h>
 

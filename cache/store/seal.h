@@ -1,6 +1,6 @@
-/* Encrypts the pages of an index with AES-256-GCM, under a key that is a hash of bytes of its source. The
- * key is stored nowhere, so the pages tell nothing to someone who cannot read that source. Safe from any
- * thread. */
+/* A *seal* encrypts the pages of a stored index with AES-256-GCM, because they hold pieces of a user's file.
+ * The encryption key is a hash of bytes of the source file and is stored nowhere, so the pages tell nothing
+ * to someone who cannot read that file. Safe from any thread. */
 #pragma once
 #include "cache/work/key.h"
 #include "decode/base/source.h"

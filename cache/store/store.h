@@ -1,5 +1,6 @@
-/* The index store: byte strings under keys, kept between runs and read a page at a time.
- * Anything may go missing from it at any time. Safe from any thread. */
+/* The store keeps indexes between runs, so that a file need not be scanned again. It holds them as strings of
+ * bytes under keys, and reads them a page at a time. Anything may go missing from it at any time. Safe from
+ * any thread. */
 #pragma once
 #include "cache/store/database.h"
 #include "cache/store/seal.h"

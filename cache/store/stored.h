@@ -1,4 +1,5 @@
-/* A string in the store, as a source. It is read a page at a time, through the memory cache. */
+/* Reads a string of bytes in the store as a PfsSource. Its pages are loaded one at a time, and kept among the
+ * chunks in memory. A string that is still queued for writing is read from its original bytes. */
 #pragma once
 #include "cache/store/database.h"
 #include "cache/store/page.h"

@@ -1,5 +1,6 @@
-/* The store's thread and its queue. It gathers writes into batches, so that they share a transaction, and it
- * ends the store's reading soon after that began. Safe from any thread. */
+/* The `index-writer` thread and its queue. It gathers writes into batches, so that they share a transaction.
+ * Reads share a transaction too, and this thread ends it after a moment, because it keeps other processes
+ * from writing. Safe from any thread. */
 #pragma once
 #include <glib.h>
 

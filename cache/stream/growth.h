@@ -1,5 +1,6 @@
-/* The content of a compressed file that is being appended to. Each scan resumes near the place where the last
- * one stopped, and no index of these scans is stored. One thread at a time may use it. */
+/* Keeps the decoded bytes of a compressed file up to date while the file is being appended to. Each scan
+ * resumes near the place where the last one stopped, and no index of these scans is stored. One thread at a
+ * time may use it. */
 #pragma once
 #include "cache/stream/stream.h"
 

@@ -1,5 +1,5 @@
-/* The latest forward readers of all streams. There are no file handles, so they are told apart by where they
- * read. */
+/* The table in which read-ahead (ahead.h) remembers the latest readers of all streams, to see which of them
+ * read forward. There are no file handles, so readers are told apart by where they read. */
 #pragma once
 #include <pthread.h>
 

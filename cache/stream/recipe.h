@@ -1,4 +1,5 @@
-/* What a decoded stream is made from, and how much work a caller will accept to get its index. */
+/* A *recipe* holds all that is needed to make a stream: its compressed input, its format and its limits. An
+ * *effort* says how much work and waiting a caller will accept to get the stream's index. */
 #pragma once
 #include "cache/origin/files.h"
 #include "decode/scan/scan.h"

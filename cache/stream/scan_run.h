@@ -1,4 +1,5 @@
-/* One pass of a scan job over its input: where the output goes, and what becomes of the index. */
+/* Does the work of a scan job (scan_job.h). It loads a stream's index from the store, or runs the scan, keeps
+ * the output for the reads to come, and decides whether the new index may be stored. */
 #pragma once
 #include "cache/stream/state.h"
 
@@ -21,8 +22,8 @@ typedef struct {
 /* NULL if the store has none. */
 PfsIndex *pfs_stream_load_index(PfsStream *stream);
 
-/* For a PfsStream whose content is its input. Reads its headers again, and says whether they and the input's
- * edges are as its index has them. */
+/* For a PfsStream that needs no decoding, such as a plain tar or a zip. Reads the archive's headers again,
+ * and says whether they and the input's first and last bytes still agree with the index. */
 bool pfs_stream_has_same_layout(void *stream);
 
 PfsIndex *pfs_scan_run(PfsScanRun *self, GError **error);

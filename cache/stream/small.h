@@ -1,5 +1,5 @@
-/* Whole streams so short that they would waste most of a chunk. Each is kept from its scan until it is read.
- * Safe from any thread. */
+/* Keeps in memory the decoded bytes of a stream so short that it would waste most of a chunk. They are kept
+ * from the stream's scan until they are read. Safe from any thread. */
 #pragma once
 #include "cache/stream/state.h"
 

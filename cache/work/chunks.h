@@ -1,5 +1,5 @@
-/* The memory cache: chunks of decoded bytes, each known by its offset and by its owner, which is a number
- * that stands for a stream. The least recently used go first. Safe from any thread. */
+/* The memory cache: chunks of decoded bytes, each known by its offset and by its *owner*, a number that
+ * stands for a stream or a stored index. The least recently used go first. Safe from any thread. */
 #pragma once
 #include "cache/work/budget.h"
 #include "cache/work/key.h"

@@ -1,7 +1,7 @@
-/* Lends memory from the ledger to decoders and scans. A borrower that finds no room waits, but only if some
- * holder will make room soon. That holder must be at work, be at least as urgent, have no far longer input,
- * and decode at the same depth of nesting (its lane). Otherwise the borrower goes ahead and overdraws the
- * ledger. */
+/* Lends memory from the ledger to decoders and scans. A borrower that finds no room waits, but only if
+ * another is likely to repay soon. That other must be making progress, be at least as urgent, have no far
+ * longer input, and be in the same *lane*: both are decoders, or both are scans, at one depth of nesting.
+ * Otherwise the borrower goes ahead and overdraws the ledger. */
 #pragma once
 #include "cache/work/budget.h"
 #include "decode/base/lender.h"

@@ -1,5 +1,6 @@
-/* Shares out the cores. Whoever needs a result computes it on their own thread, so nobody ever waits for a
- * task that is still queued, and workers take what is left. Safe from any thread. */
+/* Runs tasks on worker threads, the most urgent first. Whoever needs a result computes it on their own
+ * thread, so nobody ever waits for a task that is still queued. Workers get the cores that those threads
+ * leave free. Safe from any thread. */
 #pragma once
 #include <glib.h>
 

@@ -1,5 +1,5 @@
-/* How a worker stays out of the way of readers. An idle priority would do that best, but on a busy machine it
- * would starve the workers that a reader has come to wait for. */
+/* Keeps a worker from delaying the threads that answer reads. An idle priority would do that best, but on a
+ * busy machine it would starve a worker that a reader has come to wait for. */
 #pragma once
 
 /* Asks for long time slices for this thread. Since Linux 6.12 a thread that wakes with a usual slice then

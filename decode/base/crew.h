@@ -1,5 +1,6 @@
-/* The helpers of one scan. They share out its chores, so that the scan as a whole never keeps more threads
- * busy than it may. The scanning thread is not one of them, and does whatever they leave undone. */
+/* A *crew* is the threads that help one scan (helpers.h), and a *chore* is one kind of work that they can do
+ * for it. All chores share one crew, so that the scan as a whole never keeps more threads busy than it may.
+ * The scanning thread is not in the crew, and does whatever the crew leaves undone. */
 #pragma once
 #include <glib.h>
 

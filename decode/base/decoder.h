@@ -1,4 +1,5 @@
-/* A forward decoder: what a format implements to turn its input into a stream of bytes. */
+/* The interface that a format implements to decode its input, and what all decoders share. A decoder only
+ * goes forward, from the start of its input or from a seek point. */
 #pragma once
 #include "decode/base/chunks.h"
 #include "decode/base/crew.h"

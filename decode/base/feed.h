@@ -1,5 +1,6 @@
-/* The stream that a scan reads, in blocks. Once it proves long, a helper runs the decoder, so that checksums,
- * parsing and storing run beside it. While the decoder has pieces for the helpers, the reader runs it. */
+/* A *feed* hands a scan its decoded bytes, one block at a time. Once the output proves long, a helper thread
+ * runs the decoder, so that the scanning thread can checksum, parse and store at the same time. While helpers
+ * are decoding pieces of the input ahead (parallel.h), the scanning thread runs the decoder itself. */
 #pragma once
 #include "decode/base/decoder.h"
 

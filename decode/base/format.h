@@ -1,4 +1,5 @@
-/* The formats. Each is one file that defines a PfsFormat, and one row in the table in format.c. */
+/* Describes a format of compression or archive: its suffixes, its magic number, and how to decode or list it.
+ * Each format is one file that defines a PfsFormat, and one row in the table in format.c. */
 #pragma once
 #include "decode/base/decoder.h"
 

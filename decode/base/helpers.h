@@ -1,5 +1,5 @@
-/* How a decoder gets more threads. It never depends on them: whatever no helper has taken up, it does itself.
- */
+/* The interface through which a decoder gets *helpers*: other threads that take on some of its work. It never
+ * depends on them. Whatever no helper has taken up, it does itself. */
 #pragma once
 #include <stdbool.h>
 

@@ -1,4 +1,5 @@
-/* A buffered forward reader over a source: what a decoder takes its bytes from. One thread at a time. */
+/* Reads a PfsSource forward through a buffer. Decoders take their compressed bytes from it. One thread at a
+ * time may use it. */
 #pragma once
 #include <string.h>
 

@@ -1,4 +1,5 @@
-/* How a decoder gets large amounts of memory, which all the decoders of a mount or command share. */
+/* The interface through which a decoder borrows large amounts of memory. All the decoders of a mount or
+ * command share one lender, which keeps them within the ledger (cache/work/loans.h). */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/* What a container reports about each of its members, exactly as stored. Naming is the view's job. */
+/* What the reader of an archive format (a *container*) reports about each member, exactly as it is stored.
+ * The names to show are chosen later, in fs/archive. */
 #pragma once
 #include <time.h>
 

@@ -1,8 +1,9 @@
-/* Has helpers decode ahead of a scan, where a format has parts that stand alone.
+/* Lets helper threads decode ahead of a scan, in formats whose input has *parts* that can be decoded alone.
  *
- * The input is cut into pieces at places that look like the start of a part. A piece counts only if it
- * starts where its owner has arrived and decodes without complaint. The owner decodes all else itself, so
- * a wrong guess costs only time, and every verdict is the one that a single thread reaches. */
+ * The input is cut into *pieces* at places that look like the start of a part. The scan's own decoder, the
+ * *owner*, uses a piece only if it starts exactly where the owner has arrived and was decoded without error.
+ * The owner decodes all else itself, so a wrong guess costs only time, and every verdict is the one that a
+ * single thread reaches. */
 #pragma once
 #include "decode/base/decoder.h"
 

@@ -1,4 +1,5 @@
-/* Seek points: places where decoding can resume. A scan collects as many as its budget pays for. */
+/* Collects the seek points that a decoder offers during a scan, and compresses them for the index. Each takes
+ * space, so only as many are kept as fit in an allowance that depends on the size of the input. */
 #pragma once
 #include "decode/base/source.h"
 

@@ -1,4 +1,5 @@
-/* Random-access bytes. Files, decoded streams, members and indexes all implement this, so they stack. */
+/* A PfsSource reads bytes at any offset. Source files, streams, members and indexes all implement it, so each
+ * can be read from any other. */
 #pragma once
 #include <stdint.h>
 

@@ -1,5 +1,5 @@
-/* A format's running checksum of its output. The decoder's thread adds to it, and may leave the arithmetic to
- * whichever thread has time. */
+/* Keeps the running checksum that a format has of its decoded bytes, such as gzip's CRC-32. The decoder's
+ * thread adds the bytes, and may leave the arithmetic to whichever thread has time. */
 #pragma once
 #include <glib.h>
 #include <pthread.h>

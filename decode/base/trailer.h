@@ -1,4 +1,5 @@
-/* Judges the bytes that follow a file's last stream. */
+/* Gives the verdict on a *trailer*: extra bytes that follow the end of a file's compressed data. They may be
+ * harmless, such as a signature, or the remains of more data that is damaged. */
 #pragma once
 #include "decode/base/input.h"
 

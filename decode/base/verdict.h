@@ -1,5 +1,5 @@
-/* What a scan concludes about a file's bytes. Its class decides what the user sees, and what `check` and
- * `compact` may do to the file. */
+/* The kinds of verdict that a scan can reach. Each kind belongs to a *class*: sound, odd, unreadable or
+ * damaged. The class decides what the user sees, and what `check` and `compact` may do to the file. */
 #pragma once
 #include "decode/base/error.h"
 

@@ -1,8 +1,9 @@
-/* Has a scan's helpers decode pieces of one deflate stream ahead of the scan.
+/* Lets helper threads decode pieces (piece.h) of one deflate stream ahead of a scan.
  *
- * A helper picks a place far enough ahead, guesses where a block starts there, and decodes a piece. The piece
- * counts only if its owner arrives at exactly that bit between two blocks. The owner decodes all else itself,
- * which is also cheaper. So a wrong guess costs only time, and the owner alone meets any damage. */
+ * A helper picks a place far enough ahead, guesses where a block starts there, and decodes a piece. The
+ * scan's own decoder, the *owner*, uses the piece only if it arrives at exactly that bit between two blocks.
+ * The owner decodes all else itself, which is also cheaper. So a wrong guess costs only time, and the owner
+ * alone meets any damage. */
 #pragma once
 #include "decode/base/decoder.h"
 #include "decode/deflate/checksum.h"

@@ -1,5 +1,5 @@
-/* Our own inflater. It goes through a deflate stream block by block, and can stop and resume between any two
- * symbols. Its caller keeps the history. */
+/* Our own decoder of deflate data. It goes block by block, and can stop and resume between any two symbols.
+ * Its caller keeps the *history*, the latest output, from which matches copy. */
 #pragma once
 #include "decode/base/input.h"
 #include "decode/deflate/symbols.h"

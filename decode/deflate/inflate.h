@@ -1,7 +1,7 @@
-/* Raw deflate with seek points.
+/* Decodes raw deflate data for the formats that wrap it, such as gzip and zip, and offers seek points.
  *
- * A point's state is the window. Its context is one more than the bit position of its block's header,
- * which leaves 0 for the container's own points. */
+ * A seek point's `state` is the window. Its `context` is one more than the bit position of its block's
+ * header, which leaves 0 for the wrapping format's own points. */
 #pragma once
 #include "decode/base/decoder.h"
 #include "decode/deflate/checksum.h"

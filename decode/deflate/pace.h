@@ -1,4 +1,6 @@
-/* Decides whether pieces of a deflate stream are worth decoding ahead, and where. It only does arithmetic. */
+/* Decides whether helper threads should decode pieces of a deflate stream ahead of the scan (ahead.h), and
+ * where. It goes by how well the data is compressed and by whether the last pieces were used. It only does
+ * arithmetic. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,8 +1,9 @@
-/* A run of whole blocks from the middle of a deflate stream, decoded before its window is known.
+/* A *piece* is a run of whole blocks from the middle of a deflate stream. It is decoded before its window,
+ * the 32 KiB of output that precede it, is known.
  *
- * Its output begins as 16-bit cells, in which 256 + i stands for byte i of that window. Once a whole window
- * of cells holds only bytes, it goes on in bytes. When the window is known, a table turns the cells into
- * bytes. */
+ * Its output therefore begins as 16-bit *cells*, in which 256 + i stands for byte i of that window. Once a
+ * whole window of cells holds only known bytes, it goes on in bytes. When the window is known, a table turns
+ * the cells into bytes. */
 #pragma once
 #include <stdatomic.h>
 

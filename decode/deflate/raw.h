@@ -1,5 +1,5 @@
-/* Decoders for streams with no framing and no checksum, as zip and 7z hold them. Each ends with its stream's
- * last block, and ignores any input after that. Both offer seek points. */
+/* Decoders for deflate and Deflate64 data with no framing and no checksum, as zip and 7z hold it. Each ends
+ * with the data's last block, and ignores any input after that. Both offer seek points. */
 #pragma once
 #include "decode/base/decoder.h"
 

@@ -1,10 +1,12 @@
-/* The catalog: an archive's tree as the view shows it, stored in its index and read without loading it.
+/* The layout of a catalog: an archive's tree as users see it. It is stored in the archive's index, and is
+ * read a part at a time, without loading it all.
  *
  *     header | records | children | slots | heap
  *
- * A member's id is its record's number, and the root's is 0. `children` lists ids folder by folder, in
- * archive order. `slots` is a hash table of ids, by folder and shown name, with linear probing and 0 for
- * empty. A change here needs a new PFS_INDEX_VERSION. */
+ * Each member has a record, whose number is the member's id. The root's is 0. `children` lists ids folder by
+ * folder, in archive order. `slots` is a hash table of ids, by folder and shown name, with linear probing and
+ * 0 for empty. `heap` holds the names and whatever else varies in length. A change here needs a new
+ * PFS_INDEX_VERSION. */
 #pragma once
 #include <stdint.h>
 #include <xxhash.h>

@@ -1,5 +1,6 @@
-/* What a quick look can tell of an input that has not been scanned. Nothing here is verified, and nothing
- * fails: a scan reports the damage or fault that a glance only gives up at. */
+/* A *glance* is a quick look at a file that has not been scanned, to estimate its decoded size or get its
+ * first bytes. Nothing here is verified, and nothing reports an error: a glance gives up at damage or a
+ * fault, and leaves it to the scan to report. */
 #pragma once
 #include "decode/base/format.h"
 

@@ -1,4 +1,5 @@
-/* Tells from its bytes what a file is, when it is not what its name says. */
+/* Tells from its bytes what a file is when it is not what its name says, such as a .gz file that holds plain
+ * text or a PDF. That sets a misnamed file apart from a damaged one or a failed download. */
 #pragma once
 #include "decode/base/source.h"
 

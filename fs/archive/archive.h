@@ -1,4 +1,6 @@
-/* A source file that is decoded. If it turns out to be an archive, its node also answers for the members. */
+/* Makes the node of a compressed file or archive in a source folder, or of one that is split over several
+ * files (a *set of pieces*). It builds on packed.h. If the file proves to be an archive, its node also
+ * answers the lookups, listings and reads of the members. */
 #pragma once
 #include "fs/archive/packed.h"
 

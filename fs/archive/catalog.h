@@ -1,4 +1,5 @@
-/* Reads a catalog. A shared index may come from anyone, so nothing in it is trusted to be in range. */
+/* Reads an archive's catalog, whose layout is in decode/scan/catalog_format.h. A stored index may have been
+ * written by anyone, so no number in it is trusted to be in range. */
 #pragma once
 #include <limits.h>
 

@@ -1,4 +1,6 @@
-/* A catalog in the making: the records and their source names. */
+/* Holds a catalog while it is being built (catalog_builder.h): a record for each member, found by its folder
+ * and its *source name*, the name that it has in the archive. At the end, this chooses the names to show and
+ * lays out the catalog's bytes. */
 #pragma once
 #include "cache/store/arena.h"
 #include "decode/base/member.h"

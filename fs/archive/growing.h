@@ -1,6 +1,7 @@
-/* A source file that is still being written. Its packed node then stands for later versions too, for as long
- * as they only add to the file, so that an open descriptor sees one file that grows. Once the file is at
- * rest, its name gets an ordinary node again, with a scan of the whole file and the usual verdict. */
+/* Follows a compressed source file that is still being written. Its node (packed.h) then stands for later
+ * versions too, for as long as they only add to the file, so that an open descriptor sees one file that
+ * grows. Once the writing has stopped, its name gets an ordinary node again, with a scan of the whole file
+ * and the usual verdict. */
 #pragma once
 #include "fs/archive/packed.h"
 

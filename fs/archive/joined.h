@@ -1,4 +1,5 @@
-/* One version of a set of pieces, read as if it were one file. */
+/* Reads the pieces of a split file, such as t.tar.gz.001 and t.tar.gz.002, as one PfsSource. It stands for
+ * one version of each piece, and checks on each read that the pieces it touches have not changed. */
 #pragma once
 #include "fs/tree/piece_sets.h"
 

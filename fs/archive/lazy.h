@@ -1,6 +1,6 @@
-/* Under `lazy`, a file or archive that would take long to scan is shown by a stand-in: a node that has an
+/* Under `lazy`, a file or archive that would take long to scan is shown by a *stand-in*: a node that has an
  * estimated size, or is a folder, and scans only when it is read or listed. Only the mount makes stand-ins,
- * so the commands and the nodes that reshape a folder never meet one. */
+ * so the commands and the nodes of fs/reshape never meet one. */
 #pragma once
 #include "fs/archive/packed.h"
 

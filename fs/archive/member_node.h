@@ -1,4 +1,6 @@
-/* Members that are more than a range of their archive's content, and so get packed nodes of their own. */
+/* Gives a member a node of its own (packed.h) if it cannot be read as a plain range of its archive's stream.
+ * That is so for a file that needs decoding, is sparse, or is damaged or unreadable, and for every file when
+ * text is converted from another character set. */
 #pragma once
 #include "fs/archive/packed.h"
 

@@ -1,5 +1,6 @@
-/* Polls the sources of archives, so that a client may cache their names for good. A process that stands
- * inside an archive never passes through the archive's own name, so expiry alone would miss a change. */
+/* Polls the source files of large archives, so that the kernel may cache their members' names for good and be
+ * told when they change. A process whose working directory is inside an archive never looks up the archive's
+ * own name, so letting that name expire would not reveal a change. */
 #pragma once
 #include "fs/archive/packed.h"
 

@@ -1,5 +1,6 @@
-/* Requests in progress. Each has a thread of its own for as long as it takes, so a slow one holds up no
- * other. If its caller is killed, it is answered from here at once, while its thread finishes the work. */
+/* Keeps track of the kernel's requests that are in progress. Each has a thread of its own for as long as it
+ * takes, so a slow one holds up no other. If the process that made a request is killed, the `interrupts`
+ * thread answers at once, while the request's own thread finishes the work. */
 #pragma once
 #include "fs/fuse/session.h"
 

@@ -1,8 +1,9 @@
-/* The keeper: a small process beside the daemon that parses nothing, and so stays outside the sandbox.
+/* The `fuse-keeper` process. The daemon gives up the right to unmount (sandbox.h), so this small process
+ * keeps it. It parses no files, and so needs no sandbox itself.
  *
- * It unmounts when asked. And if the daemon is killed, it aborts the connection: a thread that was pushing
- * pages may be waiting, unkillably, on a read that nobody is left to answer. The dead mount stays in place,
- * so that jobs get an error and not an empty folder. */
+ * It unmounts when asked. If the daemon is killed, it aborts the FUSE connection: a thread that was pushing
+ * bytes into the page cache may be waiting, unkillably, on a read that nobody is left to answer. The dead
+ * mount stays in place, so that programs get an error and not an empty folder. */
 #pragma once
 #include "fs/fuse/session.h"
 

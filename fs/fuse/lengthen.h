@@ -1,4 +1,6 @@
-/* Tells the kernel that a file has grown, in an order that never shows its readers zeros. */
+/* Tells the kernel safely that a file has grown. The kernel pads a file's last cached page with zeros, and
+ * when it hears of a greater size, it sets the size before it drops that page. A reader could get those zeros
+ * in between, so this has the pages dropped first. */
 #pragma once
 #include "fs/fuse/session.h"
 

@@ -1,4 +1,5 @@
-/* Serves a view through FUSE. */
+/* Mounts the tree of files that users see (the *view*) through FUSE, and runs the daemon until the mount
+ * ends. */
 #pragma once
 #include "fs/fuse/mount_options.h"
 #include "fs/view/view.h"

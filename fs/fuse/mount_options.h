@@ -1,4 +1,5 @@
-/* How a view is to be mounted. */
+/* The options that say where and how to mount. Those that decide what the mount shows are in
+ * fs/tree/options.h. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

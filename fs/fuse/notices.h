@@ -1,4 +1,5 @@
-/* What we tell the kernel unasked: to drop what has changed, and to take data ahead of a reader. */
+/* Sends the kernel what it has not asked for: orders to drop names and contents that have changed, and bytes
+ * for its page cache that a reader will soon want. It also runs the `clock` thread. */
 #pragma once
 #include "fs/fuse/session.h"
 

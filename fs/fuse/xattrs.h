@@ -1,4 +1,6 @@
-/* The extended attributes that a mount shows. */
+/* Answers the requests for extended attributes. They show a file's verdict if it is not sound, the path of
+ * its source file, and the mount's status. Under `allow_other` they also show ACLs, and under `owners` the
+ * attributes that an archive stores for its members. */
 #pragma once
 #include "fs/fuse/session.h"
 

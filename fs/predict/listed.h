@@ -1,9 +1,10 @@
-/* Prepares the children for the pages of a listing, on as many cores as are free.
+/* Prepares the files and folders of a listing, on as many cores as are free. The kernel takes a listing in
+ * several replies, each of which is called a *page* here.
  *
  * Each file that a listing gives unscanned costs a lookup later, which takes longer than scanning a tiny
- * file. So while somebody is taking small files, the listing scans the tiny ones, and pushes them to the
- * client. That also slows the listing to its reader's pace, so that the names have not expired when the
- * reader gets to them. */
+ * file. So while some program is reading small files one after another, the listing scans the tiny ones, and
+ * pushes their bytes into the kernel's cache. That also slows the listing to its reader's pace, so that the
+ * names have not expired when the reader gets to them. */
 #pragma once
 #include "fs/tree/tree.h"
 

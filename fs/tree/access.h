@@ -1,4 +1,5 @@
-/* Who may read what is decoded from a source file, when other users are let in: those who may read that. */
+/* Works out permissions and ACLs for mounts that let other users in. The rule is that what is decoded from a
+ * source file may be read by those who may read that file. */
 #pragma once
 #include "fs/tree/tree.h"
 

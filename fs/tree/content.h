@@ -1,5 +1,6 @@
-/* Looks at the leading bytes of a source file whose name promises nothing. A file that is decoded because of
- * them may prove to be a file or a folder. */
+/* Decides from its first bytes whether to decode a source file whose name has no known suffix. That is done
+ * under `by_content`, and for a file that the user names as SOURCE. Such a file may prove to be an archive,
+ * and then shows as a folder. */
 #pragma once
 #include "decode/base/format.h"
 #include "fs/tree/node.h"

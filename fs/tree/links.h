@@ -1,4 +1,5 @@
-/* Where a symbolic link leads, in the source tree or within an archive. Paths are relative to the top. */
+/* Works out where a symbolic link leads, in the source tree or within an archive. Paths are relative to the
+ * *top*, which is the root of that tree or archive. */
 #pragma once
 #include "fs/tree/names.h"
 

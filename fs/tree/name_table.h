@@ -1,6 +1,7 @@
-/* A folder's names, each with a cookie that it keeps while others come and go, so that a reader without a
- * handle can resume a listing at any time. The first names of a folder are in byte order, and later arrivals
- * follow them. Immutable once sealed. */
+/* Holds a folder's names, each with a *cookie*: the number by which the kernel resumes a listing after that
+ * name. A name keeps its cookie while others come and go, so a listing can be resumed at any time without a
+ * handle. The first names of a folder are in byte order, and later arrivals follow them. A table never
+ * changes after pfs_name_table_seal(). */
 #pragma once
 #include <glib.h>
 #include <stdbool.h>

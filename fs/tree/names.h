@@ -1,4 +1,6 @@
-/* The names that entries show: which suffixes are decoded, and who wins a clash. */
+/* Decides under which name each file shows. It takes off the suffixes that are decoded, so app.log.gz shows
+ * as app.log. If two files would then have the same name, it chooses which keeps it, and gives the other a
+ * name such as app~gz.log. */
 #pragma once
 #include <limits.h>
 
@@ -65,6 +67,7 @@ typedef struct {
     bool hidden; /* out */
 } PfsNameClaim;
 
-/* Names the entries of one folder. Only a file, a folder and a set may share a source name.
- * With `converted`, any file may differ from its source, so no sidecar describes it. */
+/* Names the entries of one folder. Only a file, a folder and a set of pieces may share a source name. With
+ * `converted`, any file may show other bytes than it holds, so Hadoop's ".NAME.crc" no longer describes
+ * it. */
 void pfs_names_assign(const PfsViewOptions *options, PfsNameClaim *claims, size_t count, bool converted);

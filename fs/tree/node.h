@@ -1,6 +1,10 @@
-/* What the kinds of node share. Clients see only fs/tree/tree.h.
+/* What every kind of node is built from: the common fields, the operations that a kind implements, and the
+ * table of live nodes in the PfsView. Code that only uses the tree needs just fs/tree/tree.h, which
+ * introduces the words used here.
  *
- * Locks: the view's lock and each node's are leaves, never held across a call that may block or unref. */
+ * No other lock is taken under the view's lock or a node's `lock`, and neither is held across a call that may
+ * block or drop a reference. The exceptions are the folders of `flat`, `merge` and `union`, which hold their
+ * own lock while they list and scan what lies below them. */
 #pragma once
 #include "decode/base/lock.h"
 #include "decode/base/refs.h"

@@ -1,4 +1,4 @@
-/* The options that decide what the view shows. Their strings outlive the view. */
+/* The options that decide what the tree of files (the *view*) shows. Their strings outlive the view. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,4 +1,5 @@
-/* Finds the sets of pieces among the files of a source folder. A set shows as one entry. */
+/* Finds the files in a source folder that are pieces of one split file or archive, such as t.z01, t.z02 and
+ * t.zip. Together they are a *set*, which shows as one file or folder. */
 #pragma once
 #include "decode/container/pieces.h"
 #include "fs/tree/node.h"

@@ -1,4 +1,5 @@
-/* Source entries that are shown as they are: files that need no decoding, and links. */
+/* The nodes of source files that need no decoding, and of symbolic links in source folders. This also makes
+ * the keys that identify a source file. */
 #pragma once
 #include "fs/tree/node.h"
 

@@ -1,4 +1,5 @@
-/* Reads a source folder and decides how each of its entries is shown. */
+/* Reads a source folder and makes the table of the names that it shows. For each, the table gives the type
+ * and the *source name*, which is the name on disk. */
 #pragma once
 #include "fs/tree/links.h"
 #include "fs/tree/name_table.h"

@@ -1,6 +1,9 @@
-/* The tree that users see, which is also called the view. It knows nothing of FUSE: the mount and the
- * commands are both its clients. Everything here is safe from any thread, may block, and fails only with a
- * PFS_FAULT. */
+/* The tree that users see, which is also called the *view*. An *entry* is a file, folder or link in it. A
+ * *child* is an entry with its name in a folder, and is *ready* once its attributes are known, which may take
+ * a scan.
+ *
+ * The tree knows nothing of FUSE: the mount and the commands are both its *clients*. Everything here is safe
+ * from any thread, may block, and fails only with a PFS_FAULT. */
 #pragma once
 #include <limits.h>
 

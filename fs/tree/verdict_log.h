@@ -1,4 +1,6 @@
-/* The files met so far that are not sound. Each is logged once, as a GLib warning. Safe from any thread. */
+/* Remembers the files met so far that are not sound, with their verdicts, so that `plainfs status` can list
+ * them. Each is also logged as a GLib warning, once for each change in the kind of its verdict. Safe from any
+ * thread. */
 #pragma once
 #include "decode/base/verdict.h"
 
