@@ -1,4 +1,5 @@
-/* What the frames of zstd and lz4 share, above all the skippable ones. */
+/* Handles what the zstd and lz4 formats share. A file of either is a series of frames, among which may be
+ * *skippable* ones that hold no compressed data and are passed over. */
 #pragma once
 #include "decode/base/decoder.h"
 

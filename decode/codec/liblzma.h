@@ -1,4 +1,4 @@
-/* Drives liblzma for the xz and lzma formats. */
+/* Runs liblzma for the xz, lzma and lzip formats and for 7z, and turns its errors into verdicts or faults. */
 #pragma once
 #include <lzma.h>
 

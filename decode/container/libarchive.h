@@ -1,5 +1,6 @@
-/* Lets libarchive read one format from a decoder's input, and tells faults from verdicts when it fails.
- * What it refuses is unsupported, unless it names a wrong checksum or encryption. */
+/* Lets libarchive read one archive format from a decoder's input. When libarchive fails, this tells a fault
+ * from a verdict. libarchive calls some sound archives invalid, so whatever it refuses gets the verdict
+ * `unsupported`, unless its message names encryption, a wrong checksum or a failure of zlib. */
 #pragma once
 #include <archive.h>
 #include <archive_entry.h>

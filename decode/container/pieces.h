@@ -1,5 +1,5 @@
-/* What a scan knows about an input that was joined from several files, such as x.gz.001 and x.gz.002. It
- * arrives as PfsDecoderSetup.parameters of a format that has suffixes. */
+/* Tells a scan where each *piece* starts when its input was joined from several files, such as x.gz.001 and
+ * x.gz.002. A format that has suffixes gets this as PfsDecoderSetup.parameters. */
 #pragma once
 #include <limits.h>
 

@@ -1,4 +1,5 @@
-/* What ar and cpio share: headers of digits, and members whose bytes follow them as they are. */
+/* What the readers of ar and cpio archives share. In both, a header holds its numbers as digits, and the
+ * member's bytes follow it uncompressed. */
 #pragma once
 #include "decode/base/format.h"
 

@@ -1,4 +1,5 @@
-/* Tar, from a file or from any stream. Tars that were joined are read through. */
+/* Lists the members of a tar, whether it is a plain file or the output of a decoder. If several tars were
+ * concatenated, it lists them all. */
 #pragma once
 #include "decode/base/feed.h"
 

@@ -1,5 +1,6 @@
-/* Archives that libarchive unpacks from start to end. The decoder yields the members' data end to end, and
- * reports each member after its data. If members stand alone, each starts at a point. */
+/* A decoder for the archives that libarchive unpacks from start to end, such as rar and ISO images. Its
+ * output is the members' data end to end, and it reports each member after its data. If the members can be
+ * unpacked independently, each starts at a seek point. */
 #pragma once
 #include "decode/container/libarchive.h"
 

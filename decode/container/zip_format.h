@@ -1,4 +1,5 @@
-/* What a zip's directory hands to the decoder of each member. */
+/* The constants of the zip format, and what the reader of a zip's central directory passes on to the decoder
+ * of each member. */
 #pragma once
 #include "decode/base/format.h"
 

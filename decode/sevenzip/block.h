@@ -1,5 +1,6 @@
-/* A block, which 7-Zip's sources call a folder, is the data of some members end to end. A tree of coders
- * decodes it from one or more packed streams, which lie in the file. */
+/* Describes a *block* of a 7z, which 7-Zip's sources call a folder: the data of some members, end to end,
+ * compressed as one. A *coder* is one step in decoding it, such as LZMA or AES. The coders form a tree, whose
+ * inputs are one or more *packed streams*, which are ranges of the file. */
 #pragma once
 #include "decode/sevenzip/cursor.h"
 

@@ -1,4 +1,5 @@
-/* The decoders of one block, joined as its coders are. */
+/* Decodes one block of a 7z (block.h). A *chain* has a decoder for each of the block's coders, and connects
+ * them so that each reads from the file or from the output of others. */
 #pragma once
 #include "decode/sevenzip/coder.h"
 

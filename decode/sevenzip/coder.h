@@ -1,4 +1,5 @@
-/* What each method of a 7z implements. */
+/* The interface that each method of a 7z, such as LZMA or AES, implements to open a decoder for one coder of
+ * a block (block.h). */
 #pragma once
 #include "decode/base/decoder.h"
 #include "decode/sevenzip/key.h"

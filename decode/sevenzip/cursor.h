@@ -1,5 +1,6 @@
-/* Reads the numbers and lists of a 7z directory from memory. A read past the end gives zeros and marks the
- * cursor, so a parser may check once after many reads. */
+/* Reads the numbers and lists of a 7z directory (directory.h) from memory. A *cursor* here is only a position
+ * in those bytes, and not a decoder. A read past the end gives zeros and sets `overrun`, so a parser may
+ * check once after many reads. */
 #pragma once
 #include "decode/base/input.h"
 

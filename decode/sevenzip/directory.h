@@ -1,5 +1,6 @@
-/* The directory of a 7z. It is stored as many parallel lists, and is walked with a cursor in each, so it
- * takes no memory beyond its own bytes. A copy of a Pfs7zDirectory walks on by itself. */
+/* Reads the *directory* of a 7z, which describes its blocks (block.h) and members. It is stored as many
+ * parallel lists. This keeps a position in each, and so takes no memory beyond the directory's own bytes. A
+ * copy of a Pfs7zDirectory goes on independently of the original. */
 #pragma once
 #include "decode/sevenzip/block.h"
 #include "decode/sevenzip/entry.h"

@@ -1,4 +1,5 @@
-/* The entries of a 7z directory: their names, times and attributes. */
+/* Reads the entries of a 7z directory (directory.h). Each gives the name, time and attributes of one
+ * member. */
 #pragma once
 #include "decode/base/member.h"
 #include "decode/sevenzip/cursor.h"

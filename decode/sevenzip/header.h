@@ -1,4 +1,5 @@
-/* Finds a 7z in a file, and loads its directory, which may be packed and encrypted. */
+/* Finds where a 7z starts in a file, and loads its directory (directory.h), which may itself be compressed
+ * and encrypted. */
 #pragma once
 #include "decode/sevenzip/chain.h"
 #include "decode/sevenzip/directory.h"

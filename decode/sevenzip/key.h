@@ -1,4 +1,5 @@
-/* How a 7z says to make a key from the password, and what that costs. */
+/* Reads a 7z's *recipe* for making an AES key from the password: a salt and a number of rounds of hashing. It
+ * also counts the rounds, so that an archive cannot ask for unlimited work. */
 #pragma once
 #include "decode/sevenzip/block.h"
 

@@ -1,4 +1,5 @@
-/* The table of the methods that a 7z's coders may use. */
+/* The table of the methods of compression, filtering and encryption that a 7z may use. It finds the decoder
+ * for each coder of a block (block.h). */
 #pragma once
 #include "decode/sevenzip/coder.h"
 

@@ -1,4 +1,5 @@
-/* What the command lines of all commands but the mount have in common. */
+/* Describes a command such as `plainfs check`, and parses its flags, options and operands. Mounting has no
+ * command name, and parses its own command line. */
 #pragma once
 #include "fs/cli/settings.h"
 

@@ -1,4 +1,5 @@
-/* Surveys a tree under a progress bar, and reports what is wrong in it. */
+/* Scans every compressed file and archive in a tree while showing a progress bar, and reports the *findings*:
+ * the files that are not sound, are empty, or could not be read. */
 #pragma once
 #include "fs/cli/command.h"
 #include "fs/cli/output.h"

@@ -1,4 +1,4 @@
-/* Where GLib's log goes. Every message is escaped, as it may hold names from archives. */
+/* Chooses where GLib's log messages go. Every message is escaped, as it may hold names from archives. */
 #pragma once
 
 void pfs_log_to_stderr(void);

@@ -1,4 +1,4 @@
-/* The steps of mounting, which `plainfs run` takes too. */
+/* The steps from parsed options to a running mount. Both an ordinary mount and `plainfs run` take them. */
 #pragma once
 #include "fs/cli/settings.h"
 #include "fs/view/sources.h"

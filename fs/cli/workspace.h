@@ -1,4 +1,5 @@
-/* A view and its cache, for a command that does not mount. */
+/* A *workspace* is the tree of files (fs/tree/tree.h) and its cache, set up for a command that reads the
+ * sources without mounting them. */
 #pragma once
 #include "fs/cli/settings.h"
 

@@ -1,11 +1,13 @@
-/* The codecs whose streams may be joined as they are. Spark, DuckDB, pandas and polars each read such a file
- * whole if they read its parts. zlib streams are not among them, as polars silently stops after the first. */
+/* The compression formats whose files `compact` can join by concatenating their compressed bytes, and how to
+ * write a little more data in each. Spark, DuckDB, pandas and polars each read such a joined file whole if
+ * they can read the files it was made of. zlib is not among the formats, as polars silently stops after the
+ * first zlib stream. */
 #pragma once
 #include "decode/base/format.h"
 
 /* The most that one call encodes. */
 #define PFS_ENCODE_MAX ((size_t)1 << 20)
-/* The most that one call hides. DuckDB refuses a long gzip header. */
+/* The most data that one call of `hide` takes. DuckDB refuses a long gzip header. */
 #define PFS_HIDE_MAX ((size_t)4000)
 
 /* Its functions are safe from any thread. */

@@ -1,4 +1,5 @@
-/* What `compact` does to one folder: which files it replaces with which, and then doing so. */
+/* Plans and carries out what `plainfs compact` does to one folder. It joins many small files of rows, the
+ * *parts*, into a few large ones, the *outputs*, which then replace them. */
 #pragma once
 #include "fs/compact/writer.h"
 

@@ -1,4 +1,5 @@
-/* The times that the names of partitions stand for. */
+/* Reads the date from the name of a folder, such as dt=2021-01-01, so that `compact` can be limited to a
+ * range of dates. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,5 +1,6 @@
-/* Writes a compacted tree somewhere else, for --output. It needs nothing of either file system but to read,
- * to write a file from start to end, and to rename it. */
+/* For `compact --output`: writes the joined files and copies of the rest into another folder, and leaves the
+ * source as it is. It needs nothing of either file system but to read, to write a file from start to end, and
+ * to rename it. */
 #pragma once
 #include "fs/compact/compaction.h"
 

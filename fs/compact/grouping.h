@@ -1,4 +1,5 @@
-/* Decides which files of one series go into which output. No part is ever cut. */
+/* Decides which files of one series (series.h) `compact` joins into which new file, or *output*. It goes by
+ * their sizes, formats and permissions, and never divides a file between two outputs. */
 #pragma once
 #include "fs/compact/writer.h"
 

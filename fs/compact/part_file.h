@@ -1,4 +1,6 @@
-/* A file that `compact` may replace. It is one part, or an earlier output that holds several. */
+/* Examines and decodes a file that `compact` may replace. The file is either one *part*, an original file of
+ * rows, or an *output* in which an earlier run has joined several parts. A PfsPiece is one part within such a
+ * file. */
 #pragma once
 #include "cache/work/scheduler.h"
 #include "fs/compact/record.h"

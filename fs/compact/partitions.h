@@ -1,4 +1,5 @@
-/* Finds the folders that `compact` is to work on. */
+/* Walks the source to find the folders that `compact` is to work on, each of which is called a *partition*.
+ * On the way it finds what interrupted runs have left behind, and the files that symbolic links lead to. */
 #pragma once
 #include <glib.h>
 

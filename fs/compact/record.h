@@ -1,5 +1,6 @@
-/* The record of an output: what `compact --undo` needs to cut it into its parts again. It ends the output, in
- * streams that decode to nothing, or else lies in an xattr.
+/* Writes and reads the *record* of a file that `compact` has joined (an *output*). It holds what `compact
+ * --undo` needs to cut the output into the original files (its *parts*) again. It lies at the output's end,
+ * in compressed streams that decode to nothing, or else in an xattr.
  *
  * Format version 1 is a byte with that number and one zstd frame. The frame holds the number of parts and the
  * checksum; then each of a part's numbers for all parts in turn; then each of its strings likewise. Numbers
@@ -21,7 +22,7 @@ typedef enum {
     PFS_SIDECAR_KEPT,
 } PfsSidecar;
 
-/* A part is its `prefix` and then its span of the output. Its GBytes are never NULL. */
+/* A part's bytes are its `prefix`, followed by `span` bytes of the output. Its GBytes are never NULL. */
 typedef struct {
     GBytes *name;   /* with a NUL at its end */
     GBytes *prefix; /* the header or mark that was dropped, encoded; or all of a part that holds no data */

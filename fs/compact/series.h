@@ -1,4 +1,6 @@
-/* Which files belong together, by their names alone. */
+/* Decides by their names alone which files `compact` may join with each other. Such files are a *series*.
+ * Their names differ only in numbers and ids, as part-00001.json.gz and part-00002.json.gz do, or they match
+ * the same --include pattern and have the same extension and suffix. */
 #pragma once
 #include "decode/base/format.h"
 #include "fs/reshape/joining.h"

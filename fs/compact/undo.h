@@ -1,4 +1,5 @@
-/* Cuts the outputs of `compact` into their parts again. */
+/* For `compact --undo`: cuts the files that `compact` has joined (its *outputs*) into the original files
+ * (their *parts*) again, as each one's record says (record.h). */
 #pragma once
 #include "fs/compact/compaction.h"
 

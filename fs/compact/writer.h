@@ -1,4 +1,5 @@
-/* Writes one new file: an output, or a part that is restored from one. */
+/* Writes one new file for `compact`, and reads it back to verify it. The file is an *output* that joins
+ * several files, one of those files as --undo restores it, or Hadoop's ".NAME.crc" for such a file. */
 #pragma once
 #include "fs/compact/part_file.h"
 

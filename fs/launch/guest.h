@@ -1,4 +1,4 @@
-/* Runs the user's command against a mount. */
+/* Runs the command that the user gives to `plainfs run`, once the mount is ready for it. */
 #pragma once
 #include "decode/base/error.h"
 

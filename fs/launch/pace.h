@@ -1,4 +1,5 @@
-/* Follows a mount's largest scan from one status to the next, and estimates how long it will take. */
+/* Estimates how long a mount's largest running scan will still take, by comparing the mount's status from one
+ * second to the next, so that a person who is waiting can be told. */
 #pragma once
 #include "fs/fuse/json.h"
 

@@ -1,5 +1,5 @@
-/* A mount on a temporary folder, served by a child process, which ends with this process however that ends.
- */
+/* A mount on a temporary folder, for `plainfs run`. A child process serves it, and the mount ends when this
+ * process does, even if this process is killed. */
 #pragma once
 #include "fs/fuse/mount.h"
 

@@ -1,4 +1,5 @@
-/* Helps a message to say what the user should type. */
+/* Helps error messages to say what the user should type. It finds the word that a typo was meant to be,
+ * quotes text for a shell, and shortens paths. */
 #pragma once
 #include <glib.h>
 

@@ -1,4 +1,6 @@
-/* The rules of `flat`: which members come up into a folder, and under what names. */
+/* The rules of `flat`: which members of archives show in the folder that holds the archive, and under what
+ * names. The member a/b.csv of t.tar shows as t__a__b.csv. Source folders stay folders, and so do folders
+ * within an archive that are named like KEY=VALUE. */
 #pragma once
 #include "fs/reshape/snapshot.h"
 

@@ -1,4 +1,5 @@
-/* Follows a link through the view as it is without `flat`, `merge` and `hide_empty`. */
+/* Finds the target of a symbolic link in the tree as it is without `flat`, `merge` and `hide_empty`. Those
+ * options rename or hide files, and filtered.h needs the target to mend a link that they would break. */
 #pragma once
 #include "fs/tree/node.h"
 

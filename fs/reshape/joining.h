@@ -1,6 +1,6 @@
-/* Which files may be joined into one, and what is cut from or added to each. `merge` and `compact` both
- * follow these rules. A file is joined only on evidence that its rows are lines, and that they stay the same
- * rows. */
+/* The rules for joining text files, the *parts*, into one: which may be joined, and what is cut from or added
+ * to each, such as a repeated header or a missing line end. `merge` and `compact` both follow them. A file is
+ * joined only on evidence that each of its rows is a line, and that joining leaves those rows the same. */
 #pragma once
 #include "fs/reshape/text.h"
 #include "fs/tree/options.h"

@@ -1,4 +1,5 @@
-/* Applies the rules of joining to one folder of a mount, and names the merged files. */
+/* Plans what `merge` shows in one folder of a mount: which files are joined under the rules in joining.h,
+ * which stay apart, and what the merged files are called. */
 #pragma once
 #include "fs/reshape/merged.h"
 

@@ -1,4 +1,5 @@
-/* A file that is made of parts. It never changes: other parts make another one. */
+/* The node of a file that `merge` shows in place of several others, its *parts*. It reads as their text, one
+ * after another. Its contents never change: if the parts do, the name gets a new node. */
 #pragma once
 #include "fs/reshape/part.h"
 

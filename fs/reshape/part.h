@@ -1,4 +1,5 @@
-/* One version of a file that `merge` may join, with what joining needs to know about its text. */
+/* A *part* is one version of a file that `merge` may join with others. It holds what the rules in joining.h
+ * need to know about the file's text, and its reads fail if that text has changed since. */
 #pragma once
 #include "fs/reshape/joining.h"
 #include "fs/reshape/snapshot.h"

@@ -1,5 +1,6 @@
-/* A folder's children at one moment. `flat` and `merge` work from all of a folder's children, and compare
- * snapshots to learn whether they must do that again. */
+/* A *snapshot* is a table of what a folder holds at one moment, with a PfsCounted for each name. `flat` and
+ * `merge` work from the whole of a folder, and compare snapshots to learn whether they must do that work
+ * again. */
 #pragma once
 #include "fs/tree/name_table.h"
 #include "fs/tree/node.h"

@@ -1,4 +1,5 @@
-/* What the start of a text says about its lines: the evidence on which files are joined. */
+/* Examines the start of a text file: its line ends, whether it is JSON Lines, and whether its first row could
+ * be a header. The rules in joining.h decide from this whether files may be joined. */
 #pragma once
 #include "cache/work/key.h"
 #include "decode/base/source.h"

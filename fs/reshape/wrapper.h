@@ -1,4 +1,5 @@
-/* A folder that stands in for another, with its attributes and inode number but with other children. */
+/* The common part of the nodes that show a folder with other contents, as `flat` and `merge` do. Such a
+ * *wrapper* keeps the attributes and the inode number of the folder that it wraps. */
 #pragma once
 #include "fs/tree/node.h"
 

@@ -1,5 +1,6 @@
-/* Takes single files out of a tree, with their Hadoop sidecars. A file that is not the version that was
- * stamped, or is being written, is PFS_LEFT_ALONE. No file is lost, even if the process is killed. */
+/* Deletes a file for `plainfs check`, or moves it to a quarantine folder, along with its *sidecar*, Hadoop's
+ * ".NAME.crc". If the file has changed since it was stamped, or is being written, it stays, and the error is
+ * PFS_LEFT_ALONE (guard.h). No file is lost by accident, even if the process is killed. */
 #pragma once
 #include "cache/origin/files.h"
 #include "fs/tidy/guard.h"

@@ -1,4 +1,5 @@
-/* The steps of which safe changes to a tree are made. Each works within open folders, and follows no link. */
+/* The file system calls from which changes to users' files are built, such as a rename that never overwrites.
+ * Each works within open folders, and follows no symbolic link. */
 #pragma once
 #include "cache/origin/entries.h"
 #include "cache/origin/files.h"

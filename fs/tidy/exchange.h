@@ -1,17 +1,18 @@
-/* Replaces some files of a folder, its parts, with others, the outputs, in one atomic step.
+/* Replaces some files of a folder, the *parts*, with others, the *outputs*, in one atomic step.
  *
- *  1. A stand-in is built in a work folder beside the folder: the outputs, and hard links to all else.
- *  2. Once the folder has been at rest for a moment, the journal is synced, and the stand-in is exchanged
- * with the original. Readers now see the outputs.
+ *  1. A *stand-in* for the folder is built in a work folder beside it. It holds the outputs, and hard links
+ *     to all other files. (It has nothing to do with the stand-ins of `lazy`.)
+ *  2. Once the folder has not changed for a moment, the journal (journal.h) is synced, and the stand-in is
+ *     exchanged with the original. Readers now see the outputs.
  *  3. Out of sight, the outputs are linked into the original and then the parts are moved out, so that it is
- * never empty. If a part proves to have changed or to be open for writing, that is undone.
- *  4. The two are exchanged again, so that processes that work in the folder or watch it are not cut off. But
- * if a user has changed the stand-in meanwhile, it stays: going back would take their changes out of sight.
+ *     never empty. If a part proves to have changed or to be open for writing, that is undone.
+ *  4. The two are exchanged again, so that processes that work in the folder or watch it are not cut off.
+ *     But if a user has changed the stand-in meanwhile, it stays: going back would hide their changes.
  *  5. Once nobody has the hidden folder open, what has arrived in it moves to the shown one. Only then are
- * the parts deleted.
+ *     the parts deleted.
  *
- * At every moment the folder's name leads to each row exactly once. Each step is on disk before the next
- * begins, and pfs_exchange_recover() goes on from any of them. */
+ * At every moment, a reader of the folder finds each row of data exactly once. Each step is on disk before
+ * the next begins, and pfs_exchange_recover() goes on from any of them. */
 #pragma once
 #include "fs/tidy/guard.h"
 

@@ -1,5 +1,6 @@
-/* What an exchange must know to be finished by another process: which folder is which, and which files were
- * there. Whatever it does not name has arrived since, and is never deleted. */
+/* The *journal* is a file from which another process can finish an interrupted exchange of folders
+ * (exchange.h). It says which folder is the original and which its stand-in, and which files were there. A
+ * file that it does not name has arrived since, and is never deleted. */
 #pragma once
 #include "cache/origin/stamp.h"
 

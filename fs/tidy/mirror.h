@@ -1,8 +1,9 @@
-/* A stand-in for a folder: hard links to its files, but with the outputs in place of the parts. Users may
- * change either folder during an exchange, and their changes are brought together in the one that stays.
+/* Builds the stand-in that takes a folder's place during an exchange (exchange.h): hard links to the folder's
+ * files, but with the new files (outputs) in place of those that they replace (parts). Users may change
+ * either folder meanwhile, and this brings their changes together in the one that stays.
  *
- * Folders with subfolders are not mirrored. Journals of the first release may name some, so all but
- * pfs_mirror_build() go down into them. */
+ * Folders with subfolders are not mirrored. Journals of the first release may name subfolders, so all
+ * functions but pfs_mirror_build() go down into them. */
 #pragma once
 #include "fs/tidy/journal.h"
 

@@ -1,5 +1,5 @@
-/* Finds out whether a folder is being listed. A folder that is deleted under its reader lists as empty, with
- * no error. */
+/* Waits for other processes to finish listing a folder before it is deleted. A folder that is deleted while
+ * it is being listed looks empty to its reader, who gets no error. */
 #pragma once
 #include <stdbool.h>
 

@@ -1,5 +1,6 @@
-/* The folder that shows the named sources side by side, in the order given. They get the names that they
- * would have in one real folder, and a file whose name says nothing is opened by its content. */
+/* The node of a folder that shows side by side the files and folders that the user has named as SOURCE, in
+ * the order given. They get the names that they would have in one real folder. A file whose name has no known
+ * suffix is recognised by its first bytes. */
 #pragma once
 #include "fs/tree/node.h"
 #include "fs/view/sources.h"

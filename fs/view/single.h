@@ -1,5 +1,5 @@
-/* The root of a view of one file: that file's members if it is a sound archive, or else a folder that holds
- * just the file. Which of the two is left open until someone looks inside, as mounting must not scan. */
+/* The root of the tree when SOURCE is one file. It shows that file's members if it is a sound archive, and
+ * otherwise just the file. The choice waits until someone looks inside, as mounting must not scan. */
 #pragma once
 #include "fs/tree/node.h"
 

@@ -1,5 +1,5 @@
-/* The files and folders that the user has named as SOURCE, located below the nearest folder that holds them
- * all. That folder is the view's top. Nothing else in it is shown. */
+/* Locates the files and folders that the user has named as SOURCE, as paths below the nearest folder that
+ * holds them all. That folder is called the *top*. Nothing else in it is shown. */
 #pragma once
 #include "decode/base/error.h"
 

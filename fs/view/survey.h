@@ -1,5 +1,6 @@
-/* A walk of the whole source tree on several threads, which settles every source and every member that needs
- * decoding. Shallow folders come first. Its memory does not grow with the tree. */
+/* A *survey* walks the whole source tree on several threads, and gets the index of every compressed file,
+ * archive and member that needs one, scanning it if need be. `prescan` and commands such as `check` use it.
+ * Shallow folders come first. Its memory does not grow with the tree. */
 #pragma once
 #include "fs/view/view.h"
 

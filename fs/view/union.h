@@ -1,7 +1,7 @@
-/* -o union: lays the archives of one folder over each other, as if they were extracted in turn into one
- * place. Folders of one name become one. Of two files the later wins, and a file whose name a folder needs is
- * tagged
- * "~file". What is no archive, such as a damaged one, shows as it is, below all archives. */
+/* For `-o union`: lays the archives of one folder over each other, as if they were extracted in turn into one
+ * place. Folders of one name become one. Of two files with one name the later wins, and a file whose name a
+ * folder needs gets "~file" added to its name. Anything that does not open as an archive, such as a damaged
+ * one, shows as it is, and counts as earlier than all archives. */
 #pragma once
 #include "fs/tree/node.h"
 

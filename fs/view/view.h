@@ -1,5 +1,5 @@
-/* Puts the tree together from its parts, for the sources that the user names. The mount and the commands are
- * its clients. */
+/* Puts together the tree that users see (the *view*), from the sources that they name and the options. The
+ * mount and the commands both create it here, and then use it through fs/tree/tree.h. */
 #pragma once
 #include "fs/tree/tree.h"
 

@@ -1,4 +1,5 @@
-/* One block of a RAR 4 or RAR 5 archive, with the CRC of its header verified. */
+/* Reads one block of a RAR 4 or RAR 5 archive, and checks the CRC of its header. A block is a header and any
+ * data after it. It begins the archive, holds a file or other data, or ends the archive. */
 #pragma once
 #include "decode/container/unpack.h"
 

@@ -1,5 +1,6 @@
-/* Makes one archive of a rar's volumes. libarchive can pass from one volume to the next by itself, but then
- * it cannot start at a member in the middle, and it takes a missing volume for the end. */
+/* Makes one archive of the *volumes* of a rar, the files over which it is split. libarchive can pass from one
+ * volume to the next by itself, but then it cannot start at a member in the middle, and it takes a missing
+ * volume for the end. */
 #pragma once
 #include "decode/container/pieces.h"
 

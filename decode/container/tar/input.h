@@ -1,4 +1,5 @@
-/* Reads a tar's bytes from a feed, and knows the fields of its header records. */
+/* Reads a tar's bytes as the scan delivers them (decode/base/feed.h), and parses the fields of its headers. A
+ * *record* here is one of the 512-byte units of which a tar is made. */
 #pragma once
 #include "decode/base/feed.h"
 

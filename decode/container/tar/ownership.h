@@ -1,6 +1,5 @@
-/* The pax records that give a member's owner and xattrs. Nonsense in them costs no data, so it is passed
- * over.
- */
+/* Reads a member's owner and xattrs from the records of a pax extended header (pax.h). A malformed one is
+ * ignored, because the member's data does not depend on it. */
 #pragma once
 #include "decode/base/member.h"
 #include "decode/container/tar/input.h"

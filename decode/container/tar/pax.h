@@ -1,4 +1,6 @@
-/* A pax extended header. It may have any size, as records that say nothing of use are passed over unread. */
+/* Reads a pax extended header: the KEY=VALUE records in which a tar gives what does not fit in an ordinary
+ * header, such as a long path. It may have any size, because records that are of no use are skipped
+ * unread. */
 #pragma once
 #include "decode/container/tar/ownership.h"
 #include "decode/container/tar/sparse.h"

@@ -1,4 +1,5 @@
-/* The map of a sparse tar member, in the forms that GNU tar and star write. */
+/* Reads the *map* of a sparse tar member, which says where the member has data between its holes. It knows
+ * the forms that GNU tar and star write. */
 #pragma once
 #include "decode/container/tar/input.h"
 
