@@ -10,7 +10,7 @@ BuildRequires:  gcc meson >= 1.0 bzip2-devel snappy-devel
 BuildRequires:  pkgconfig(fuse3) >= 3.14 pkgconfig(glib-2.0) >= 2.72 pkgconfig(gio-2.0)
 BuildRequires:  pkgconfig(jansson) pkgconfig(libarchive) pkgconfig(libseccomp) pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(sqlite3) pkgconfig(libdeflate) pkgconfig(zlib) pkgconfig(libisal) pkgconfig(liblz4)
-BuildRequires:  pkgconfig(liblzma) pkgconfig(libzstd) pkgconfig(libbrotlidec) pkgconfig(libcrypto)
+BuildRequires:  pkgconfig(liblzma) pkgconfig(libzstd) pkgconfig(libbrotlidec) pkgconfig(nettle)
 Requires:       fuse3
 Recommends:     attr
 Suggests:       zenity

@@ -12,4 +12,4 @@ store_sources = files(
   'writer.c',
 )
 
-store_deps = [dependency('sqlite3', version: '>= 3.34'), dependency('libcrypto', version: '>= 1.1')]
+store_deps = [dependency('sqlite3', version: '>= 3.34')]

@@ -76,7 +76,7 @@ run_job(PfsScheduler *self, Job *job)
 }
 
 /* Each thread that ends joins the one before it, and pfs_scheduler_stop() joins the last. A detached thread
- * could still be freeing what libcrypto keeps for it while the process exits and frees that too.
+ * could still be freeing what a library keeps for it while the process exits and frees that too.
  * Call it with the lock, which it releases. */
 static void
 end_thread(PfsScheduler *self)

@@ -8,9 +8,9 @@
 #ifdef PFS_HAVE_XZ
 #include <lzma.h>
 #endif
-#ifdef PFS_HAVE_CRYPTO
-#include <openssl/crypto.h>
-#endif
+
+/* Raise it when a scan comes to accept what it used to reject, so that stored verdicts are made again. */
+#define RULES_REVISION 1
 
 const PfsFormat pfs_format_stored = {.name = "stored"};
 
@@ -59,15 +59,13 @@ pfs_formats_fingerprint(void)
     static gsize known;
     if (g_once_init_enter(&known)) {
         g_autoptr(GString) text = g_string_new(PFS_VERSION);
-        g_string_append_printf(text, " %zu %s", G_N_ELEMENTS(pfs_formats), archive_version_details());
+        g_string_append_printf(text, " %d %zu %s", RULES_REVISION, G_N_ELEMENTS(pfs_formats),
+                               archive_version_details());
 #ifdef PFS_HAVE_BROTLI
         g_string_append_printf(text, " brotli/%x", BrotliDecoderVersion());
 #endif
 #ifdef PFS_HAVE_XZ
         g_string_append_printf(text, " liblzma/%s", lzma_version_string());
-#endif
-#ifdef PFS_HAVE_CRYPTO
-        g_string_append_printf(text, " libcrypto/%lx", OpenSSL_version_num());
 #endif
         g_once_init_leave(&known, g_str_hash(text->str) | 1);
     }

@@ -66,6 +66,13 @@ pfs_verdict_is_usable(PfsVerdictKind kind)
     return pfs_verdict_class(kind) <= PFS_CLASS_ODD;
 }
 
+/* Whether the file was not decoded, so that a later version or another library may do better. */
+static inline bool
+pfs_verdict_may_be_revised(PfsVerdictKind kind)
+{
+    return !pfs_verdict_is_usable(kind) || kind == PFS_ODD_NOT_COMPRESSED;
+}
+
 /* Whether a reader of the file may get fewer rows than its writer meant. */
 bool pfs_verdict_may_hide_rows(PfsVerdictKind kind);
 

@@ -92,5 +92,5 @@ pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, bool needs_marker, GError **
 const PfsFormat pfs_format_tar = {
     .name = "tar",
     .archive_suffixes = PFS_SUFFIXES("tar"),
-    .recognises = pfs_tar_is_header,
+    .recognises = pfs_tar_recognises,
 };

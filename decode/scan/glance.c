@@ -32,9 +32,8 @@ find_format(PfsSource *input, const PfsFormat *named)
         return named;
     bool certain;
     const PfsFormat *found = named == &pfs_format_by_content ? pfs_guess_format(head, size, &certain)
-                                                             : pfs_format_by_head(head, size);
-    bool name_wins = named->could_begin_with != NULL && named->could_begin_with(head, size);
-    return found != NULL && !name_wins ? found : named;
+                                                             : pfs_guess_named_format(named, head, size);
+    return found != NULL ? found : named;
 }
 
 static bool

@@ -28,6 +28,15 @@ pfs_guess_format(const uint8_t *head, size_t size, bool *certain)
     return *certain || !pfs_sniff_is_text(head, MIN(size, PFS_HEAD_SIZE)) ? format : NULL;
 }
 
+const PfsFormat *
+pfs_guess_named_format(const PfsFormat *named, const uint8_t *head, size_t size)
+{
+    const PfsFormat *found = pfs_format_by_head(head, size);
+    bool name_wins = found != NULL && found != &pfs_format_tar && named->could_begin_with != NULL &&
+                     named->could_begin_with(head, size);
+    return name_wins ? NULL : found;
+}
+
 bool
 pfs_guess_is_packed(const uint8_t *head, size_t size)
 {

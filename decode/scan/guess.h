@@ -20,6 +20,9 @@ pfs_format_is_guessed(const PfsFormat *self)
  * and programs are often zips. *certain is false if other files may begin so by chance. */
 const PfsFormat *pfs_guess_format(const uint8_t *head, size_t size, bool *certain);
 
+/* The format that these bytes show, in a file whose name promises `named`. NULL if the name must decide. */
+const PfsFormat *pfs_guess_named_format(const PfsFormat *named, const uint8_t *head, size_t size);
+
 bool pfs_guess_is_packed(const uint8_t *head, size_t size);
 
 /* Whether these bytes leave no doubt that they begin a compressed file or an archive of any kind. */

@@ -38,7 +38,7 @@ typedef struct {
     uint64_t point_count;
     uint64_t states_size;
     uint64_t catalog_size;
-    uint64_t decoders; /* pfs_formats_fingerprint() if the input or a member was rejected, and else 0 */
+    uint64_t decoders; /* pfs_formats_fingerprint() if a verdict in it may be revised, and else 0 */
 } PfsIndexHeader;
 
 /* Immutable and shared between threads. Its functions fail with PFS_BAD_INDEX if the bytes make no sense. */

@@ -43,7 +43,8 @@ bool
 pfs_index_is_trusted(PfsIndex *index, PfsDecoderSetup setup)
 {
     if (index->header.version == PFS_INDEX_VERSION)
-        return index->header.decoders == 0 || index->header.decoders == pfs_formats_fingerprint();
+        return index->header.decoders == 0 ? !pfs_verdict_may_be_revised(index->verdict.kind)
+                                           : index->header.decoders == pfs_formats_fingerprint();
     /* Of archives, only a tar that a codec has verified is safe from the misreadings of libarchive. */
     if (index->verdict.kind != PFS_SOUND || pfs_index_is_direct(index) || index->format->holds_members)
         return false;

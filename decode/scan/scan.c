@@ -5,6 +5,7 @@
 
 #include "decode/container/pieces.h"
 #include "decode/container/tar.h"
+#include "decode/container/tar/input.h"
 #include "decode/scan/guess.h"
 #include "decode/scan/sniff.h"
 
@@ -170,10 +171,7 @@ choose_format(Scan *self, GError **error)
         guess_format(self, head, size);
         return true;
     }
-    const PfsFormat *found = pfs_format_by_head(head, size);
-    if (found != NULL && found != &pfs_format_tar && self->format->could_begin_with != NULL &&
-        self->format->could_begin_with(head, size))
-        found = NULL;
+    const PfsFormat *found = pfs_guess_named_format(self->format, head, size);
     self->recognised = found != NULL;
     if (found != NULL && self->request->catalog == NULL && is_container(found))
         return show_as_stored(self, found->name, error);
@@ -266,7 +264,7 @@ scan_stream(Scan *self, GError **error)
         return pfs_feed_finish(feed, error);
     const PfsFormat *inner = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
     bool certain;
-    if (inner == NULL && may_be_one_file(head, size, &certain))
+    if (inner == NULL && !pfs_tar_is_header(head, size) && may_be_one_file(head, size, &certain))
         return scan_one_file(self, feed, certain, error);
     if (inner == NULL || inner == &pfs_format_tar)
         return pfs_tar_list(feed, self->setup.members, open_ended_set(self) != NULL, error);
@@ -313,7 +311,7 @@ pfs_scan(const PfsScan *scan, GError **error)
         pfs_pass_on(error, in_catalog != NULL ? &in_catalog : &outcome);
         return NULL;
     }
-    if (report.has_rejected_members || (outcome != NULL && !pfs_verdict_is_usable(outcome->code)))
+    if (report.has_rejected_members || (outcome != NULL && pfs_verdict_may_be_revised(outcome->code)))
         self.header.decoders = pfs_formats_fingerprint();
 
     g_strlcpy(self.header.format, self.format->name, sizeof self.header.format);

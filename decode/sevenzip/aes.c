@@ -1,5 +1,7 @@
 /* 7z's encryption: AES-256 in CBC mode, with a key that SHA-256 makes from the password in UTF-16. */
-#include <openssl/evp.h>
+#include <nettle/aes.h>
+#include <nettle/cbc.h>
+#include <nettle/sha2.h>
 
 #include "decode/sevenzip/coder.h"
 
@@ -9,14 +11,12 @@
 
 typedef struct {
     PfsDecoder decoder;
-    EVP_CIPHER_CTX *cipher;
+    struct CBC_CTX(struct aes256_ctx, AES_BLOCK_SIZE) cipher;
     uint8_t plain[STEP];
 } Aes;
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_MD_CTX, EVP_MD_CTX_free)
-
 /* Each round hashes the seed, and then its own number in 64 bits. */
-static bool
+static void
 hash_rounds(const GByteArray *seed, uint64_t rounds, uint8_t *key)
 {
     size_t stride = seed->len + sizeof(uint64_t);
@@ -24,14 +24,14 @@ hash_rounds(const GByteArray *seed, uint64_t rounds, uint8_t *key)
     g_autofree uint8_t *batch = g_malloc(at_once * stride);
     for (size_t i = 0; seed->len > 0 && i < at_once; i++)
         memcpy(batch + i * stride, seed->data, seed->len);
-    g_autoptr(EVP_MD_CTX) hash = EVP_MD_CTX_new();
-    bool working = hash != NULL && EVP_DigestInit_ex(hash, EVP_sha256(), NULL);
-    for (uint64_t round = 0; working && round < rounds; round += at_once) {
+    struct sha256_ctx hash;
+    sha256_init(&hash);
+    for (uint64_t round = 0; round < rounds; round += at_once) {
         for (size_t i = 0; i < at_once; i++)
             memcpy(batch + i * stride + seed->len, &(uint64_t){GUINT64_TO_LE(round + i)}, sizeof(uint64_t));
-        working = EVP_DigestUpdate(hash, batch, at_once * stride);
+        sha256_update(&hash, at_once * stride, batch);
     }
-    return working && EVP_DigestFinal_ex(hash, key, NULL);
+    sha256_digest(&hash, SHA256_DIGEST_SIZE, key);
 }
 
 static bool
@@ -47,8 +47,8 @@ make_key(Pfs7zKey *key, const char *password, GError **error)
         g_byte_array_append(seed, (const uint8_t[]){units[i] & 0xff, units[i] >> 8}, 2);
     uint64_t rounds = pfs_7z_recipe_rounds(&key->recipe);
     if (rounds > 0)
-        return hash_rounds(seed, rounds, key->bytes) || pfs_fault(error, ENOMEM, "hashing the password");
-    for (size_t i = 0; i < sizeof key->bytes; i++)
+        hash_rounds(seed, rounds, key->bytes);
+    for (size_t i = 0; rounds == 0 && i < sizeof key->bytes; i++)
         key->bytes[i] = i < seed->len ? seed->data[i] : 0;
     return true;
 }
@@ -61,18 +61,11 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
     PfsInput *input = &decoder->input;
     if (!pfs_input_need(input, PFS_7Z_AES_BLOCK, "AES data", error))
         return false;
-    int size = (int)(MIN(input->available, STEP) / PFS_7Z_AES_BLOCK * PFS_7Z_AES_BLOCK);
-    if (!EVP_DecryptUpdate(self->cipher, self->plain, &size, input->next, size))
-        return pfs_fault(error, ENOMEM, "decrypting 7z data");
+    size_t size = MIN(input->available, STEP) / PFS_7Z_AES_BLOCK * PFS_7Z_AES_BLOCK;
+    CBC_DECRYPT(&self->cipher, aes256_decrypt, size, self->plain, input->next);
     pfs_input_skip(input, size);
     decoder->pending = (PfsPending){self->plain, size};
     return true;
-}
-
-static void
-clear(PfsDecoder *decoder)
-{
-    EVP_CIPHER_CTX_free(((Aes *)decoder)->cipher);
 }
 
 static bool
@@ -87,17 +80,15 @@ start(Aes *self, const Pfs7zCoderSetup *setup, GError **error)
         key->known = false;
         return false;
     }
-    self->cipher = EVP_CIPHER_CTX_new();
-    return (self->cipher != NULL &&
-            EVP_DecryptInit_ex(self->cipher, EVP_aes_256_cbc(), NULL, key->bytes, vector) &&
-            EVP_CIPHER_CTX_set_padding(self->cipher, false)) ||
-           pfs_fault(error, ENOMEM, "decrypting 7z data");
+    aes256_set_decrypt_key(&self->cipher.ctx, key->bytes);
+    CBC_SET_IV(&self->cipher, vector);
+    return true;
 }
 
 PfsDecoder *
 pfs_7z_open_aes(const Pfs7zCoderSetup *setup, GError **error)
 {
-    static const PfsDecoderOps ops = {decode, clear};
+    static const PfsDecoderOps ops = {.decode = decode};
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Aes), &ops, &setup->setup);
     return start((Aes *)decoder, setup, error) ? g_steal_pointer(&decoder) : NULL;
 }

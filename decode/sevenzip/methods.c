@@ -98,11 +98,7 @@ static const Method methods[] = {
     {METHOD_BCJ2, "BCJ2", .open = pfs_7z_open_bcj2},
     {METHOD_SWAP2, "Swap2", .open = open_words},
     {0x020304, "Swap4", .open = open_words},
-#ifdef PFS_HAVE_CRYPTO
     {PFS_7Z_METHOD_AES, "AES", .open = pfs_7z_open_aes},
-#else
-    {PFS_7Z_METHOD_AES, "AES", .open = NULL},
-#endif
 };
 
 static const Method *

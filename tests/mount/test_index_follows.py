@@ -12,7 +12,7 @@ import pytest
 
 import remotes
 from commands import report
-from first_release import indexed_by_first_release
+from earlier_releases import indexed_by_release
 from harness import PATIENCE, shell, wait_until
 from inputs import gz, rows, tar, tgz, zipped
 
@@ -171,7 +171,7 @@ OLD_SIZES = [len(OLD_TEXT), 5, len(OLD_TEXT)]
 
 @pytest.fixture
 def old_store(plainfs):
-    with indexed_by_first_release(plainfs, "secrets", OLD_FILES):
+    with indexed_by_release(plainfs, "0.1.0", "secrets", OLD_FILES):
         assert all(words in readable_in(store_of(plainfs)) for words in GIVEAWAYS)
         yield store_of(plainfs)
 
@@ -207,6 +207,14 @@ def test_the_first_releases_indexes_are_sealed_without_a_scan(plainfs, old_store
     mount = plainfs.mount()
     assert sizes(mount.point) == OLD_SIZES and mount.decoded_bytes() == 0
     assert (mount / "big").read_bytes() == (mount / "t/in").read_bytes() == OLD_TEXT
+
+
+def test_sealed_indexes_of_an_earlier_release_serve_without_a_scan(plainfs):
+    text = OLD_TEXT[:999] * 200  # stored, as the index of a small file would be found only at its old path
+    with indexed_by_release(plainfs, "0.2.0", "sealed", {"big.gz": gz(text, 0), "t.tgz": gz(tar({"in": text}), 0)}):
+        mount = plainfs.mount()
+        assert (mount / "big").read_bytes() == (mount / "t/in").read_bytes() == text
+        assert mount.count("indexes_loaded") == 2 and mount.count("scans") == 0
 
 
 def test_the_next_run_removes_the_remnants_that_a_killed_migration_left(plainfs, old_store):

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from commands import everything, paths, put_to_rest, report
-from first_release import indexed_by_first_release
+from earlier_releases import indexed_by_release
 from harness import Bad, Odd, Unreadable, errno_of, shell, warning_of
 from inputs import HardLink, Link, flipped, gz, rows, tar, tgz, zipped
 
@@ -147,7 +147,7 @@ def test_the_first_releases_indexes_are_used_or_judged_again(plainfs):
     big = text * 400
     source = {"sound/big.gz": gz(big), "sound/t.tgz": tgz({"a": text, "b.gz": gz(text)}), "p.gz": PARQUET,
               "row.gz": gz(text) + b"row\n", "dos.zip": legacy_zip(b"Vertr\x84ge"), "cut.gz": flipped(gz(text), -6)}
-    with indexed_by_first_release(plainfs, "verdicts", source):
+    with indexed_by_release(plainfs, "0.1.0", "verdicts", source):
         mount = plainfs.mount()
         assert [(mount / "sound" / name).stat().st_size for name in ("big", "t/a", "t/b")] == [
             len(big), len(text), len(text)]
@@ -155,3 +155,34 @@ def test_the_first_releases_indexes_are_used_or_judged_again(plainfs):
         assert mount.snapshot() == {"sound/big": big, "sound/t/a": text, "sound/t/b": text, "dos/Verträge": b"",
                                     "p": Odd("not-compressed", PARQUET), "row": Odd("trailer", text),
                                     "cut": Bad("checksum")}
+
+
+def gzip_with_tar_checksum(field, content):
+    """A gzip whose extra field makes its first 512 bytes add up, as signed bytes, to the 2 that `field` begins with."""
+    head = bytearray(b"\x1f\x8b\x08\x04\0\0\0\0\0\x03" + (500).to_bytes(2, "little") + bytes(500))
+    head[100:156] = b"\xfe" * 48 + b" " * 8
+    rest = 2 - sum(byte - 256 * (byte > 127) for byte in head)
+    head[200:200 + abs(rest)] = (b"\x01" if rest > 0 else b"\xff") * abs(rest)
+    head[148:156] = field
+    return bytes(head) + gz(content)[10:]
+
+
+TAR_LOOKALIKES = {"a.gz": gzip_with_tar_checksum(b"2=junk!!", b"rows\n"),
+                  "b.gz": gzip_with_tar_checksum(b"2\0junk!!", b"rows\n"),
+                  "t.tgz": gzip_with_tar_checksum(b"2 junk!!", tar({"c": b"rows\n"}))}
+
+
+def test_a_gzip_that_has_a_tars_checksum_by_chance_is_decoded(plainfs):
+    assert plainfs.view(TAR_LOOKALIKES) == {"a": b"rows\n", "b": b"rows\n", "t/c": b"rows\n"}
+
+
+def test_a_gzip_that_an_earlier_release_took_for_a_tar_is_scanned_again(plainfs):
+    with indexed_by_release(plainfs, "0.2.0", "lookalikes", TAR_LOOKALIKES):
+        assert plainfs.mount().snapshot() == {"a": b"rows\n", "b": b"rows\n", "t/c": b"rows\n"}
+
+
+def test_an_old_tar_with_nonsense_for_a_time_still_opens(plainfs):
+    old = bytearray(tar({"a": NOISE}))
+    old[136:156], old[257:512] = b"x" * 12 + b" " * 8, bytes(255)
+    old[148:156] = b"%06o\0 " % sum(old[:512])
+    assert plainfs.view({"t.tar": bytes(old), "u.tgz": gz(old)}) == {"t/a": NOISE, "u/a": NOISE}

@@ -86,8 +86,8 @@ pfs_tar_is_header(const uint8_t *record, size_t size)
         high_bytes -= record[i] >> 7;
     }
     int64_t stored;
-    pfs_tar_number(record + CHECKSUM_AT, CHECKSUM_SIZE, &stored);
-    return stored != 0 && (stored == sum || stored == sum - 256 * high_bytes);
+    return pfs_tar_number(record + CHECKSUM_AT, CHECKSUM_SIZE, &stored) && stored != 0 &&
+           (stored == sum || stored == sum - 256 * high_bytes);
 }
 
 /* The first bit is the mark, and the rest is a number in two's complement. */

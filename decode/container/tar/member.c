@@ -318,3 +318,13 @@ pfs_tar_read_header(PfsTarReader *self, GError **error)
     self->member_due = false;
     return true;
 }
+
+bool
+pfs_tar_recognises(const uint8_t *head, size_t size)
+{
+    int64_t unused;
+    return pfs_tar_is_header(head, size) && (memcmp(head + MAGIC_AT, "ustar", strlen("ustar")) == 0 ||
+                                             (pfs_tar_number(head + MODE_AT, MODE_SIZE, &unused) &&
+                                              pfs_tar_number(head + SIZE_AT, NUMBER_SIZE, &unused) &&
+                                              pfs_tar_number(head + MTIME_AT, NUMBER_SIZE, &unused)));
+}

@@ -24,6 +24,10 @@ void pfs_tar_reader_init(PfsTarReader *self, PfsFeed *feed, PfsMemberSink *membe
 void pfs_tar_reader_clear(PfsTarReader *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsTarReader, pfs_tar_reader_clear)
 
+/* Whether bytes that could be anything begin a tar. A checksum alone is too weak for that: one compressed
+ * file in some millions has a right one by chance. */
+bool pfs_tar_recognises(const uint8_t *head, size_t size);
+
 /* Reads the header at which the input stands, which pfs_tar_is_header() has passed, and all that belongs to
  * it. If it is a member's own header, the member is reported. */
 PFS_CHECKED bool pfs_tar_read_header(PfsTarReader *self, GError **error);

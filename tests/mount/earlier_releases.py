@@ -1,7 +1,7 @@
-"""Sources, and the index store that the first release (commit 763754c) wrote for them.
+"""Sources, and the index store that an earlier release wrote for them.
 
-They are kept in first_release/NAME.tar.xz. To write those files anew, run the tests with PLAINFS_FIRST_RELEASE set to
-that program.
+They are kept in earlier_releases/VERSION/NAME.tar.xz. To write those files anew, run the tests that use them with
+PLAINFS_RELEASE_0_1_0 (commit 763754c) or PLAINFS_RELEASE_0_2_0 (commit bedca8a) set to that program.
 """
 import os
 import subprocess
@@ -11,8 +11,7 @@ from pathlib import Path
 import remotes
 from inputs import write_tree
 
-FOLDER = Path(__file__).parent / "first_release"
-WRITER = os.environ.get("PLAINFS_FIRST_RELEASE")
+FOLDER = Path(__file__).parent / "earlier_releases"
 
 
 def shown_as_source(plainfs):
@@ -23,13 +22,13 @@ def shown_as_source(plainfs):
 
 
 @contextmanager
-def indexed_by_first_release(plainfs, name, entries):
+def indexed_by_release(plainfs, version, name, entries):
     """Makes the entries the source, with their store in the cache."""
-    archive = FOLDER / f"{name}.tar.xz"
-    if WRITER:
+    archive = FOLDER / version / f"{name}.tar.xz"
+    if writer := os.environ.get("PLAINFS_RELEASE_" + version.replace(".", "_")):
         write_tree(plainfs.home / "kept", entries)
         with shown_as_source(plainfs):
-            assert plainfs.run("index", plainfs.source, program=WRITER).returncode in (0, 1)
+            assert plainfs.run("index", plainfs.source, program=writer).returncode in (0, 1)
         subprocess.run(["tar", "-cJf", archive, "--owner=0", "--group=0", "kept", "cache"], cwd=plainfs.home,
                        check=True)
     subprocess.run(["tar", "-xf", archive, "--no-same-owner"], cwd=plainfs.home, check=True)
