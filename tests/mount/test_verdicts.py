@@ -164,21 +164,23 @@ def gzip_with_tar_checksum(field, content):
     rest = 2 - sum(byte - 256 * (byte > 127) for byte in head)
     head[200:200 + abs(rest)] = (b"\x01" if rest > 0 else b"\xff") * abs(rest)
     head[148:156] = field
-    return bytes(head) + gz(content)[10:]
+    return bytes(head) + gz(content, 0)[10:]
 
 
-TAR_LOOKALIKES = {"a.gz": gzip_with_tar_checksum(b"2=junk!!", b"rows\n"),
-                  "b.gz": gzip_with_tar_checksum(b"2\0junk!!", b"rows\n"),
-                  "t.tgz": gzip_with_tar_checksum(b"2 junk!!", tar({"c": b"rows\n"}))}
+# They are large, as the index of a small file would be found only at its old path.
+ROWS = b"row\n" * 16_400
+TAR_LOOKALIKES = {"a.gz": gzip_with_tar_checksum(b"2=junk!!", ROWS),
+                  "b.gz": gzip_with_tar_checksum(b"2\0junk!!", ROWS[4:]),
+                  "t.tgz": gzip_with_tar_checksum(b"2 junk!!", tar({"c": ROWS}))}
 
 
 def test_a_gzip_that_has_a_tars_checksum_by_chance_is_decoded(plainfs):
-    assert plainfs.view(TAR_LOOKALIKES) == {"a": b"rows\n", "b": b"rows\n", "t/c": b"rows\n"}
+    assert plainfs.view(TAR_LOOKALIKES) == {"a": ROWS, "b": ROWS[4:], "t/c": ROWS}
 
 
 def test_a_gzip_that_an_earlier_release_took_for_a_tar_is_scanned_again(plainfs):
     with indexed_by_release(plainfs, "0.2.0", "lookalikes", TAR_LOOKALIKES):
-        assert plainfs.mount().snapshot() == {"a": b"rows\n", "b": b"rows\n", "t/c": b"rows\n"}
+        assert plainfs.mount().snapshot() == {"a": ROWS, "b": ROWS[4:], "t/c": ROWS}
 
 
 def test_an_old_tar_with_nonsense_for_a_time_still_opens(plainfs):
