@@ -27,7 +27,7 @@ static const GOptionEntry flags[] = {
 
 typedef struct {
     const char *mount_point; /* NULL if progress is not shown */
-    PfsPace pace;
+    PfsScanPace pace;
     gint64 quiet_until;
 } Progress;
 

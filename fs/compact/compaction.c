@@ -89,7 +89,7 @@ adopt_series_of_parts(PfsPartFile *file, const PfsCompactor *compactor, int fold
     for (unsigned i = 0; file->has_record && i < file->pieces->len && (i == 0 || file->series.key != NULL);
          i++) {
         g_autofree char *path = g_strconcat(
-            folder_path, pfs_recorded_name(&g_array_index(file->pieces, PfsPiece, i).recorded), NULL);
+            folder_path, pfs_recorded_name(&g_array_index(file->pieces, PfsPartPiece, i).recorded), NULL);
         g_auto(PfsSeries) series;
         pfs_series_of(&series, path, compactor->options, compactor->globs);
         bool same =
@@ -128,7 +128,7 @@ pass_over_twins(PfsCompaction *self)
 static const char *
 first_name(const PfsPartFile *file)
 {
-    return file->has_record ? pfs_recorded_name(&g_array_index(file->pieces, PfsPiece, 0).recorded)
+    return file->has_record ? pfs_recorded_name(&g_array_index(file->pieces, PfsPartPiece, 0).recorded)
                             : file->name;
 }
 

@@ -94,7 +94,7 @@ copy_file(Export *self, const char *name, GError **error)
         return false;
     g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
     PfsPartFile original = {.name = name, .attributes = attributes};
-    PfsPiece whole = {.recorded = {.prefix = nothing, .span = attributes.stamp.size}, .file = &original};
+    PfsPartPiece whole = {.recorded = {.prefix = nothing, .span = attributes.stamp.size}, .file = &original};
     PfsNewFile *copy = pfs_new_file_new(name, PFS_NEW_PART, &attributes);
     g_ptr_array_add(copy->pieces, &whole);
     bool copied = write_file(self, copy, name, error);

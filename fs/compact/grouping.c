@@ -19,10 +19,10 @@ file_at(const GPtrArray *files, unsigned index)
     return files->pdata[index];
 }
 
-static PfsPiece *
+static PfsPartPiece *
 piece_at(const PfsPartFile *file, unsigned index)
 {
-    return &g_array_index(file->pieces, PfsPiece, index);
+    return &g_array_index(file->pieces, PfsPartPiece, index);
 }
 
 static uint64_t
@@ -30,7 +30,7 @@ text_size_of(const PfsPartFile *file)
 {
     uint64_t size = 0;
     for (unsigned i = 0; i < file->pieces->len; i++) {
-        const PfsPiece *piece = piece_at(file, i);
+        const PfsPartPiece *piece = piece_at(file, i);
         size += piece->recorded.text_size + (piece->seam.line_end != NULL ? strlen(piece->seam.line_end) : 0);
     }
     return size;
@@ -59,7 +59,7 @@ fit_together(const Group *group, unsigned first, unsigned end)
     uint64_t size = 0;
     for (unsigned i = first; i < end; i++) {
         for (unsigned j = 0; j < file_at(group->files, i)->pieces->len; j++) {
-            PfsPiece *piece = piece_at(file_at(group->files, i), j);
+            PfsPartPiece *piece = piece_at(file_at(group->files, i), j);
             piece->seam = pfs_joining_seam(&group->joining, &piece->text, size);
             size += piece->text.size - piece->seam.skip + strlen(piece->seam.line_end);
         }
@@ -83,7 +83,7 @@ record_fits(const Group *group, unsigned first, unsigned end)
     pfs_record_init(&record);
     for (unsigned i = first; i < end; i++) {
         for (unsigned j = 0; j < file_at(group->files, i)->pieces->len; j++) {
-            PfsRecordedPart recorded = pfs_piece_foresee(piece_at(file_at(group->files, i), j));
+            PfsRecordedPart recorded = pfs_part_piece_foresee(piece_at(file_at(group->files, i), j));
             g_array_append_val(record.parts, recorded);
         }
     }

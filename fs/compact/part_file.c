@@ -16,7 +16,7 @@
 static void
 piece_clear(void *piece)
 {
-    pfs_recorded_part_clear(&((PfsPiece *)piece)->recorded);
+    pfs_recorded_part_clear(&((PfsPartPiece *)piece)->recorded);
 }
 
 PfsPartFile *
@@ -25,7 +25,7 @@ pfs_part_file_new(const PfsCompactor *compactor, const char *folder_path, const 
     PfsPartFile *self = g_new0(PfsPartFile, 1);
     self->path = pfs_path_join(folder_path, name);
     self->name = self->path + strlen(self->path) - strlen(name);
-    self->pieces = g_array_new(false, false, sizeof(PfsPiece));
+    self->pieces = g_array_new(false, false, sizeof(PfsPartPiece));
     g_array_set_clear_func(self->pieces, piece_clear);
     pfs_series_of(&self->series, self->path, compactor->options, compactor->globs);
     return self;
@@ -91,15 +91,15 @@ add_own_piece(PfsPartFile *self)
 {
     const PfsAttributes *attributes = &self->attributes;
     uint64_t mtime = nanoseconds(attributes->stamp.mtime);
-    PfsPiece piece = {.recorded = {.name = g_bytes_new(self->name, strlen(self->name) + 1),
-                                   .prefix = g_bytes_new(NULL, 0),
-                                   .sidecar_bytes = g_bytes_new(NULL, 0),
-                                   .xattrs = user_xattrs(attributes),
-                                   .span = attributes->stamp.size,
-                                   .mtime = mtime,
-                                   .atime = nanoseconds(attributes->atime),
-                                   .sidecar_mtime = mtime},
-                      .file = self};
+    PfsPartPiece piece = {.recorded = {.name = g_bytes_new(self->name, strlen(self->name) + 1),
+                                       .prefix = g_bytes_new(NULL, 0),
+                                       .sidecar_bytes = g_bytes_new(NULL, 0),
+                                       .xattrs = user_xattrs(attributes),
+                                       .span = attributes->stamp.size,
+                                       .mtime = mtime,
+                                       .atime = nanoseconds(attributes->atime),
+                                       .sidecar_mtime = mtime},
+                          .file = self};
     g_array_append_val(self->pieces, piece);
 }
 
@@ -118,10 +118,10 @@ find_pieces(PfsPartFile *self, PfsSource *bytes, GError **error)
         add_own_piece(self);
     uint64_t offset = 0;
     for (unsigned i = 0; i < count; i++) {
-        PfsPiece piece = {.recorded =
-                              pfs_recorded_part_copy(&g_array_index(record.parts, PfsRecordedPart, i)),
-                          .file = self,
-                          .offset = offset};
+        PfsPartPiece piece = {.recorded =
+                                  pfs_recorded_part_copy(&g_array_index(record.parts, PfsRecordedPart, i)),
+                              .file = self,
+                              .offset = offset};
         offset += piece.recorded.span + piece.recorded.gap;
         g_array_append_val(self->pieces, piece);
     }
@@ -161,7 +161,7 @@ pfs_part_file_examine(PfsPartFile *self, const PfsCompactor *compactor, int fold
 }
 
 PfsSource *
-pfs_piece_bytes(const PfsPiece *self, int fd)
+pfs_part_piece_bytes(const PfsPartPiece *self, int fd)
 {
     g_autoptr(PfsSource) file = pfs_disk_source(fd, self->file->attributes.stamp.size);
     PfsJoin *join = pfs_join_new();
@@ -189,7 +189,7 @@ pfs_source_checksum(PfsSource *source, uint64_t *checksum, GError **error)
 bool
 pfs_part_file_verify(PfsPartFile *self, int folder, GError **error)
 {
-    const PfsPiece *last = &g_array_index(self->pieces, PfsPiece, self->pieces->len - 1);
+    const PfsPartPiece *last = &g_array_index(self->pieces, PfsPartPiece, self->pieces->len - 1);
     g_auto(PfsFd) fd = pfs_part_file_open(self, folder, error);
     g_autoptr(PfsSource) body = pfs_disk_source(fd, last->offset + last->recorded.span + last->recorded.gap);
     uint64_t checksum;
@@ -217,7 +217,7 @@ pfs_hadoop_sidecar(PfsSource *bytes, GError **error)
 }
 
 static bool
-record_sidecar(PfsPiece *piece, int folder, PfsSource *bytes, GError **error)
+record_sidecar(PfsPartPiece *piece, int folder, PfsSource *bytes, GError **error)
 {
     g_autofree char *name = pfs_sidecar_name(piece->file->name);
     PfsStamp stamp = {0};
@@ -327,10 +327,10 @@ explain_verdict(PfsPartFile *self, const PfsCompactor *compactor, PfsSource *byt
 }
 
 static bool
-decode_piece(PfsPiece *piece, const PfsCompactor *compactor, int folder, int fd, GError **error)
+decode_piece(PfsPartPiece *piece, const PfsCompactor *compactor, int folder, int fd, GError **error)
 {
     PfsPartFile *file = piece->file;
-    g_autoptr(PfsSource) bytes = pfs_piece_bytes(piece, fd);
+    g_autoptr(PfsSource) bytes = pfs_part_piece_bytes(piece, fd);
     Reading reading = {compactor, &piece->text, g_byte_array_new()};
     g_autoptr(GError) cause = NULL;
     bool padded;
@@ -356,7 +356,7 @@ pfs_part_file_decode(PfsPartFile *self, const PfsCompactor *compactor, int folde
                            ? pfs_part_file_open(self, folder, error)
                            : -1;
     for (unsigned i = 0; fd >= 0 && i < self->pieces->len && self->reason == NULL; i++) {
-        if (!decode_piece(&g_array_index(self->pieces, PfsPiece, i), compactor, folder, fd, error))
+        if (!decode_piece(&g_array_index(self->pieces, PfsPartPiece, i), compactor, folder, fd, error))
             return false;
     }
     return fd >= 0;

@@ -1,6 +1,6 @@
 /* Examines and decodes a file that `compact` may replace. The file is either one *part*, an original file of
- * rows, or an *output* in which an earlier run has joined several parts. A PfsPiece is one part within such a
- * file. */
+ * rows, or an *output* in which an earlier run has joined several parts. A PfsPartPiece is one part within
+ * such a file. */
 #pragma once
 #include "cache/work/scheduler.h"
 #include "fs/compact/record.h"
@@ -32,7 +32,7 @@ typedef struct {
     uint64_t offset; /* of its span there */
     PfsText text;    /* set by pfs_part_file_decode() */
     PfsSeam seam;    /* set once it has a place in an output */
-} PfsPiece;
+} PfsPartPiece;
 
 struct PfsPartFile {
     char *path; /* relative to the source */
@@ -42,7 +42,7 @@ struct PfsPartFile {
     /* Set by pfs_part_file_examine(). */
     PfsAttributes attributes;
     const PfsPartCodec *codec;
-    GArray *pieces; /* of PfsPiece */
+    GArray *pieces; /* of PfsPartPiece */
     bool has_record;
     uint64_t checksum; /* the record's */
 
@@ -73,7 +73,7 @@ PFS_CHECKED bool pfs_part_file_decode(PfsPartFile *self, const PfsCompactor *com
 int pfs_part_file_open(const PfsPartFile *self, int folder, GError **error);
 
 /* The bytes that the part had as a file of its own. It borrows the file's descriptor. */
-PfsSource *pfs_piece_bytes(const PfsPiece *self, int fd);
+PfsSource *pfs_part_piece_bytes(const PfsPartPiece *self, int fd);
 
 /* Gets a part's text in blocks. All but the last have PFS_ENCODE_MAX bytes. */
 typedef bool (*PfsTextSink)(void *data, const uint8_t *block, size_t size, uint64_t offset, GError **error);

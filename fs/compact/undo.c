@@ -39,7 +39,7 @@ is_users_own(void *name, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
 
 /* A record can give a file no rights, so it gets those that the output has by now. */
 static void
-add_file(PfsCompaction *self, PfsPiece *piece, const char *name, PfsNewFileKind kind)
+add_file(PfsCompaction *self, PfsPartPiece *piece, const char *name, PfsNewFileKind kind)
 {
     const PfsRecordedPart *recorded = &piece->recorded;
     PfsNewFile *file = pfs_new_file_new(name, kind, &piece->file->attributes);
@@ -68,7 +68,7 @@ static bool
 claim_names(PfsPartFile *file, GHashTable *taken)
 {
     for (unsigned i = 0; i < file->pieces->len; i++) {
-        const char *name = pfs_recorded_name(&g_array_index(file->pieces, PfsPiece, i).recorded);
+        const char *name = pfs_recorded_name(&g_array_index(file->pieces, PfsPartPiece, i).recorded);
         if (!g_hash_table_add(taken, (char *)name)) {
             g_autofree char *reason = g_strdup_printf("the name of its part %s is in use", name);
             return !pfs_part_file_pass_over(file, reason, NULL);
@@ -91,7 +91,7 @@ pfs_undo_plan(PfsCompaction *self, GError **error)
             continue;
         g_ptr_array_add(self->replaced, file);
         for (unsigned j = 0; j < file->pieces->len; j++) {
-            PfsPiece *piece = &g_array_index(file->pieces, PfsPiece, j);
+            PfsPartPiece *piece = &g_array_index(file->pieces, PfsPartPiece, j);
             g_autofree char *sidecar = pfs_sidecar_name(pfs_recorded_name(&piece->recorded));
             add_file(self, piece, pfs_recorded_name(&piece->recorded), PFS_NEW_PART);
             if (piece->recorded.sidecar != PFS_SIDECAR_NONE && !g_hash_table_contains(taken, sidecar))

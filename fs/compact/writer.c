@@ -171,7 +171,7 @@ replace(GBytes **field, GBytes *bytes)
 /* Undoing gives the same text, but in other bytes, which a sidecar that was kept as it is would not describe.
  */
 static bool
-add_without_start(Writer *self, const PfsPiece *piece, PfsSource *bytes, PfsRecordedPart *recorded,
+add_without_start(Writer *self, const PfsPartPiece *piece, PfsSource *bytes, PfsRecordedPart *recorded,
                   GError **error)
 {
     const PfsFormat *format = piece->file->series.format;
@@ -188,7 +188,7 @@ add_without_start(Writer *self, const PfsPiece *piece, PfsSource *bytes, PfsReco
 }
 
 PfsRecordedPart
-pfs_piece_foresee(const PfsPiece *self)
+pfs_part_piece_foresee(const PfsPartPiece *self)
 {
     PfsRecordedPart recorded = pfs_recorded_part_copy(&self->recorded);
     recorded.gap = strlen(self->seam.line_end);
@@ -199,8 +199,8 @@ pfs_piece_foresee(const PfsPiece *self)
 
 /* `must_stay`: an output that holds no data still needs one stream. */
 static bool
-add_piece(Writer *self, const PfsPiece *piece, PfsSource *bytes, PfsRecordedPart *recorded, bool must_stay,
-          GError **error)
+add_piece(Writer *self, const PfsPartPiece *piece, PfsSource *bytes, PfsRecordedPart *recorded,
+          bool must_stay, GError **error)
 {
     *recorded = pfs_recorded_part_copy(&piece->recorded);
     recorded->span = recorded->gap = 0;
@@ -239,7 +239,7 @@ add_record(Writer *self, PfsOutputRecord *record, GError **error)
 }
 
 static bool
-add_restored(Writer *self, const PfsPiece *piece, PfsSource *bytes, GError **error)
+add_restored(Writer *self, const PfsPartPiece *piece, PfsSource *bytes, GError **error)
 {
     if (self->file->kind == PFS_NEW_PART)
         return copy(self, bytes, NULL, error);
@@ -257,12 +257,12 @@ add_pieces(Writer *self, int folder, GError **error)
     pfs_record_init(&record);
     g_array_set_size(record.parts, file->pieces->len);
     for (unsigned i = 0; i < file->pieces->len;) {
-        const PfsPartFile *source = ((PfsPiece *)file->pieces->pdata[i])->file;
+        const PfsPartFile *source = ((PfsPartPiece *)file->pieces->pdata[i])->file;
         g_auto(PfsFd) fd = pfs_part_file_open(source, folder, error);
         bool added = fd >= 0;
-        for (const PfsPiece *piece;
+        for (const PfsPartPiece *piece;
              added && i < file->pieces->len && (piece = file->pieces->pdata[i])->file == source; i++) {
-            g_autoptr(PfsSource) bytes = pfs_piece_bytes(piece, fd);
+            g_autoptr(PfsSource) bytes = pfs_part_piece_bytes(piece, fd);
             added = file->kind != PFS_NEW_OUTPUT
                         ? add_restored(self, piece, bytes, error)
                         : add_piece(self, piece, bytes, &g_array_index(record.parts, PfsRecordedPart, i),
@@ -287,7 +287,7 @@ pfs_new_file_write(PfsNewFile *self, const PfsCompactor *compactor, int folder, 
     g_array_set_clear_func(blocks, block_clear);
     Writer writer = {.file = self,
                      .compactor = compactor,
-                     .model = ((PfsPiece *)self->pieces->pdata[0])->file,
+                     .model = ((PfsPartPiece *)self->pieces->pdata[0])->file,
                      .fd = fd,
                      .hash = XXH3_createState(),
                      .blocks = blocks};

@@ -30,4 +30,4 @@ PFS_CHECKED bool pfs_new_file_write(PfsNewFile *self, const PfsCompactor *compac
 PFS_CHECKED bool pfs_new_file_verify(const PfsNewFile *self, int folder, const char *name, GError **error);
 
 /* How the record of an output will describe the piece, but for the sizes of what has yet to be encoded. */
-PfsRecordedPart pfs_piece_foresee(const PfsPiece *self);
+PfsRecordedPart pfs_part_piece_foresee(const PfsPartPiece *self);

@@ -14,7 +14,7 @@ remaining(const json_t *scan)
 
 /* The scan that is being followed, or else the one with the most left to read. NULL if there is none. */
 static const json_t *
-choose_scan(const PfsPace *self, const json_t *scans)
+choose_scan(const PfsScanPace *self, const json_t *scans)
 {
     const json_t *largest = NULL;
     for (size_t i = 0; i < json_array_size(scans); i++) {
@@ -29,7 +29,7 @@ choose_scan(const PfsPace *self, const json_t *scans)
 }
 
 void
-pfs_pace_note(PfsPace *self, const json_t *status, gint64 now)
+pfs_pace_note(PfsScanPace *self, const json_t *status, gint64 now)
 {
     const json_t *scan = choose_scan(self, json_object_get(status, "scans"));
     g_autofree char *path = scan != NULL ? pfs_json_get_name(scan, "path") : NULL;
@@ -37,7 +37,7 @@ pfs_pace_note(PfsPace *self, const json_t *status, gint64 now)
     uint64_t size = pfs_json_count(scan, "size");
     if (path == NULL || g_strcmp0(path, self->path) != 0 || size != self->size || done < self->done) {
         pfs_pace_clear(self);
-        *self = (PfsPace){g_steal_pointer(&path), done, size, now, now, 0, false};
+        *self = (PfsScanPace){g_steal_pointer(&path), done, size, now, now, 0, false};
         return;
     }
     double rate = (double)(done - self->done) * G_TIME_SPAN_SECOND / (double)MAX(now - self->last_seen, 1);
@@ -48,19 +48,19 @@ pfs_pace_note(PfsPace *self, const json_t *status, gint64 now)
 }
 
 static double
-seconds_left(const PfsPace *self)
+seconds_left(const PfsScanPace *self)
 {
     return (double)(self->size - MIN(self->size, self->done)) / MAX(self->rate, 1);
 }
 
 bool
-pfs_pace_is_slow(const PfsPace *self)
+pfs_pace_is_slow(const PfsScanPace *self)
 {
     return self->last_seen > self->first_seen && seconds_left(self) >= SLOW_SECONDS;
 }
 
 char *
-pfs_pace_describe(const PfsPace *self)
+pfs_pace_describe(const PfsScanPace *self)
 {
     g_autofree char *size = g_format_size(self->size);
     /* GLib joins number and unit with a no-break space, which an ASCII terminal cannot show. */
@@ -76,8 +76,8 @@ pfs_pace_describe(const PfsPace *self)
 }
 
 void
-pfs_pace_clear(PfsPace *self)
+pfs_pace_clear(PfsScanPace *self)
 {
     g_free(self->path);
-    *self = (PfsPace){0};
+    *self = (PfsScanPace){0};
 }

@@ -10,16 +10,19 @@ typedef struct {
     gint64 first_seen, last_seen;
     double rate; /* in bytes a second, since the status before */
     bool steady; /* the rate before was about the same, so that an estimate is worth giving */
-} PfsPace;
+} PfsScanPace;
+
+/* The name that packaging/desktop/watch.c uses. */
+typedef PfsScanPace PfsPace;
 
 /* Call it about once a second. `now` is monotonic. */
-void pfs_pace_note(PfsPace *self, const json_t *status, gint64 now);
+void pfs_pace_note(PfsScanPace *self, const json_t *status, gint64 now);
 
 /* Whether a scan has been seen twice, and will keep a person waiting for a while yet. */
-bool pfs_pace_is_slow(const PfsPace *self);
+bool pfs_pace_is_slow(const PfsScanPace *self);
 
 /* "big.tar.gz (2.3 GB): 41%, about 10 seconds left". The caller frees it. */
-char *pfs_pace_describe(const PfsPace *self);
+char *pfs_pace_describe(const PfsScanPace *self);
 
-void pfs_pace_clear(PfsPace *self);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsPace, pfs_pace_clear)
+void pfs_pace_clear(PfsScanPace *self);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsScanPace, pfs_pace_clear)

@@ -6,7 +6,7 @@
 
 /* A small scan beside the large one must not distract from it. */
 static void
-expect_after(PfsPace *pace, int second, int megabytes, const char *words)
+expect_after(PfsScanPace *pace, int second, int megabytes, const char *words)
 {
     g_autoptr(json_t) status =
         json_pack("{s[{sssisi}{sssisi}]}", "scans", "path", "small.gz", "done", 0, "size", MB, "path",
@@ -19,7 +19,7 @@ expect_after(PfsPace *pace, int second, int megabytes, const char *words)
 static void
 a_slow_start_gives_no_estimate(G_GNUC_UNUSED void **state)
 {
-    g_auto(PfsPace) pace = {0};
+    g_auto(PfsScanPace) pace = {0};
     expect_after(&pace, 1, 2, "");
     expect_after(&pace, 2, 10, "big.gz (1.0 GB): 1%");
     expect_after(&pace, 3, 100, "big.gz (1.0 GB): 10%");
@@ -31,7 +31,7 @@ a_slow_start_gives_no_estimate(G_GNUC_UNUSED void **state)
 static void
 a_scan_that_starts_again_is_timed_again(G_GNUC_UNUSED void **state)
 {
-    g_auto(PfsPace) pace = {0};
+    g_auto(PfsScanPace) pace = {0};
     expect_after(&pace, 1, 98, "");
     expect_after(&pace, 2, 99, "big.gz (1.0 GB): 9%");
     expect_after(&pace, 3, 100, "big.gz (1.0 GB): 10%, about 15 minutes left");
