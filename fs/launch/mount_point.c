@@ -16,13 +16,14 @@ refuse_taken(const PfsMounted *mounted, GError **error)
     g_autofree char *path = pfs_short_path(mounted->point);
     g_autofree char *word = pfs_shell_word(path);
     struct statx info;
-    if (statx(AT_FDCWD, mounted->point, AT_STATX_FORCE_SYNC, STATX_TYPE, &info) != 0 && errno != EACCES)
+    if (statx(AT_FDCWD, mounted->point, AT_STATX_FORCE_SYNC, STATX_TYPE, &info) != 0 && errno != EACCES) {
         g_set_error(error, PFS_FAULT, ENOTCONN,
                     "the mount on %s has died; to clear it, run: plainfs unmount %s", path, word);
-    else
-        g_set_error(error, PFS_FAULT, EBUSY,
-                    "%s is already mounted on %s; to end that, run: plainfs unmount %s", mounted->name, path,
-                    word);
+        return;
+    }
+    g_autofree char *source = pfs_mounted_source(mounted);
+    g_set_error(error, PFS_FAULT, EBUSY, "%s is already mounted on %s; to end that, run: plainfs unmount %s",
+                source != NULL ? source : "something", path, word);
 }
 
 char *
@@ -87,7 +88,8 @@ pfs_mount_point_invent(const char *const *sources, const char *label, const PfsV
     for (unsigned number = 0;; number++) {
         g_autofree char *name = number == 0 ? g_strdup(wanted) : pfs_name_tagged(wanted, TAG, number, true);
         const PfsMounted *mounted = pfs_mount_table_find_point(table, name);
-        if (mounted != NULL && strcmp(mounted->name, label) == 0) {
+        g_autofree char *source = mounted != NULL ? pfs_mounted_source(mounted) : NULL;
+        if (source != NULL && strcmp(source, label) == 0) {
             refuse_taken(mounted, error);
             return NULL;
         }

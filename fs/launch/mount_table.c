@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "fs/launch/inquiry.h"
 #include "fs/tree/links.h"
 
 /* Two paths, in which each byte may be escaped as four, and the options. */
@@ -82,26 +83,45 @@ pfs_mount_table_find_point(const GPtrArray *table, const char *path)
     return find(table, path, false);
 }
 
+char *
+pfs_mounted_source(const PfsMounted *self)
+{
+    g_autoptr(json_t) status = pfs_inquire_briefly(self->point);
+    if (status != NULL)
+        return pfs_json_get_name(status, "source");
+    return g_path_is_absolute(self->name) ? g_strdup(self->name) : NULL;
+}
+
+static GPtrArray *
+mounts_of(const GPtrArray *table, const char *source, bool ask)
+{
+    GPtrArray *found = g_ptr_array_new();
+    for (unsigned i = 0; i < table->len; i++) {
+        PfsMounted *mounted = table->pdata[i];
+        g_autofree char *answer = mounted->own && ask ? pfs_mounted_source(mounted) : NULL;
+        if (mounted->own && g_strcmp0(ask ? answer : mounted->name, source) == 0)
+            g_ptr_array_add(found, mounted);
+    }
+    return found;
+}
+
 const PfsMounted *
 pfs_mount_table_find_source(const GPtrArray *table, const char *path, GError **error)
 {
     g_autofree char *source = g_canonicalize_filename(path, NULL);
-    const PfsMounted *found = NULL;
-    for (unsigned i = 0; i < table->len; i++) {
-        const PfsMounted *mounted = table->pdata[i];
-        if (!mounted->own || strcmp(mounted->name, source) != 0)
-            continue;
-        if (found != NULL) {
-            g_set_error(error, PFS_FAULT, EINVAL, "%s is mounted on %s and on %s; name one of those", path,
-                        found->point, mounted->point);
-            return NULL;
-        }
-        found = mounted;
-    }
-    if (found == NULL)
-        g_set_error(error, PFS_FAULT, ENOENT, "%s is not in a plainfs mount; plainfs status lists yours",
-                    path);
-    return found;
+    g_autoptr(GPtrArray) named = mounts_of(table, source, false);
+    g_autoptr(GPtrArray) found = named->len > 0 ? g_ptr_array_ref(named) : mounts_of(table, source, true);
+    if (found->len == 1)
+        return found->pdata[0];
+    if (found->len > 1)
+        g_set_error(error, PFS_FAULT, EINVAL, "%s is mounted on %s and on %s; name one of those", path,
+                    ((PfsMounted *)found->pdata[0])->point, ((PfsMounted *)found->pdata[1])->point);
+    else
+        g_set_error(
+            error, PFS_FAULT, ENOENT,
+            "%s is not in a plainfs mount, nor the SOURCE of one that answers; plainfs status lists yours",
+            path);
+    return NULL;
 }
 
 bool

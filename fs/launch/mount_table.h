@@ -20,8 +20,11 @@ const PfsMounted *pfs_mount_table_find(const GPtrArray *table, const char *path)
 /* The mount whose mount point is this very path, or NULL. */
 const PfsMounted *pfs_mount_table_find_point(const GPtrArray *table, const char *path);
 
+/* Its SOURCE as the daemon gives it, or else its name if that is a path, or NULL. The caller frees it. */
+char *pfs_mounted_source(const PfsMounted *self);
+
 /* This user's one mount of that SOURCE. It fails with ENOENT if there is none, and EINVAL if there are more.
- */
+ * The daemons are asked only if no mount has the SOURCE as its name, because one of them may hang. */
 const PfsMounted *pfs_mount_table_find_source(const GPtrArray *table, const char *path, GError **error);
 
 /* Fails with EBUSY while a program uses the mount, unless it is to `detach`. */
