@@ -9,6 +9,7 @@
 #include "fs/cli/output.h"
 #include "fs/launch/guest.h"
 #include "fs/launch/inquiry.h"
+#include "fs/launch/originals.h"
 #include "fs/launch/pace.h"
 #include "fs/launch/private_mount.h"
 #include "fs/launch/wording.h"
@@ -20,8 +21,8 @@
 static gboolean strict;
 
 static const GOptionEntry flags[] = {
-    {"strict", 0, 0, G_OPTION_ARG_NONE, &strict, "fail if the command met a damaged or unreadable file",
-     NULL},
+    {"strict", 0, 0, G_OPTION_ARG_NONE, &strict,
+     "fail if the command names a compressed original, or meets a bad file", NULL},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -83,6 +84,20 @@ serve(const PfsMountOptions *options, void *data, GError **error)
     return pfs_mount_sources(&arguments->settings, (const char *const *)arguments->paths, options, error);
 }
 
+static bool
+check_arguments(const PfsArguments *arguments, const char *mount_point, const char *top, GError **error)
+{
+    g_autofree char *complaint =
+        pfs_originals_describe(arguments->command, mount_point, top, &arguments->settings.view);
+    if (complaint == NULL)
+        return true;
+    if (strict)
+        g_set_error(error, PFS_FAULT, EINVAL, "nothing was run, because of --strict: %s", complaint);
+    else
+        g_warning("%s", complaint);
+    return !strict;
+}
+
 /* Sets *complete to whether every file that was met had all its rows. */
 static bool
 run_mounted(PfsArguments *arguments, int *wait_status, bool *complete, GError **error)
@@ -95,7 +110,8 @@ run_mounted(PfsArguments *arguments, int *wait_status, bool *complete, GError **
         return false;
     settings->mount.detached = pfs_log_to_nowhere;
     g_auto(PfsPrivateMount) mount = {0};
-    if (!pfs_private_mount_start(&mount, settings->mount, serve, arguments, error))
+    if (!pfs_private_mount_start(&mount, settings->mount, serve, arguments, error) ||
+        !check_arguments(arguments, mount.point, sources.top, error))
         return false;
 
     /* Under prescan, a scan is no sign that anyone waits. */
@@ -140,7 +156,7 @@ const PfsCommand pfs_command_run = {
         "  plainfs run logs -- grep -r ERROR .\n"
         "  plainfs run backup.tar.gz -- cp {}/etc/fstab .    {} is the mount, and the command runs here\n",
     .exit_statuses = "  that of the command, or 128 plus the signal that ended it\n"
-                     "  2    plainfs failed, or --strict found a file that may lack data\n"
+                     "  2    plainfs failed, or --strict found an original or a file that may lack data\n"
                      "  126  the command could not be started\n"
                      "  127  the command was not found\n",
     .flags = flags,

@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "fs/launch/wording.h"
+
 #define PLACEHOLDER "{}"
 #define EXIT_NOT_RUNNABLE 126
 #define EXIT_NOT_FOUND 127
@@ -17,6 +19,35 @@ begins_action_of_find(const char *program, const char *word)
            g_strv_contains((const char *[]){"-exec", "-execdir", "-ok", "-okdir", NULL}, word);
 }
 
+char **
+pfs_guest_expand(const char *const *command, const char *mount_point, bool *inside)
+{
+    char **words = g_strdupv((char **)command);
+    bool ours = true;
+    *inside = true;
+    for (size_t i = 0, count = g_strv_length(words); i < count; i++) {
+        GString *word = g_string_new(command[i]);
+        g_free(words[i]);
+        ours &= !begins_action_of_find(command[0], command[i]);
+        *inside &= !ours || g_string_replace(word, PLACEHOLDER, mount_point, 0) == 0;
+        words[i] = g_string_free(word, false);
+    }
+    return words;
+}
+
+static void
+explain_failure(const char *const *command, int code)
+{
+    if ((code != ENOENT && code != ENOTDIR) || strpbrk(command[0], " \t\n|&;<>$*=") == NULL) {
+        g_warning("cannot run %s: %s", command[0], g_strerror(code));
+        return;
+    }
+    g_autofree char *line = g_strjoinv(" ", (char **)command);
+    g_autofree char *word = pfs_shell_word(line);
+    g_warning("cannot run %s: there is no such program; if it is a line for a shell, write: -- sh -c %s",
+              command[0], word);
+}
+
 static G_GNUC_NORETURN void
 become(const char *const *command, const char *mount_point, const sigset_t *mask)
 {
@@ -24,16 +55,8 @@ become(const char *const *command, const char *mount_point, const sigset_t *mask
     signal(SIGIO, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
     sigprocmask(SIG_SETMASK, mask, NULL);
-    char **words = g_strdupv((char **)command);
-    bool inside = true;
-    bool ours = true;
-    for (size_t i = 0, count = g_strv_length(words); i < count; i++) {
-        GString *word = g_string_new(command[i]);
-        g_free(words[i]);
-        ours &= !begins_action_of_find(command[0], command[i]);
-        inside &= !ours || g_string_replace(word, PLACEHOLDER, mount_point, 0) == 0;
-        words[i] = g_string_free(word, false);
-    }
+    bool inside;
+    char **words = pfs_guest_expand(command, mount_point, &inside);
     /* "./report.sh" means the file that the user sees while typing, if there is one. */
     bool is_here = strchr(command[0], '/') != NULL && access(words[0], F_OK) == 0;
     const char *program = is_here ? g_canonicalize_filename(words[0], NULL) : words[0];
@@ -43,7 +66,7 @@ become(const char *const *command, const char *mount_point, const sigset_t *mask
     }
     execvp(program, words);
     int code = errno;
-    g_warning("cannot run %s: %s", command[0], g_strerror(code));
+    explain_failure(command, code);
     _exit(code == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_RUNNABLE);
 }
 

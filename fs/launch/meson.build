@@ -8,6 +8,7 @@ client_sources = files(
 launch_sources = client_sources + files(
   'guest.c',
   'mount_point.c',
+  'originals.c',
   'password.c',
   'private_mount.c',
 )

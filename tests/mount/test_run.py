@@ -96,3 +96,43 @@ def test_a_terminal_is_told_of_a_long_scan(plainfs):
         terminal.expect("scanning t.tgz (1.1 TB): ")
         terminal.type("\x03")
         assert terminal.wait() == -signal.SIGINT
+
+
+@pytest.mark.parametrize("source, word, instead", [
+    ("source", "a.log.gz", "a.log"),
+    ("source", "./t.tgz", "./t"),
+    ("source", "{}/a.log.gz", "'{}/a.log'"),
+    ("source", "HOME/source/sub/b.log.gz", "sub/b~gz.log"),
+    ("source", "nest/in.gz", "nest/in"),
+    ("source", "set.tgz.002", "set"),
+    ("source/a.log.gz", "a.log.gz", "a.log"),
+])
+def test_an_argument_that_names_an_original_is_pointed_out(plainfs, source, word, instead):
+    plainfs.write({"sub/b.log": b"1", "sub/b.log.gz": gz(b"2"), "nest.tgz": tgz({"in.gz": gz(b"3")}),
+                   "set.tgz.001": LOGS["t.tgz"][:50], "set.tgz.002": LOGS["t.tgz"][50:]})
+    word = word.replace("HOME", str(plainfs.home))
+    lenient, strict = (run(plainfs, *flags, source, "--", "ls", word, text=True) for flags in ([], ["--strict"]))
+    assert (lenient.returncode, lenient.stdout.count("\n"), strict.returncode, strict.stdout) == (0, 1, 2, "")
+    for said in (lenient.stderr, strict.stderr):
+        assert f"{word} names the compressed bytes" in said and f"; write {instead}, " in said
+
+
+def test_the_originals_of_a_glob_share_one_line_even_if_they_are_merged(plainfs):
+    plainfs.write({"b.log.gz": gz(b"b\n"), "c.log.gz": gz(b"c\n")})
+    line, = run(plainfs, "-o", "merge", "source", "--", "true", "a.log.gz", "b.log.gz", "c.log.gz").stderr.splitlines()
+    assert b"a.log.gz and 2 more name " in line and b"a name that ls shows" in line and b"sh -c" in line
+
+
+@pytest.mark.parametrize("options, words", [("keep_suffix", ["a.log.gz"]), ("raw=gz", ["a.log.gz"]),
+                                            ("defaults", ["a.log", "*.gz", "absent.gz", "/absent/a.log.gz"]),
+                                            ("defaults", ["{}/a.log", "a.log.gz", "source/a.log.gz"])])
+def test_strict_lets_other_names_pass(plainfs, options, words):
+    done = run(plainfs, "--strict", "-o", options, "source", "--", "true", *words)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_shell_line_is_pointed_to_sh(plainfs):
+    done = run(plainfs, "source", "--", "grep ERROR a.log | wc -l")
+    assert done.returncode == 127 and done.stderr.endswith(b"write: -- sh -c 'grep ERROR a.log | wc -l'\n")
+    assert run(plainfs, "--strict", "source", "--", "sh", "-c", "zcat a.log.gz | wc -l").stdout == b"2\n"
+    assert b"sh -c" not in run(plainfs, "source", "--", "no-such-program").stderr
