@@ -49,7 +49,12 @@ suggest_flag(const char *written, const GOptionEntry *const *tables, GError **er
     const char *flag = pfs_nearest_word(name, (const char *const *)names->pdata);
     g_autofree char *option =
         takes_options ? pfs_settings_suggest(g_strdelimit(name, "-", '_'), value) : NULL;
-    if (flag != NULL)
+    /* 7z and unzip take a password after -p or -P, even without a space. */
+    bool may_hold_password = start == written + 1 && g_ascii_tolower(*start) == 'p' && start[1] != '\0' &&
+                             flag == NULL && option == NULL;
+    if (pfs_means_password(name) || may_hold_password)
+        g_set_error_literal(error, PFS_FAULT, EINVAL, "there is no such flag: " PFS_PASSWORD_ADVICE);
+    else if (flag != NULL)
         g_set_error(error, PFS_FAULT, EINVAL, "there is no flag %s; did you mean --%s?", written, flag);
     else if (option != NULL)
         g_set_error(error, PFS_FAULT, EINVAL, "there is no flag %s; write -o %s", written, option);
@@ -156,7 +161,9 @@ pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, cha
         return true;
     }
     self->path = self->paths != NULL ? self->paths[0] : NULL;
-    return check_operands(self, command, error) && pfs_settings_parse(&self->settings, lists, error) &&
+    /* The options come first, as a mistaken one can leave its value among the operands: "-o password x". */
+    return (undivided || pfs_settings_parse(&self->settings, lists, command->flags, error)) &&
+           check_operands(self, command, error) &&
            (mounts || refuse_unknown(self->settings.mount.fuse_options, error));
 }
 

@@ -134,7 +134,8 @@ run(PfsArguments *arguments, GError **error)
     settings->view.on_error = PFS_ON_ERROR_EMPTY;
     g_auto(PfsWorkspace) workspace = {0};
     g_autofree char *left_out = NULL;
-    if (!parse_min_age(error) || !pfs_workspace_open(&workspace, arguments->path, settings, error) ||
+    if (!parse_min_age(error) || !pfs_check_tilde("--quarantine", quarantine, error) ||
+        !pfs_workspace_open(&workspace, arguments->path, settings, error) ||
         !locate_quarantine(pfs_view_top(workspace.view), &left_out, error))
         return PFS_EXIT_FAILURE;
 

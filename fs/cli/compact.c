@@ -8,6 +8,7 @@
 
 #include "cache/work/share.h"
 #include "fs/compact/partitions.h"
+#include "fs/launch/mount_table.h"
 #include "fs/tidy/exchange.h"
 #include "fs/tidy/run_lock.h"
 #include "fs/tree/links.h"
@@ -69,6 +70,8 @@ parse_flags(const PfsSettings *settings, PfsPartitionSearch *search, PfsCompacto
 {
     if (!parse_date("--from", from_text, &search->from, error) ||
         !parse_date("--to", to_text, &search->to, error))
+        return false;
+    if (!pfs_check_tilde("--output", output, error))
         return false;
     if (pfs_period_start(&search->from) > pfs_period_end(&search->to))
         return pfs_refuse(error, "--from %s is after --to %s", from_text, to_text);
@@ -242,9 +245,14 @@ work_under_progress_bar(Run *self)
 }
 
 static bool
-find_partitions(Run *self, const PfsPartitionSearch *search, GError **error)
+find_partitions(Run *self, PfsPartitionSearch search, GError **error)
 {
-    pfs_partitions_find(&self->partitions, self->source, search);
+    g_autoptr(GPtrArray) table = pfs_mount_table_read();
+    g_autofree const char **views = g_new0(const char *, table->len + 1);
+    for (unsigned i = 0; i < table->len; i++)
+        views[i] = ((PfsMounted *)table->pdata[i])->point;
+    search.views = views;
+    pfs_partitions_find(&self->partitions, self->source, &search);
     self->compactor.link_targets = self->partitions.link_targets;
     for (unsigned i = 0; i < self->partitions.folders->len; i++) {
         if (g_array_index(self->partitions.folders, PfsPartition, i).chosen)
@@ -283,7 +291,7 @@ run(PfsArguments *arguments, GError **error)
     g_autoptr(PfsRunLock) lock = wait_for_lock(self.source, error);
     gint64 start = g_get_monotonic_time();
     bool ready =
-        lock != NULL && find_partitions(&self, &search, error) &&
+        lock != NULL && find_partitions(&self, search, error) &&
         (output == NULL || (self.target = pfs_export_prepare(output, self.source, dry_run, error)) != NULL);
     if (ready) {
         work_under_progress_bar(&self);

@@ -132,9 +132,18 @@ pfs_compact_report_folder(PfsCompactReport *self, const PfsCompaction *compactio
         report_replaced(self, compaction);
     else
         self->unchanged += compaction->files->len > 0;
+    if (compaction->repeats_header && !self->warned_of_header) {
+        pfs_progress_hide();
+        g_warning("%s: " PFS_REPEATED_HEADER_ADVICE "%s", shown_path(compaction->path),
+                  self->dry_run || compaction->compactor->exporting ? "" : " after compact --undo");
+        self->warned_of_header = true;
+    }
     g_autoptr(GPtrArray) passed_over = g_ptr_array_new();
+    bool any_left = false;
     for (unsigned i = 0; i < compaction->files->len; i++) {
         PfsPartFile *file = compaction->files->pdata[i];
+        any_left |= file->reason != NULL;
+        self->tables += g_strcmp0(file->flag, PFS_FLAG_HEADER) == 0;
         if (file->reason != NULL && self->undo) /* the user asked for all of them */
             self->status = MAX(self->status, PFS_EXIT_FINDINGS);
         if (file->in_use)
@@ -142,6 +151,7 @@ pfs_compact_report_folder(PfsCompactReport *self, const PfsCompaction *compactio
         else if (file->reason != NULL)
             g_ptr_array_add(passed_over, file);
     }
+    self->untaken += any_left && compaction->replaced->len == 0;
     report_passed_over(self, compaction->path, passed_over);
     if (compaction->lingers)
         pfs_report_reason(self->result, "kept", PFS_TONE_NOTE, "kept", shown_path(compaction->path),
@@ -173,11 +183,15 @@ pfs_compact_report_summarise(PfsCompactReport *self, gint64 duration)
     pfs_json_set_count(self->result, "unchanged", self->unchanged);
     pfs_print(PFS_TONE_PLAIN, NULL,
               "%s %s into %" G_GUINT64_FORMAT " in %s, in %.1f s: %" G_GUINT64_FORMAT
-              " more needed nothing, %zu skipped, %zu failed.",
+              " more needed nothing, %" G_GUINT64_FORMAT " passed over, %zu skipped, %zu failed.",
               verbs[self->undo][self->dry_run], pfs_count_words(self->removed, "file").text, self->written,
               pfs_count_words(json_array_size(folders_done(self)), "folder").text,
-              (double)duration / G_USEC_PER_SEC, self->unchanged,
+              (double)duration / G_USEC_PER_SEC, self->unchanged - self->untaken, self->untaken,
               json_array_size(json_object_get(self->result, "skipped")),
               json_array_size(json_object_get(self->result, "failed")));
+    if (self->tables > 0)
+        pfs_print(PFS_TONE_PLAIN, NULL,
+                  "Passed over %s, as a table may have a header; " PFS_HEADER_ADVICE ".",
+                  pfs_count_words(self->tables, "file").text);
     pfs_print_json(self->result);
 }

@@ -11,7 +11,11 @@ typedef struct {
     pthread_mutex_t lock; /* guards the rest */
     json_t *result;
     PfsExit status;
-    uint64_t unchanged, removed, written;
+    uint64_t removed, written;
+    uint64_t unchanged,
+        untaken;     /* folders; the untaken are those unchanged ones that have a file passed over or kept */
+    uint64_t tables; /* files that were passed over for lack of header= */
+    bool warned_of_header;
 } PfsCompactReport;
 
 void pfs_compact_report_init(PfsCompactReport *self, bool dry_run, bool undo);

@@ -11,6 +11,7 @@
 #include "fs/launch/mount_table.h"
 #include "fs/launch/password.h"
 #include "fs/launch/wording.h"
+#include "fs/reshape/joining.h"
 
 #define MAX_LABEL 200
 
@@ -95,6 +96,10 @@ mount_on(PfsSettings *settings, const char *const *given, const char *mount_poin
     options.mounted = mount_point == NULL ? say_where : NULL;
     options.mounted_data = shown;
     options.detached = pfs_log_to_syslog;
+    /* Only the daemon learns whether there are tables, and by then it has left the terminal. */
+    if (settings->view.merge && settings->view.header == PFS_HEADER_UNKNOWN && !options.foreground &&
+        isatty(STDERR_FILENO))
+        g_message("merge leaves .csv and .tsv files apart; to join those too, " PFS_HEADER_ADVICE);
     bool mounted = pfs_mount_sources(settings, given, &options, error);
     if (!mounted && options.remove_point)
         rmdir(absolute);
@@ -185,7 +190,7 @@ pfs_command_mount(int argc, char **argv, GError **error)
         return PFS_EXIT_FAILURE;
     }
     g_auto(PfsSettings) settings;
-    if (!pfs_settings_parse(&settings, lists, error))
+    if (!pfs_settings_parse(&settings, lists, NULL, error))
         return PFS_EXIT_FAILURE;
     settings.mount.foreground = foreground;
     return mount_paths(&settings, paths, error) ? PFS_EXIT_OK : PFS_EXIT_FAILURE;

@@ -93,6 +93,13 @@ set_choice(PfsSettings *self, const Option *option, const char *text, GError **e
 }
 
 static bool
+set_header(PfsSettings *self, const Option *option, const char *text, GError **error)
+{
+    return set_choice(self, option, text, NULL) ||
+           pfs_refuse(error, "expected yes|no: yes if each part begins with a header, and no if none does");
+}
+
+static bool
 set_suffixes(PfsSettings *self, const Option *option, const char *text, GError **error)
 {
     char **suffixes = *(char ***)field_of(self, option) = pfs_settings_own(self, g_strsplit(text, ":", -1));
@@ -123,8 +130,13 @@ static bool
 set_password(PfsSettings *self, const Option *option, const char *text, GError **error)
 {
     char *password;
-    if (!g_file_get_contents(text, &password, NULL, error))
-        return false;
+    g_autoptr(GError) cause = NULL;
+    /* GLib's message has the path, which may be the password itself, put there by mistake. */
+    if (!g_file_get_contents(text, &password, NULL, &cause))
+        return pfs_refuse(error, "%s; expected the path of a file whose first line is the password",
+                          cause->code == G_FILE_ERROR_NOENT   ? "there is no such file"
+                          : cause->code == G_FILE_ERROR_ACCES ? "you may not read that file"
+                                                              : "that is no readable file");
     /* Editors add a line end, and some a byte-order mark. */
     password[strcspn(pfs_settings_own(self, password), "\r\n")] = '\0';
     *(char **)field_of(self, option) = password + (g_str_has_prefix(password, PFS_BOM) ? PFS_BOM_SIZE : 0);
@@ -146,7 +158,7 @@ static const Option options[] = {
     {"union", NULL, set_flag, AT(view.as_union), 0, 0, "lay the archives over each other, as one tree"},
     {"flat", NULL, set_flag, AT(view.flat), 0, 0, "show members beside their archive, with no folders"},
     {"merge", NULL, set_flag, AT(view.merge), 0, 0, "show each folder's text files as one"},
-    {"header", "yes|no", set_choice, AT(view.header), PFS_HEADER_YES, 0,
+    {"header", "yes|no", set_header, AT(view.header), PFS_HEADER_YES, 0,
      "merge .csv and .tsv too: do parts have a header?"},
     {"keep_suffix", NULL, set_flag, AT(view.keep_suffix), 0, 0, "keep .gz, .zip and the like in names"},
     {"prescan", NULL, set_flag, AT(mount.prescan), 0, 0, "scan the whole tree in the background"},
@@ -191,18 +203,66 @@ static const char *const ignored[] = {"defaults",     "auto",       "noauto",  "
 
 typedef struct {
     PfsSettings *settings;
+    const GOptionEntry *flags; /* or NULL */
     GPtrArray *for_fuse;
     GError **error;
 } Parser;
+
+bool
+pfs_check_tilde(const char *what, const char *path, GError **error)
+{
+    if (path == NULL || (strcmp(path, "~") != 0 && !g_str_has_prefix(path, "~/")) || access("~", F_OK) == 0)
+        return true;
+    g_set_error(error, PFS_FAULT, EINVAL,
+                "%s: the shell has not expanded the ~ here; write $HOME or the full path in its place", what);
+    return false;
+}
+
+static bool
+takes_path(const Option *option)
+{
+    return option->value != NULL &&
+           (g_str_has_prefix(option->value, "DIR") || strcmp(option->value, "PATH") == 0);
+}
+
+static bool
+looks_like_switch(const char *value)
+{
+    g_autofree char *word = g_ascii_strdown(value, -1);
+    return g_strv_contains((const char *[]){"yes", "no", "true", "false", "on", "off", "0", "1", NULL}, word);
+}
+
+/* Such a word is a valid name for a folder or a suffix, so it is not refused. */
+static void
+warn_of_switch(const Option *option, const char *value)
+{
+    bool is_folder = option->set == set_text;
+    if ((is_folder || option->set == set_suffixes) && looks_like_switch(value) &&
+        !(is_folder && g_file_test(value, G_FILE_TEST_IS_DIR)))
+        g_warning("-o %s=%s switches nothing on or off, but names the %s \"%s\"; the form is %s=%s",
+                  option->name, value, is_folder ? "folder" : "suffix", value, option->name, option->value);
+}
 
 static bool
 apply(PfsSettings *self, const Option *option, const char *value, GError **error)
 {
     if (option->value == NULL && value != NULL)
-        return pfs_refuse(error, "this option takes no value");
+        return pfs_refuse(error, "this option takes no value; write %s to turn it on, or leave it out",
+                          option->name);
     if (option->value != NULL && (value == NULL || *value == '\0'))
         return pfs_refuse(error, "expected %s=%s", option->name, option->value);
+    warn_of_switch(option, value);
     return option->set(self, option, value, error);
+}
+
+bool
+pfs_means_password(const char *name)
+{
+    static const char *const words[] = {"password", "passwd", "passphrase", "password_file", "secret", NULL};
+    g_autofree char *lower = g_ascii_strdown(name, -1);
+    return g_str_has_prefix(lower, "pass") || g_str_has_prefix(lower, "pw") ||
+           strstr(lower, "passw") != NULL || strcmp(lower, "key") == 0 ||
+           pfs_nearest_word(lower, words) != NULL;
 }
 
 char *
@@ -220,13 +280,48 @@ pfs_settings_suggest(const char *name, const char *value)
     return NULL;
 }
 
-static void
-refuse_option(const char *text, const char *name, GError **error)
+static const GOptionEntry *
+find_flag(const GOptionEntry *flags, const char *name)
 {
+    g_autofree char *dashed = g_strdelimit(g_strdup(name), "_", '-');
+    for (; flags != NULL && flags->long_name != NULL; flags++) {
+        if (strcmp(flags->long_name, dashed) == 0)
+            return flags;
+    }
+    return NULL;
+}
+
+static char *
+advise_on_option(const GOptionEntry *flags, const char *text, const char *name)
+{
+    const GOptionEntry *flag = find_flag(flags, name);
+    if (flag != NULL) {
+        g_autofree char *form = g_strjoin(" ", flag->long_name, flag->arg_description, NULL);
+        return g_strconcat("write --", form, NULL);
+    }
     g_autofree char *meant = pfs_settings_suggest(name, text + strlen(name));
-    g_set_error(error, PFS_FAULT, EINVAL, "there is no option %s; %s%s%s", name,
-                meant != NULL ? "did you mean -o " : "plainfs --help lists them", meant != NULL ? meant : "",
-                meant != NULL ? "?" : "");
+    GString *advice = g_string_new("plainfs --help lists them");
+    if (meant != NULL)
+        g_string_printf(advice, "did you mean -o %s?", meant);
+    /* In many programs -o is short for --output. */
+    if (find_flag(flags, "output") != NULL && strcmp(text, name) == 0) {
+        g_autofree char *word = pfs_shell_word(text);
+        g_string_append_printf(advice, "%s To write into that folder, use --output %s",
+                               meant != NULL ? "" : ".", word);
+    }
+    return g_string_free(advice, false);
+}
+
+static void
+refuse_option(const Parser *parser, const char *text, const char *name)
+{
+    if (pfs_means_password(name)) {
+        g_set_error_literal(parser->error, PFS_FAULT, EINVAL,
+                            "there is no such option: " PFS_PASSWORD_ADVICE);
+        return;
+    }
+    g_autofree char *advice = advise_on_option(parser->flags, text, name);
+    g_set_error(parser->error, PFS_FAULT, EINVAL, "there is no option %s; %s", name, advice);
 }
 
 static int
@@ -240,8 +335,11 @@ take_option(void *data, const char *text, G_GNUC_UNUSED int key, G_GNUC_UNUSED s
     while (option < options + G_N_ELEMENTS(options) && strcmp(option->name, name) != 0)
         option++;
     bool known = option < options + G_N_ELEMENTS(options);
+    g_autofree char *written = g_strconcat("-o ", known && option->set == set_password ? name : text, NULL);
+    if (known && takes_path(option) && !pfs_check_tilde(written, value, parser->error))
+        return -1;
     if (known && !apply(self, option, value, parser->error)) {
-        g_prefix_error(parser->error, "-o %s: ", text);
+        g_prefix_error(parser->error, "%s: ", written);
         return -1;
     }
 
@@ -254,7 +352,7 @@ take_option(void *data, const char *text, G_GNUC_UNUSED int key, G_GNUC_UNUSED s
     self->nonempty |= g_strv_contains((const char *[]){"ro", "rw", "defaults", NULL}, name);
     bool ours = known || *name == '\0' || g_strv_contains(ignored, name) || g_str_has_prefix(name, "x-");
     if (!ours && !pfs_mount_accepts(text)) {
-        refuse_option(text, name, parser->error);
+        refuse_option(parser, text, name);
         return -1;
     }
     if (admits_others || !ours)
@@ -291,10 +389,10 @@ set_defaults(PfsSettings *self)
 }
 
 bool
-pfs_settings_parse(PfsSettings *self, char **lists, GError **error)
+pfs_settings_parse(PfsSettings *self, char **lists, const GOptionEntry *flags, GError **error)
 {
     set_defaults(self);
-    Parser parser = {self, g_ptr_array_new(), error};
+    Parser parser = {self, flags, g_ptr_array_new(), error};
     bool parsed = true;
     for (; parsed && lists != NULL && *lists != NULL; lists++) {
         struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){"plainfs", "-o", *lists, NULL}));

@@ -167,8 +167,11 @@ plan_series(PfsCompaction *self, GPtrArray *files, GError **error)
     if (!pfs_compaction_for_each(self, files, pfs_part_file_decode, error))
         return false;
     drop_passed_over(files);
-    if (files->len > 1)
-        pfs_grouping_plan(self->compactor, files, self->replaced, self->outputs);
+    if (files->len < 2)
+        return true;
+    unsigned earlier = self->outputs->len;
+    PfsJoining joining = pfs_grouping_plan(self->compactor, files, self->replaced, self->outputs);
+    self->repeats_header |= joining.repeats_header && self->outputs->len > earlier;
     return true;
 }
 
@@ -203,6 +206,8 @@ pfs_compaction_plan(PfsCompaction *self, GError **error)
 bool
 pfs_compaction_check_in_place(const PfsCompaction *self, GError **error)
 {
+    if (pfs_disk_is_read_only(self->folder))
+        return pfs_leave(error, PFS_LEFT_UNSAFE, "its file system is read-only; --output takes it");
     for (unsigned i = 0; i < self->entries->len; i++) {
         const PfsDiskEntry *entry = self->entries->pdata[i];
         if (S_ISDIR(entry->type))

@@ -13,6 +13,7 @@ typedef struct {
 
     GPtrArray *replaced; /* some of those; empty if there is nothing to do */
     GPtrArray *outputs;  /* of PfsNewFile */
+    bool repeats_header; /* see PfsJoining */
     bool lingers;        /* see pfs_exchange_commit() */
 } PfsCompaction;
 
@@ -27,7 +28,8 @@ typedef bool (*PfsFileStep)(PfsPartFile *file, const PfsCompactor *compactor, in
 PFS_CHECKED bool pfs_compaction_for_each(const PfsCompaction *self, GPtrArray *files, PfsFileStep step,
                                          GError **error);
 
-/* A folder can be changed in place only if it has no subfolders. Otherwise it is PFS_LEFT_ALONE. */
+/* A folder can be changed in place only if it has no subfolders, on a file system that can be written.
+ * Otherwise it is PFS_LEFT_ALONE. */
 PFS_CHECKED bool pfs_compaction_check_in_place(const PfsCompaction *self, GError **error);
 
 /* Replaces the files with the outputs, atomically. */

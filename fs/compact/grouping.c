@@ -228,7 +228,7 @@ may_share_output(const PfsPartFile *a, const PfsPartFile *b)
     return a->codec == b->codec && pfs_attributes_same_access(&a->attributes, &b->attributes);
 }
 
-void
+PfsJoining
 pfs_grouping_plan(const PfsCompactor *compactor, GPtrArray *files, GPtrArray *replaced, GPtrArray *outputs)
 {
     PfsJoining joining = apply_rules(compactor, files);
@@ -247,4 +247,5 @@ pfs_grouping_plan(const PfsCompactor *compactor, GPtrArray *files, GPtrArray *re
     }
     for (unsigned i = 0; i < groups->len; i++)
         plan_group(&(Group){compactor, joining, groups->pdata[i]}, replaced, outputs);
+    return joining;
 }

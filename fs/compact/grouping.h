@@ -9,6 +9,6 @@ bool pfs_grouping_may_join(const PfsCompactor *compactor, GPtrArray *files);
 
 /* Applies the rules of joining to the decoded files, which are in the order of their parts' names. It passes
  * over those that stay apart, adds those that are joined to `replaced`, and adds a PfsNewFile to `outputs`
- * for each output. */
-void pfs_grouping_plan(const PfsCompactor *compactor, GPtrArray *files, GPtrArray *replaced,
-                       GPtrArray *outputs);
+ * for each output. Returns what the rules have found. */
+PfsJoining pfs_grouping_plan(const PfsCompactor *compactor, GPtrArray *files, GPtrArray *replaced,
+                             GPtrArray *outputs);

@@ -1,7 +1,5 @@
 #include "fs/compact/partitions.h"
 
-#include <sys/statvfs.h>
-
 #include "fs/tidy/disk.h"
 #include "fs/tidy/exchange.h"
 #include "fs/tree/links.h"
@@ -55,15 +53,11 @@ is_work_folder(const PfsDiskEntry *entry)
     return S_ISDIR(entry->type) && g_str_has_prefix(entry->name, PFS_WORK_PREFIX);
 }
 
-/* NULL without an error for what cannot be changed anyway, such as a mount of plainfs within the source. */
 static GPtrArray *
-list_folder(const char *absolute, bool even_read_only, GError **error)
+list_folder(const char *absolute, GError **error)
 {
     g_auto(PfsFd) fd = pfs_disk_open_path(absolute, error);
-    struct statvfs space;
-    if (fd < 0 || (!even_read_only && fstatvfs(fd, &space) == 0 && (space.f_flag & ST_RDONLY) != 0))
-        return NULL;
-    return pfs_disk_list(fd, error);
+    return fd >= 0 ? pfs_disk_list(fd, error) : NULL;
 }
 
 static bool
@@ -99,8 +93,10 @@ visit(const Walk *walk, const char *path, Place place)
 {
     const PfsPartitionSearch *search = walk->search;
     g_autofree char *absolute = g_build_filename(walk->source, path, NULL);
+    if (*path != '\0' && !search->exporting && g_strv_contains(search->views, absolute))
+        return;
     g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) entries = list_folder(absolute, *path == '\0' || search->exporting, &error);
+    g_autoptr(GPtrArray) entries = list_folder(absolute, &error);
     if (error != NULL && !place.excluded && error->code != ENOENT)
         search->fail(search->data, path, error);
     if (entries == NULL)

@@ -9,9 +9,11 @@
 typedef struct {
     /* With both unknown every folder is chosen, and else only those whose period lies within them. */
     PfsPeriod from, to;
-    /* Also go where nothing may be joined: into folders whose names begin with "." or "_", and read-only
-     * ones. */
+    /* Also go where nothing may be joined: into folders whose names begin with "." or "_", and views. */
     bool exporting;
+    /* The mount points of plainfs, absolute and ending with NULL. They only show files that are kept
+     * elsewhere, and to list one may take scans. */
+    const char *const *views;
     /* For each work folder of an interrupted run, before anything beside it is entered. */
     void (*recover)(void *data, const char *work_path);
     /* For a folder that cannot be listed, or is PFS_LEFT_ALONE. */

@@ -172,7 +172,11 @@ pfs_joining_decide(PfsCandidate *candidates, size_t count, PfsRowFormat format, 
         else if (has_line_end(at->text) && at->text->line_end != model->line_end)
             at->apart = PFS_APART_OTHER_LINE_ENDS;
     }
-    return (PfsJoining){model != NULL ? model->line_end : PFS_LINE_END_LF, table && header == PFS_HEADER_YES};
+    const PfsText *repeated =
+        table && header == PFS_HEADER_NO ? find_common_first_row(candidates, count) : NULL;
+    return (PfsJoining){.line_end = model != NULL ? model->line_end : PFS_LINE_END_LF,
+                        .headers = table && header == PFS_HEADER_YES,
+                        .repeats_header = repeated != NULL && repeated->header_like};
 }
 
 PfsSeam

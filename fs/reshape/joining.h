@@ -46,6 +46,12 @@ typedef enum {
 /* A phrase for people, such as "it is not JSON Lines". */
 const char *pfs_apart_reason(PfsApart apart);
 
+/* Sentences for people: what to do about PFS_APART_HEADER_UNKNOWN, and about PfsJoining.repeats_header. */
+#define PFS_HEADER_ADVICE "add -o header=yes if each part begins with a header, or -o header=no if none does"
+#define PFS_REPEATED_HEADER_ADVICE                                                                           \
+    "the parts begin with the same line, which header=no keeps as a row of each; if it is a header, use "    \
+    "header=yes"
+
 /* What the name alone rules out. */
 PfsApart pfs_joining_judge_name(const char *name, PfsRowFormat format, PfsHeader header);
 
@@ -58,7 +64,8 @@ typedef struct {
 /* What the parts that are joined have in common. */
 typedef struct {
     PfsLineEnd line_end;
-    bool headers; /* each begins with the same header */
+    bool headers;        /* each begins with the same header */
+    bool repeats_header; /* under header=no, most begin with one line that looks like a header all the same */
 } PfsJoining;
 
 /* Sets `apart` for the candidates, which are in the order of their names. */

@@ -1,14 +1,16 @@
 #include "fs/reshape/merge.h"
 
+#include <stdatomic.h>
+
 #include "cache/work/share.h"
 #include "fs/tree/names.h"
 
 /* How often to start over when parts vanish while a plan is made. */
 #define MAX_TRIES 8
 
-/* The number of its kind, or -1 if the name keeps it apart. */
+/* The number of its kind, or -1 if it has none. With a kind, *apart says what the name alone rules out. */
 static int
-kind_of_name(const PfsViewOptions *options, const char *name)
+judge_name(const PfsViewOptions *options, const char *name, PfsApart *apart)
 {
     if (pfs_name_is_skipped(name))
         return -1;
@@ -16,10 +18,18 @@ kind_of_name(const PfsViewOptions *options, const char *name)
     g_autofree char *stem =
         g_strndup(name, options->keep_suffix ? pfs_name_stem(options, name, &archive) : strlen(name));
     int kind = pfs_part_kind_of(stem);
-    return kind >= 0 &&
-                   pfs_joining_judge_name(stem, pfs_part_kinds[kind].format, options->header) == PFS_JOINED
-               ? kind
-               : -1;
+    if (kind >= 0)
+        *apart = pfs_joining_judge_name(stem, pfs_part_kinds[kind].format, options->header);
+    return kind;
+}
+
+/* The number of its kind, or -1 if the name keeps it apart. */
+static int
+kind_of_name(const PfsViewOptions *options, const char *name)
+{
+    PfsApart apart = PFS_JOINED;
+    int kind = judge_name(options, name, &apart);
+    return apart == PFS_JOINED ? kind : -1;
 }
 
 bool
@@ -89,6 +99,36 @@ add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts, cons
         kind;
 }
 
+/* A mount has one value of header=, so one piece of advice serves for all its folders. It is no warning,
+ * because `plainfs run` drops those. */
+static void
+advise_once(const char *example, const char *advice)
+{
+    static _Atomic bool given;
+    if (!atomic_exchange(&given, true))
+        g_message("merging %s and its like: %s", example, advice);
+}
+
+static void
+advise_of_header(const char *example)
+{
+    advise_once(example, "they stay apart, as a table may have a header; " PFS_HEADER_ADVICE);
+}
+
+/* A table that is alone of its kind has nothing to be joined with. */
+static void
+notice_tables(const PfsViewOptions *options, const PfsNameTable *snapshot)
+{
+    unsigned seen[PFS_PART_KINDS] = {0};
+    for (unsigned i = 0; options->header == PFS_HEADER_UNKNOWN && i < snapshot->items->len; i++) {
+        const PfsCounted *file = pfs_name_table_at(snapshot, i);
+        PfsApart apart = PFS_JOINED;
+        int kind = S_ISREG(file->type) ? judge_name(options, file->item.name, &apart) : -1;
+        if (kind >= 0 && apart == PFS_APART_HEADER_UNKNOWN && ++seen[kind] == 2)
+            advise_of_header(file->item.name);
+    }
+}
+
 /* A file that cannot be read stays apart, where its reader gets the errno. One that is unfinished is left
  * out. */
 static void
@@ -115,7 +155,12 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
         PfsPart *part = self->parts->pdata[i];
         if (kinds[i] != kind)
             continue;
-        if (part != NULL && part->joinable && candidate++->apart == PFS_JOINED)
+        PfsApart apart = part != NULL && part->joinable ? candidate++->apart : PFS_APART_NOT_TEXT;
+        if (apart == PFS_APART_HEADER_UNKNOWN)
+            advise_of_header(part->name);
+        else if (apart == PFS_JOINED && joining.repeats_header)
+            advise_once(part->name, PFS_REPEATED_HEADER_ADVICE);
+        if (apart == PFS_JOINED)
             g_ptr_array_add(parts, pfs_part_ref(part));
         else if (part == NULL || !part->is_unfinished)
             g_hash_table_add(self->apart,
@@ -147,6 +192,7 @@ plan_new(PfsEntry folder, PfsNameTable *snapshot, PfsKey fingerprint, const PfsM
     Planning planning = {.plan = self, .earlier = earlier, .kinds = kinds};
     pfs_share(view->cache->scheduler, count, examine, &planning);
     *torn = planning.torn;
+    notice_tables(view->options, snapshot);
     for (int kind = 0; kind < PFS_PART_KINDS; kind++)
         join_kind(self, folder, kind, kinds);
     return self;

@@ -32,8 +32,11 @@ victim_open(Victim *self, const PfsDiscarder *discarder, const char *path, const
     g_autofree char *folder = NULL;
     *self = (Victim){-1, -1, g_strdup(pfs_path_split(path, &folder)), *stamp, discarder->flags};
     self->folder = pfs_files_open(discarder->files, folder, O_RDONLY | O_DIRECTORY, error);
-    if (self->folder >= 0)
-        self->fd = pfs_guard_open(self->folder, self->name, stamp, self->flags, error);
+    if (self->folder < 0)
+        return false;
+    if (pfs_disk_is_read_only(self->folder))
+        return pfs_fault(error, EROFS, "it cannot be removed");
+    self->fd = pfs_guard_open(self->folder, self->name, stamp, self->flags, error);
     return self->fd >= 0;
 }
 

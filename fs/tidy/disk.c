@@ -2,6 +2,7 @@
 
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "cache/work/scheduler.h"
@@ -28,6 +29,13 @@ pfs_disk_open_path(const char *path, GError **error)
     if (fd < 0)
         pfs_set_fault(error, errno, "opening the folder %s", path);
     return fd;
+}
+
+bool
+pfs_disk_is_read_only(int fd)
+{
+    struct statvfs space;
+    return fstatvfs(fd, &space) == 0 && (space.f_flag & ST_RDONLY) != 0;
 }
 
 int

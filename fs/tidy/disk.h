@@ -11,6 +11,9 @@ int pfs_disk_open_folder(int parent, const char *name, GError **error);
 /* The same for an absolute path, which must lead through no link. */
 int pfs_disk_open_path(const char *path, GError **error);
 
+/* Whether the descriptor is on a file system that is mounted read-only. */
+bool pfs_disk_is_read_only(int fd);
+
 /* For reading. */
 int pfs_disk_open_file(int folder, const char *name, GError **error);
 

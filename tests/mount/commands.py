@@ -114,10 +114,10 @@ def small_disk(point: Path, size):
 
 
 @contextmanager
-def bound(folder: Path, point: Path):
+def bound(folder: Path, point: Path, *flags):
     """Shows the folder through FUSE."""
     point.mkdir(exist_ok=True)
-    subprocess.run(["bindfs", "--no-allow-other", folder, point], check=True)
+    subprocess.run(["bindfs", "--no-allow-other", *flags, folder, point], check=True)
     try:
         yield point
     finally:

@@ -94,6 +94,15 @@ def test_a_mount_in_use_can_be_detached(plainfs, call):
     ("source source/x.gz mnt", "name only one of them"),
     ("-o union,allow_other source mnt", "cannot go with"),
     ("unmount source", "plainfs status lists yours"),
+    ("compact -o out source", "use --output out"),
+    ("compact source -o output=out", "write --output DIR"),
+    ("check -o dry_run source", "write --dry-run"),
+    ("-o lazy,password_file=~/x source mnt", "has not expanded the ~"),
+    ("index -o index=~/x source", "has not expanded the ~"),
+    ("compact --output=~/x source", "has not expanded the ~"),
+    ("check --quarantine=~/x source", "has not expanded the ~"),
+    ("-o merge,header=true source mnt", "yes if each part begins with a header"),
+    ("-o lazy=no source mnt", "or leave it out"),
 ])
 def test_a_slip_gets_one_line_that_says_what_to_do(plainfs, call, line, advice):
     before = os.listdir(plainfs.home)
@@ -105,3 +114,29 @@ def test_a_slip_gets_one_line_that_says_what_to_do(plainfs, call, line, advice):
 @pytest.mark.parametrize("options", ["nonempty", "rw"])
 def test_arguments_that_only_look_swapped_can_be_insisted_on(plainfs, call, options):
     assert call(f"-o {options} empty source").returncode == 0 and os.listdir(plainfs.source) == []
+
+
+@pytest.mark.parametrize("line", ["{} source mnt", "check {} source", "run {} source -- ls"])
+@pytest.mark.parametrize("slip", ["-o password=hunter2", "-o lazy,PASS=hunter2", "-o pasword=hunter2", "-o pw=hunter2",
+                                  "-o password:hunter2", "-o password hunter2", "-o password_file=hunter2",
+                                  "--password=hunter2", "--password hunter2", "-phunter2"])
+def test_a_password_on_the_command_line_is_not_repeated(call, line, slip):
+    done = call(line.format(slip))
+    assert done.returncode == 2 and "hunter2" not in done.stdout + done.stderr
+    assert "password_file" in done.stderr and "first line" in done.stderr
+
+
+@pytest.mark.parametrize("option, meaning", [("index=no", 'the folder "no"'), ("also=true", 'the suffix "true"')])
+def test_a_name_that_looks_like_a_switch_is_taken_with_a_warning(call, option, meaning):
+    done = call(f"index -o {option} source")
+    assert done.returncode == 0 and f"switches nothing on or off, but names {meaning}" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["none", "/dev/other"])
+@pytest.mark.parametrize("point", ["a", ""])
+def test_a_mount_is_known_by_its_source_under_any_fsname(plainfs, call, name, point):
+    line = f"-o lazy,fsname={name} a.tar.gz {point}"
+    assert call(line).returncode == 0
+    assert f"{plainfs.home}/a.tar.gz is already mounted on a;" in call(line).stderr
+    assert report(plainfs, "status", plainfs.home / "a.tar.gz")["source"] == f"{plainfs.home}/a.tar.gz"
+    assert call("unmount a.tar.gz").returncode == 0 and not is_mounted(plainfs.home / "a")
