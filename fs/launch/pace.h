@@ -12,9 +12,6 @@ typedef struct {
     bool steady; /* the rate before was about the same, so that an estimate is worth giving */
 } PfsScanPace;
 
-/* The name that packaging/desktop/watch.c uses. */
-typedef PfsScanPace PfsPace;
-
 /* Call it about once a second. `now` is monotonic. */
 void pfs_pace_note(PfsScanPace *self, const json_t *status, gint64 now);
 

@@ -26,7 +26,7 @@ typedef struct {
     const char *point;
     GMainLoop *loop;
     uint64_t daemon; /* its pid at the last poll */
-    PfsPace pace;
+    PfsScanPace pace;
 
     Notice mounted, scanning;
     Notice verdicts[PFS_CLASSES];
