@@ -3,15 +3,22 @@ project(
   version: '0.2.0',
   license: 'MIT',
   meson_version: '>= 1.0',
-  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
+  default_options: ['warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'],
 )
 
 cc = meson.get_compiler('c')
+# Clang serves the linter and the fuzzers.
+if not cc.version().version_compare(cc.get_id() == 'clang' ? '>= 22' : '>= 16')
+  error('plainfs needs GCC 16 or Clang 22, and this is @0@ @1@. Name a newer compiler in CC.'.format(
+    cc.get_id(), cc.version()))
+endif
+# Meson's c_std knows C23 only from version 1.4.
 add_project_arguments(
-  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DPFS_VERSION="@0@"'.format(meson.project_version()),
+  '-std=c23', '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DPFS_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wmissing-prototypes', '-Wvla', '-Werror=unused-result',
     '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection',
+    '-fzero-init-padding-bits=all', # structs are hashed and stored whole
   ),
   language: 'c',
 )

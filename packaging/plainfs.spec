@@ -6,7 +6,7 @@ Summary:        FUSE filesystem that shows archives as plain files
 License:        MIT
 Source0:        %{name}-%{version}.tar.xz
 
-BuildRequires:  gcc meson >= 1.0 bzip2-devel snappy-devel
+BuildRequires:  gcc >= 16 meson >= 1.0 bzip2-devel snappy-devel
 BuildRequires:  pkgconfig(fuse3) >= 3.14 pkgconfig(glib-2.0) >= 2.72 pkgconfig(gio-2.0)
 BuildRequires:  pkgconfig(jansson) pkgconfig(libarchive) pkgconfig(libseccomp) pkgconfig(libxxhash)
 BuildRequires:  pkgconfig(sqlite3) pkgconfig(libdeflate) pkgconfig(zlib) pkgconfig(libisal) pkgconfig(liblz4)

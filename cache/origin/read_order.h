@@ -19,10 +19,7 @@ typedef struct {
     uint64_t credit;           /* how far a jump may be bridged, as earned by reading */
 } PfsReadOrder;
 
-#define PFS_READ_ORDER_INIT                                                                                  \
-    {                                                                                                        \
-        .extending = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER                            \
-    }
+#define PFS_READ_ORDER_INIT {.extending = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER}
 
 /* As pfs_read_fully(). It adds the bytes that it reads unasked to *bridged. */
 PFS_CHECKED bool pfs_read_in_order(PfsReadOrder *self, int fd, void *buffer, size_t length, uint64_t offset,

@@ -245,7 +245,7 @@ read_spilled(PfsStream *self, uint8_t *buffer, size_t length, uint64_t offset)
     return count;
 }
 
-bool
+[[gnu::nonnull(3)]] bool
 pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length, uint64_t offset,
                 GError **error)
 {

@@ -35,14 +35,8 @@ typedef struct {
 
 #define NEW_FIELDS                                                                                           \
     {14, 8, 16}, {46, 8, 16}, {94, 8, 16}, {54, 8, 16}, {22, 8, 16}, {30, 8, 16}, {6, 8, 16}, {62, 16, 16},  \
-    {                                                                                                        \
-        38, 8, 16                                                                                            \
-    }
-#define BINARY_FIELDS                                                                                        \
-    {6, 2, 0}, {16, 4, 0}, {20, 2, 0}, {22, 4, 0}, {8, 2, 0},                                                \
-    {                                                                                                        \
-        10, 2, 0                                                                                             \
-    }
+        {38, 8, 16}
+#define BINARY_FIELDS {6, 2, 0}, {16, 4, 0}, {20, 2, 0}, {22, 4, 0}, {8, 2, 0}, {10, 2, 0}
 
 /* Only the new kind stores the data of linked files once. The others cut inode numbers short, so equal ones
  * prove nothing there. */

@@ -62,6 +62,7 @@ pfs_catalog_tree_record(PfsCatalogTree *self, uint32_t id)
         pfs_arena_relax(self->records);
         pfs_arena_relax(self->heap);
     }
+    g_assert(self->records->data != NULL);
     return (PfsRecord *)self->records->data + id;
 }
 

@@ -34,7 +34,8 @@ sparse_bytes(PfsSource *content, const PfsRecord *record, GBytes *map)
     PfsJoin *join = pfs_join_new();
     uint64_t stored = record->offset;
     uint64_t end = 0;
-    for (const PfsExtent *extent = extents; extent < extents + size / sizeof *extents; extent++) {
+    size_t count = size / sizeof *extents;
+    for (const PfsExtent *extent = extents; extent < extents + count; extent++) {
         pfs_join_add(join, NULL, 0, extent->offset - end);
         pfs_join_add(join, content, stored, extent->length);
         stored += extent->length;

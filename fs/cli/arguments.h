@@ -54,11 +54,6 @@ PFS_CHECKED bool pfs_flags_parse(const GOptionEntry *const *tables, int argc, ch
 PFS_CHECKED bool pfs_arguments_check_source(const char *path, GError **error);
 
 #define PFS_FLAG_DRY_RUN(variable)                                                                           \
-    {                                                                                                        \
-        "dry-run", 'n', 0, G_OPTION_ARG_NONE, variable, "say what would be done, and change nothing", NULL   \
-    }
+    {"dry-run", 'n', 0, G_OPTION_ARG_NONE, variable, "say what would be done, and change nothing", NULL}
 #define PFS_FLAG_ASSUME_CLOSED(variable)                                                                     \
-    {                                                                                                        \
-        "assume-closed", 0, 0, G_OPTION_ARG_NONE, variable,                                                  \
-            "do not ask the kernel whether a file is being written", NULL                                    \
-    }
+    {"assume-closed", 0, 0, G_OPTION_ARG_NONE, variable, "do not ask whether a file is being written", NULL}

@@ -14,7 +14,7 @@ struct PfsCalls {
     bool stopping;
 };
 
-#define BIT(signal) ((uint64_t)1 << ((signal)-1))
+#define BIT(signal) ((uint64_t)1 << ((signal) - 1))
 #define HARMLESS_SIGNALS                                                                                     \
     (BIT(SIGCHLD) | BIT(SIGCONT) | BIT(SIGSTOP) | BIT(SIGTSTP) | BIT(SIGTTIN) | BIT(SIGTTOU) | BIT(SIGURG) | \
      BIT(SIGWINCH))

@@ -148,7 +148,7 @@ daemonize(Mount *self, GError **error)
     setsid();
     options->detached();
     g_auto(PfsFd) null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
         dup2(null, fd);
     return true;
 }

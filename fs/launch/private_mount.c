@@ -39,8 +39,8 @@ on_mounted(void *data)
     child->detached();
     /* The other end of a pipe must see it close when the command ends. */
     g_auto(PfsFd) null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    dup2(null, STDIN_FILENO);
-    dup2(null, STDOUT_FILENO);
+    for (int fd = STDIN_FILENO; null >= 0 && fd <= STDOUT_FILENO; fd++)
+        dup2(null, fd);
     tell_parent(child, MOUNTED);
     block_termination(SIG_UNBLOCK);
 }
@@ -73,8 +73,10 @@ pfs_private_mount_start(PfsPrivateMount *self, PfsMountOptions options, PfsServe
     g_autofree char *made = g_dir_make_tmp("plainfs-XXXXXX", error);
     self->point = made != NULL ? pfs_real_path(made, error) : NULL;
     int ends[2];
-    if (self->point == NULL || (pipe2(ends, O_CLOEXEC) != 0 && !pfs_fault(error, errno, "making a pipe")))
+    if (self->point == NULL)
         return false;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return pfs_fault(error, errno, "making a pipe");
     g_auto(PfsFd) reader = ends[0];
     options.mount_point = self->point;
     options.foreground = options.remove_point = true;

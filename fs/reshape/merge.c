@@ -132,10 +132,10 @@ notice_tables(const PfsViewOptions *options, const PfsNameTable *snapshot)
 /* A file that cannot be read stays apart, where its reader gets the errno. One that is unfinished is left
  * out. */
 static void
-join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
+join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds, unsigned count)
 {
     g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(PfsCandidate));
-    for (unsigned i = 0; i < self->parts->len; i++) {
+    for (unsigned i = 0; i < count; i++) {
         const PfsPart *part = self->parts->pdata[i];
         if (kinds[i] == kind && part != NULL && part->joinable)
             g_array_append_val(
@@ -151,7 +151,7 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds)
                                  pfs_part_kinds[kind].format, folder.node->view->options->header);
 
     g_autoptr(GPtrArray) parts = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_part_unref);
-    for (unsigned i = 0; i < self->parts->len; i++) {
+    for (unsigned i = 0; i < count; i++) {
         PfsPart *part = self->parts->pdata[i];
         if (kinds[i] != kind)
             continue;
@@ -194,7 +194,7 @@ plan_new(PfsEntry folder, PfsNameTable *snapshot, PfsKey fingerprint, const PfsM
     *torn = planning.torn;
     notice_tables(view->options, snapshot);
     for (int kind = 0; kind < PFS_PART_KINDS; kind++)
-        join_kind(self, folder, kind, kinds);
+        join_kind(self, folder, kind, kinds, count);
     return self;
 }
 

@@ -3,7 +3,7 @@
 #include "decode/scan/scan.h"
 
 #define FIRST_LOOK ((size_t)4 << 10)
-#define DELIMITERS ",;\t|"
+static const char DELIMITERS[] = ",;\t|";
 #define DELIMITER_COUNT (sizeof DELIMITERS - 1)
 
 /* These end in a NUL, and hold no other. */

@@ -76,7 +76,10 @@ try_escapes(int fd)
     if (readlink(handle, path, sizeof path - 1) < 0)
         return;
     snprintf(beside, sizeof beside, "%s.new", path);
-    report("socket", socket(AF_INET, SOCK_DGRAM, 0));
+    int made = socket(AF_INET, SOCK_DGRAM, 0);
+    report("socket", made);
+    if (made >= 0)
+        close(made);
     report("write", open(path, O_WRONLY));
     report("truncate", open(path, O_RDONLY | O_TRUNC));
     report("create", open(beside, O_WRONLY | O_CREAT, 0600));
