@@ -14,7 +14,7 @@ if not cc.version().version_compare(cc.get_id() == 'clang' ? '>= 22' : '>= 16')
 endif
 # Meson's c_std knows C23 only from version 1.4.
 add_project_arguments(
-  '-std=c23', '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DPFS_VERSION="@0@"'.format(meson.project_version()),
+  '--std=c23', '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DPFS_VERSION="@0@"'.format(meson.project_version()),
   cc.get_supported_arguments(
     '-Wshadow', '-Wformat=2', '-Wmissing-prototypes', '-Wvla', '-Werror=unused-result',
     '-fstack-protector-strong', '-fstack-clash-protection', '-fcf-protection',

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FIRST_ROOM ((size_t)64 << 10)
-#define MAX_ROOM ((size_t)1 << 30)
+constexpr size_t FIRST_ROOM = 64 << 10;
+constexpr size_t MAX_ROOM = 1 << 30;
 
 static void
 add_entry(GPtrArray *entries, int folder, const struct dirent64 *found)
@@ -44,7 +44,7 @@ pfs_disk_entries(int folder, GError **error)
     struct stat info;
     size_t room =
         fstat(folder, &info) == 0 ? CLAMP(2 * (size_t)info.st_size, FIRST_ROOM, MAX_ROOM) : FIRST_ROOM;
-    g_autofree char *buffer = NULL;
+    g_autofree char *buffer = nullptr;
     g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(g_free);
     ssize_t size = read_from_start(folder, &buffer, &room);
     for (; size > 0; size = getdents64(folder, buffer, room)) {
@@ -54,5 +54,5 @@ pfs_disk_entries(int folder, GError **error)
     if (size == 0)
         return g_steal_pointer(&entries);
     pfs_set_fault(error, errno, "listing a folder");
-    return NULL;
+    return nullptr;
 }

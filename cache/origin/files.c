@@ -3,7 +3,7 @@
 #include "decode/base/lock.h"
 
 /* O_NONBLOCK keeps a FIFO that took a file's place from hanging us. */
-#define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY)
+constexpr int READ_FLAGS = O_RDONLY | O_NONBLOCK | O_NOCTTY;
 
 static bool
 gives(const PfsFile *self, PfsGift gift)
@@ -31,7 +31,7 @@ pfs_file_set_path(PfsFile *self, const char *path)
 static const PfsStamp *
 latest_locked(const PfsFile *self)
 {
-    return self->latest != NULL ? self->latest : &self->stamp;
+    return self->latest != nullptr ? self->latest : &self->stamp;
 }
 
 static PfsStamp
@@ -65,12 +65,12 @@ pfs_file_recognise(PfsFile *self, const PfsStamp *stamp)
 static int
 open_same(PfsFile *self, const char *path, const PfsStamp *expected, PfsStamp *found, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     g_auto(PfsFd) fd = self->follow ? pfs_files_open_target(self->files, path, READ_FLAGS, &cause)
                                     : pfs_files_open(self->files, path, READ_FLAGS, &cause);
     if (fd >= 0 && pfs_stamp_at(fd, "", found, &cause) && pfs_stamp_may_succeed(found, expected))
         return g_steal_fd(&fd);
-    if (cause == NULL || pfs_fault_means_gone(cause))
+    if (cause == nullptr || pfs_fault_means_gone(cause))
         pfs_set_fault(error, ESTALE, "%s was removed or replaced", path);
     else
         pfs_pass_on(error, &cause);
@@ -82,15 +82,15 @@ static int
 open_renamed(PfsFile *self, const char *path, const PfsStamp *expected)
 {
     const char *slash = strrchr(path, '/');
-    g_autofree char *folder = g_strndup(path, slash != NULL ? slash + 1 - path : 0);
-    g_autoptr(GPtrArray) entries = pfs_files_list(self->files, -1, folder, NULL);
-    for (unsigned i = 0; entries != NULL && i < entries->len; i++) {
+    g_autofree char *folder = g_strndup(path, slash != nullptr ? slash + 1 - path : 0);
+    g_autoptr(GPtrArray) entries = pfs_files_list(self->files, -1, folder, nullptr);
+    for (unsigned i = 0; entries != nullptr && i < entries->len; i++) {
         const PfsDiskEntry *entry = entries->pdata[i];
         if (entry->inode != expected->inode)
             continue;
-        g_autofree char *renamed = g_strconcat(folder, entry->name, NULL);
+        g_autofree char *renamed = g_strconcat(folder, entry->name, nullptr);
         PfsStamp found;
-        g_auto(PfsFd) fd = open_same(self, renamed, expected, &found, NULL);
+        g_auto(PfsFd) fd = open_same(self, renamed, expected, &found, nullptr);
         /* Under another name, a number that may have been used again is not evidence enough. */
         if (fd >= 0 && (gives(self, PFS_GIVES_INODES) || pfs_stamp_same_size_and_mtime(&found, expected)))
             return g_steal_fd(&fd);
@@ -102,7 +102,7 @@ static int
 reopen(PfsFile *self, const PfsStamp *expected, GError **error)
 {
     g_autofree char *path = pfs_file_path(self);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     PfsStamp found;
     int fd = open_same(self, path, expected, &found, &cause);
     if (fd < 0 && cause->code == ESTALE)
@@ -119,17 +119,17 @@ borrow(PfsFile *self, GError **error)
     uint64_t generation;
     PfsStamp expected = latest_stamp(self, &generation);
     PfsOpenFile *open = pfs_open_files_borrow(pool, &self->slot, generation);
-    if (open != NULL)
+    if (open != nullptr)
         return open;
     PFS_LOCKED(&self->opening);
-    if ((open = pfs_open_files_borrow(pool, &self->slot, generation)) != NULL)
+    if ((open = pfs_open_files_borrow(pool, &self->slot, generation)) != nullptr)
         return open;
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     int fd = reopen(self, &expected, &cause);
     if (fd >= 0)
         return pfs_open_files_adopt(pool, &self->slot, fd, generation, !gives(self, PFS_GIVES_LOCAL));
     /* A file that has lost its name can still be read through an older descriptor. */
-    if (cause->code != ESTALE || (open = pfs_open_files_borrow(pool, &self->slot, 0)) == NULL)
+    if (cause->code != ESTALE || (open = pfs_open_files_borrow(pool, &self->slot, 0)) == nullptr)
         pfs_pass_on(error, &cause);
     return open;
 }
@@ -139,7 +139,7 @@ stamp_descriptor(PfsFile *self, PfsStamp *stamp, GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
     g_autoptr(PfsOpenFile) open = borrow(self, error);
-    return open != NULL && pfs_stamp_at(pfs_open_file_fd(open), "", stamp, error);
+    return open != nullptr && pfs_stamp_at(pfs_open_file_fd(open), "", stamp, error);
 }
 
 static bool
@@ -147,7 +147,8 @@ stamp_path(PfsFile *self, PfsStamp *stamp)
 {
     PFS_WAITING_FOR(self->stamp.device);
     g_autofree char *path = pfs_file_path(self);
-    return pfs_files_stamp(self->files, path, self->follow, stamp, NULL) && pfs_file_recognise(self, stamp);
+    return pfs_files_stamp(self->files, path, self->follow, stamp, nullptr) &&
+           pfs_file_recognise(self, stamp);
 }
 
 bool
@@ -214,8 +215,8 @@ pfs_file_check_content(PfsFile *self, bool (*is_same)(void *data), void *data, G
 bool
 pfs_file_is_being_written(PfsFile *self)
 {
-    g_autoptr(PfsOpenFile) open = gives(self, PFS_GIVES_LEASES) ? borrow(self, NULL) : NULL;
-    PfsLease lease = open != NULL ? pfs_lease_take(pfs_open_file_fd(open)) : PFS_LEASE_MEANINGLESS;
+    g_autoptr(PfsOpenFile) open = gives(self, PFS_GIVES_LEASES) ? borrow(self, nullptr) : nullptr;
+    PfsLease lease = open != nullptr ? pfs_lease_take(pfs_open_file_fd(open)) : PFS_LEASE_MEANINGLESS;
     if (lease == PFS_LEASE_TAKEN) /* the descriptor stays open, and a writer would wait for it */
         fcntl(pfs_open_file_fd(open), F_SETLEASE, F_UNLCK);
     return lease == PFS_LEASE_WRITTEN;
@@ -227,7 +228,7 @@ read_at(PfsFile *self, bool in_order, void *buffer, size_t length, uint64_t offs
 {
     PFS_WAITING_FOR(self->stamp.device);
     g_autoptr(PfsOpenFile) open = borrow(self, error);
-    if (open == NULL)
+    if (open == nullptr)
         return false;
     int fd = pfs_open_file_fd(open);
     if (in_order ? pfs_read_in_order(pfs_open_file_order(open), fd, buffer, length, offset, count,
@@ -251,7 +252,7 @@ pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error)
 {
     PFS_WAITING_FOR(self->stamp.device);
     g_autoptr(PfsOpenFile) open = borrow(self, error);
-    if (open == NULL)
+    if (open == nullptr)
         return false;
     off_t found = lseek(pfs_open_file_fd(open), (off_t)*offset, whence);
     *offset = found;

@@ -19,7 +19,7 @@ typedef struct {
     char *path;
     struct timespec harmless_ctime; /* the latest that came with no change to the content */
     /* These serve where inode numbers do not name files. */
-    PfsStamp *latest;    /* what the path last showed, or NULL for `stamp` */
+    PfsStamp *latest;    /* what the path last showed, or nullptr for `stamp` */
     bool unsettled;      /* it could have changed again since and kept that stamp */
     uint64_t generation; /* a descriptor of an earlier one may hold a file that has been replaced */
 } PfsFile;
@@ -38,10 +38,10 @@ void pfs_file_set_path(PfsFile *self, const char *path);
 bool pfs_file_recognise(PfsFile *self, const PfsStamp *stamp);
 
 /* SEEK_DATA or SEEK_HOLE, in what the file holds now. */
-PFS_CHECKED bool pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error);
+[[nodiscard]] bool pfs_file_seek(PfsFile *self, int whence, uint64_t *offset, GError **error);
 
 /* The file's stamp now, wherever it has moved. */
-PFS_CHECKED bool pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error);
+[[nodiscard]] bool pfs_file_restamp(PfsFile *self, PfsStamp *stamp, GError **error);
 
 /* Whether its path still leads to the version that was stamped. */
 bool pfs_file_is_current(PfsFile *self);
@@ -51,13 +51,13 @@ bool pfs_file_is_current(PfsFile *self);
 bool pfs_file_is_being_written(PfsFile *self);
 
 /* Reads what the file holds now. *count falls short only at its end. */
-PFS_CHECKED bool pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset,
-                                    size_t *count, GError **error);
+[[nodiscard]] bool pfs_file_read_live(PfsFile *self, void *buffer, size_t length, uint64_t offset,
+                                      size_t *count, GError **error);
 
 /* Fails with ESTALE if the file has changed since it was stamped. */
-PFS_CHECKED bool pfs_file_check(PfsFile *self, GError **error);
+[[nodiscard]] bool pfs_file_check(PfsFile *self, GError **error);
 
 /* The same, but if nothing except its ctime has changed, as by chmod, a rename or a hard link, `is_same`
  * decides. It is not asked again about a ctime that it has accepted. */
-PFS_CHECKED bool pfs_file_check_content(PfsFile *self, bool (*is_same)(void *data), void *data,
-                                        GError **error);
+[[nodiscard]] bool pfs_file_check_content(PfsFile *self, bool (*is_same)(void *data), void *data,
+                                          GError **error);

@@ -4,11 +4,11 @@
 
 #include "decode/base/lock.h"
 
-#define LOCAL_IDLE_TIME (10 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan LOCAL_IDLE_TIME = 10 * G_TIME_SPAN_SECOND;
 /* An open remote file ties up a connection, and closing it is the last request before the mount is quiet. */
-#define REMOTE_IDLE_TIME (2 * G_TIME_SPAN_SECOND)
-#define SHORTAGE_PAUSE (20 * G_TIME_SPAN_MILLISECOND)
-#define SHORTAGE_TRIES 50
+constexpr GTimeSpan REMOTE_IDLE_TIME = 2 * G_TIME_SPAN_SECOND;
+constexpr GTimeSpan SHORTAGE_PAUSE = 20 * G_TIME_SPAN_MILLISECOND;
+constexpr int SHORTAGE_TRIES = 50;
 
 struct PfsOpenFiles {
     PfsScheduler *scheduler;
@@ -27,7 +27,7 @@ struct PfsOpenFile {
     PfsReadOrder order;
 
     /* Guarded by the pool's lock. */
-    PfsOpenSlot *slot; /* NULL once it is only waiting for its users to finish */
+    PfsOpenSlot *slot; /* nullptr once it is only waiting for its users to finish */
     unsigned users;
     gint64 idle_until;
     GList link; /* in the idle queue, or in a Closing */
@@ -41,7 +41,7 @@ close_file(void *file)
 }
 
 static void
-do_nothing(G_GNUC_UNUSED void *file)
+do_nothing([[maybe_unused]] void *file)
 {
 }
 
@@ -51,7 +51,7 @@ typedef GQueue Closing;
 static void
 closing_finish(Closing *self)
 {
-    for (GList *link; (link = g_queue_pop_head_link(self)) != NULL;) {
+    for (GList *link; (link = g_queue_pop_head_link(self)) != nullptr;) {
         PfsOpenFile *file = link->data;
         /* As the task's release, the closing happens even if the scheduler has stopped. */
         if (file->remote)
@@ -65,8 +65,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Closing, closing_finish)
 static void
 retire(PfsOpenFile *file, Closing *closing)
 {
-    file->slot->open = NULL;
-    file->slot = NULL;
+    file->slot->open = nullptr;
+    file->slot = nullptr;
     if (file->users > 0)
         return;
     g_queue_unlink(&file->pool->idle, &file->link);
@@ -76,7 +76,7 @@ retire(PfsOpenFile *file, Closing *closing)
 static void
 retire_idle(PfsOpenFiles *self, gint64 now, Closing *closing)
 {
-    for (GList *link = self->idle.head; link != NULL;) {
+    for (GList *link = self->idle.head; link != nullptr;) {
         PfsOpenFile *file = link->data;
         link = link->next;
         if (file->idle_until <= now)
@@ -106,8 +106,8 @@ pfs_open_files_borrow(PfsOpenFiles *self, PfsOpenSlot *slot, uint64_t generation
 {
     PFS_LOCKED(&self->lock);
     PfsOpenFile *file = slot->open;
-    if (file == NULL || file->generation < generation)
-        return NULL;
+    if (file == nullptr || file->generation < generation)
+        return nullptr;
     if (file->users++ == 0)
         g_queue_unlink(&self->idle, &file->link);
     self->loans++;
@@ -128,7 +128,7 @@ pfs_open_files_adopt(PfsOpenFiles *self, PfsOpenSlot *slot, int fd, uint64_t gen
                           .link.data = file};
     g_auto(Closing) closing = G_QUEUE_INIT;
     PFS_LOCKED(&self->lock);
-    if (slot->open != NULL)
+    if (slot->open != nullptr)
         retire(slot->open, &closing);
     slot->open = file;
     self->loans++;
@@ -158,7 +158,7 @@ pfs_open_file_return(PfsOpenFile *self)
         return;
     pthread_cond_signal(&pool->returned);
     self->idle_until = g_get_monotonic_time() + (self->remote ? REMOTE_IDLE_TIME : LOCAL_IDLE_TIME);
-    g_queue_push_tail_link(self->slot != NULL ? &pool->idle : &closing, &self->link);
+    g_queue_push_tail_link(self->slot != nullptr ? &pool->idle : &closing, &self->link);
     if (pool->idle.length > pool->max_idle)
         retire(pool->idle.head->data, &closing);
 }
@@ -168,7 +168,7 @@ pfs_open_files_drop(PfsOpenFiles *self, PfsOpenSlot *slot)
 {
     g_auto(Closing) closing = G_QUEUE_INIT;
     PFS_LOCKED(&self->lock);
-    if (slot->open != NULL)
+    if (slot->open != nullptr)
         retire(slot->open, &closing);
 }
 

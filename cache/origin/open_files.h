@@ -16,7 +16,7 @@ typedef struct {
 PfsOpenFiles *pfs_open_files_new(PfsScheduler *scheduler, unsigned max_idle);
 void pfs_open_files_free(PfsOpenFiles *self);
 
-/* Lends the slot's descriptor if it is of that generation or a later one. Otherwise returns NULL. */
+/* Lends the slot's descriptor if it is of that generation or a later one. Otherwise returns nullptr. */
 PfsOpenFile *pfs_open_files_borrow(PfsOpenFiles *self, PfsOpenSlot *slot, uint64_t generation);
 
 /* Takes over a descriptor, puts it in the place of any that the slot has, and lends it. */

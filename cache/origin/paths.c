@@ -4,10 +4,10 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#define MAX_IDLE 128
-#define LEASE_PAUSE (10 * G_TIME_SPAN_MILLISECOND)
+constexpr int MAX_IDLE = 128;
+constexpr GTimeSpan LEASE_PAUSE = 10 * G_TIME_SPAN_MILLISECOND;
 /* By default, the kernel takes a lease away 45 seconds after the first attempt to open the file. */
-#define LEASE_TRIES (60 * G_TIME_SPAN_SECOND / LEASE_PAUSE)
+constexpr GTimeSpan LEASE_TRIES = 60 * G_TIME_SPAN_SECOND / LEASE_PAUSE;
 
 struct PfsFiles {
     int root;
@@ -20,7 +20,7 @@ struct PfsFiles {
 PfsFiles *
 pfs_files_new(int root, PfsScheduler *scheduler, PfsCounters *counters, PfsFollower follower, void *data)
 {
-    struct rlimit limit = {0};
+    struct rlimit limit = {};
     getrlimit(RLIMIT_NOFILE, &limit);
     /* Each call in progress may need a descriptor or two. */
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
@@ -28,7 +28,7 @@ pfs_files_new(int root, PfsScheduler *scheduler, PfsCounters *counters, PfsFollo
     PfsFiles *self = g_new(PfsFiles, 1);
     *self = (PfsFiles){root, follower, data, pfs_open_files_new(scheduler, max_idle), counters};
     /* Growing the descriptor table stalls a process for milliseconds once it has threads. */
-    G_GNUC_UNUSED g_auto(PfsFd) high = fcntl(root, F_DUPFD_CLOEXEC, 2 * max_idle);
+    [[maybe_unused]] g_auto(PfsFd) high = fcntl(root, F_DUPFD_CLOEXEC, 2 * max_idle);
     return self;
 }
 
@@ -68,8 +68,8 @@ pfs_files_close_idle(PfsFiles *self)
 static int
 open_below(PfsFiles *self, int folder, const char *path, int flags)
 {
-    const char *cut = strnlen(path, PATH_MAX) == PATH_MAX ? memrchr(path + 1, '/', PATH_MAX - 1) : NULL;
-    if (cut != NULL) {
+    const char *cut = strnlen(path, PATH_MAX) == PATH_MAX ? memrchr(path + 1, '/', PATH_MAX - 1) : nullptr;
+    if (cut != nullptr) {
         g_autofree char *start = g_strndup(path, cut - path);
         int opened = open_below(self, folder, start, O_PATH | O_DIRECTORY);
         g_auto(PfsFd) middle = MAX(opened, -1);
@@ -94,7 +94,7 @@ open_path(PfsFiles *self, const char *path, int flags, bool follow, GError **err
     int fd = open_below(self, self->root, path, flags);
     if (fd == -ELOOP && follow) {
         g_autofree char *target = self->follower(self->follower_data, path);
-        fd = target != NULL ? open_below(self, self->root, target, flags) : -ENOENT;
+        fd = target != nullptr ? open_below(self, self->root, target, flags) : -ENOENT;
     }
     if (fd < 0)
         pfs_set_fault(error, -fd, "opening %s", *path != '\0' ? path : ".");
@@ -121,7 +121,7 @@ pfs_files_list(PfsFiles *self, int folder, const char *path, GError **error)
     if (fd >= 0)
         return pfs_disk_entries(fd, error);
     pfs_set_fault(error, -opened, "listing a folder");
-    return NULL;
+    return nullptr;
 }
 
 int
@@ -139,7 +139,7 @@ pfs_fault_means_gone(const GError *fault)
 bool
 pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp, GError **error)
 {
-    if (!follow && strchr(path, '/') == NULL)
+    if (!follow && strchr(path, '/') == nullptr)
         return pfs_stamp_at(self->root, path, stamp, error);
     g_auto(PfsFd) fd = pfs_files_open_place(self, path, follow, error);
     return fd >= 0 && pfs_stamp_at(fd, "", stamp, error);

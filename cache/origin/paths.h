@@ -1,7 +1,6 @@
 /* Opens, lists and examines the paths of a source tree.
  * Paths are relative to the root, which is "", and no link in them is followed. */
 #pragma once
-
 #include "cache/origin/entries.h"
 #include "cache/origin/open_files.h"
 #include "cache/origin/stamp.h"
@@ -9,7 +8,8 @@
 
 typedef struct PfsFiles PfsFiles;
 
-/* Where the link at a path leads: a path without links, which may be absolute, or NULL. The caller frees it.
+/* Where the link at a path leads: a path without links, which may be absolute, or nullptr. The caller frees
+ * it.
  */
 typedef char *(*PfsFollower)(void *data, const char *path);
 
@@ -40,8 +40,8 @@ int pfs_files_open_place(PfsFiles *self, const char *path, bool follow, GError *
 bool pfs_fault_means_gone(const GError *fault);
 
 /* With `follow`, stamps what a link leads to, wherever that is. */
-PFS_CHECKED bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp,
-                                 GError **error);
+[[nodiscard]] bool pfs_files_stamp(PfsFiles *self, const char *path, bool follow, PfsStamp *stamp,
+                                   GError **error);
 
 /* Closes descriptors not used for some seconds, which may be keeping deleted files on disk. */
 void pfs_files_close_idle(PfsFiles *self);

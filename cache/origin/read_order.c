@@ -7,11 +7,11 @@
 
 /* This much arrives in about the time that a request takes, so it is always bridged. A file that is no larger
  * is thus fetched once. */
-#define FREE_GAP ((uint64_t)1 << 20)
+constexpr uint64_t FREE_GAP = 1 << 20;
 /* Beyond that, a reader who skips most of a file, as the scan of a plain tar does, must not fetch it all. */
-#define CREDIT_PER_BYTE 2
-#define MAX_CREDIT ((uint64_t)64 << 20)
-#define BRIDGE_STEP ((size_t)128 << 10)
+constexpr int CREDIT_PER_BYTE = 2;
+constexpr uint64_t MAX_CREDIT = 64 << 20;
+constexpr size_t BRIDGE_STEP = 128 << 10;
 
 bool
 pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
@@ -62,7 +62,7 @@ pass_over(int fd, uint64_t start, uint64_t end)
     g_autofree void *bytes = g_malloc(MIN(end - start, BRIDGE_STEP));
     uint64_t at = start;
     for (size_t count = 1; at < end && count > 0; at += count) {
-        if (!pfs_read_fully(fd, bytes, MIN(end - at, BRIDGE_STEP), at, &count, NULL))
+        if (!pfs_read_fully(fd, bytes, MIN(end - at, BRIDGE_STEP), at, &count, nullptr))
             break;
     }
     return at - start;

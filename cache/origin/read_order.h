@@ -9,8 +9,8 @@
 #include "decode/base/error.h"
 
 /* Like pread(), but *count falls short only at the end of the file. */
-PFS_CHECKED bool pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count,
-                                GError **error);
+[[nodiscard]] bool pfs_read_fully(int fd, void *buffer, size_t length, uint64_t offset, size_t *count,
+                                  GError **error);
 
 typedef struct {
     pthread_mutex_t extending; /* held while reading past `end`; taken before `lock` */
@@ -22,5 +22,5 @@ typedef struct {
 #define PFS_READ_ORDER_INIT {.extending = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER}
 
 /* As pfs_read_fully(). It adds the bytes that it reads unasked to *bridged. */
-PFS_CHECKED bool pfs_read_in_order(PfsReadOrder *self, int fd, void *buffer, size_t length, uint64_t offset,
-                                   size_t *count, _Atomic uint64_t *bridged, GError **error);
+[[nodiscard]] bool pfs_read_in_order(PfsReadOrder *self, int fd, void *buffer, size_t length, uint64_t offset,
+                                     size_t *count, _Atomic uint64_t *bridged, GError **error);

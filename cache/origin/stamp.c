@@ -3,11 +3,11 @@
 #include <sys/sysmacros.h>
 
 /* File times advance in ticks: of the kernel's clock, or of up to two seconds where they have no fraction. */
-#define FINE_TICK (11 * G_TIME_SPAN_MILLISECOND)
-#define COARSE_TICK (2 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan FINE_TICK = 11 * G_TIME_SPAN_MILLISECOND;
+constexpr GTimeSpan COARSE_TICK = 2 * G_TIME_SPAN_SECOND;
 
 /* Since Linux 6.8, this asks for a mount id that is never used again. */
-#define UNIQUE_MOUNT_ID 0x4000U
+constexpr unsigned UNIQUE_MOUNT_ID = 0x4000U;
 
 static bool
 examine(int folder, const char *name, int flags, PfsStamp *stamp, uint64_t *mount_id, GError **error)
@@ -49,7 +49,7 @@ pfs_stamp_subfolder(int folder, const char *name, PfsStamp *stamp, GError **erro
 {
     uint64_t mount_id = 0;
     /* Until it is first asked, the root of a FUSE mount has no permissions. */
-    return (examine(folder, name, AT_STATX_DONT_SYNC, stamp, &mount_id, NULL) && S_ISDIR(stamp->mode) &&
+    return (examine(folder, name, AT_STATX_DONT_SYNC, stamp, &mount_id, nullptr) && S_ISDIR(stamp->mode) &&
             (stamp->mode & ALLPERMS) != 0) ||
            pfs_stamp_at(folder, name, stamp, error);
 }

@@ -17,11 +17,11 @@ typedef struct {
 } PfsStamp;
 
 /* Never follows a link. An empty name means the descriptor itself. */
-PFS_CHECKED bool pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error);
+[[nodiscard]] bool pfs_stamp_at(int folder, const char *name, PfsStamp *stamp, GError **error);
 
 /* Stamps a folder that is about to be listed by its parent. If a file system is mounted there, it uses what
  * the kernel remembers, because that file system may hang. */
-PFS_CHECKED bool pfs_stamp_subfolder(int folder, const char *name, PfsStamp *stamp, GError **error);
+[[nodiscard]] bool pfs_stamp_subfolder(int folder, const char *name, PfsStamp *stamp, GError **error);
 
 /* Whether the device, the inode number, the birth and the type agree. */
 bool pfs_stamp_same_file(const PfsStamp *a, const PfsStamp *b);

@@ -9,18 +9,18 @@
 #include "decode/base/lock.h"
 
 /* Those that <linux/magic.h> lacks, in some versions or in all. */
-#define MAGIC_BCACHEFS 0xca451a4e
-#define MAGIC_EXFAT 0x2011bab0
-#define MAGIC_GPFS 0x47504653
-#define MAGIC_JFS 0x3153464a
-#define MAGIC_LUSTRE 0x0bd00bd0
-#define MAGIC_NTFS3 0x7366746e
-#define MAGIC_ZFS 0x2fc12fc1
+constexpr uint32_t MAGIC_BCACHEFS = 0xca451a4e;
+constexpr uint32_t MAGIC_EXFAT = 0x2011bab0;
+constexpr uint32_t MAGIC_GPFS = 0x47504653;
+constexpr uint32_t MAGIC_JFS = 0x3153464a;
+constexpr uint32_t MAGIC_LUSTRE = 0x0bd00bd0;
+constexpr uint32_t MAGIC_NTFS3 = 0x7366746e;
+constexpr uint32_t MAGIC_ZFS = 0x2fc12fc1;
 
 /* FAT makes up inode numbers as it loads files, and stores no ctime. */
-#define FAT (PFS_GIVES_LOCAL | PFS_GIVES_FOLDER_TIMES | PFS_GIVES_LEASES | PFS_GIVES_JUMPS)
-#define DISK (FAT | PFS_GIVES_INODES | PFS_GIVES_CTIME)
-#define CLUSTER (PFS_GIVES_INODES | PFS_GIVES_CTIME | PFS_GIVES_JUMPS)
+constexpr unsigned FAT = PFS_GIVES_LOCAL | PFS_GIVES_FOLDER_TIMES | PFS_GIVES_LEASES | PFS_GIVES_JUMPS;
+constexpr unsigned DISK = FAT | PFS_GIVES_INODES | PFS_GIVES_CTIME;
+constexpr unsigned CLUSTER = PFS_GIVES_INODES | PFS_GIVES_CTIME | PFS_GIVES_JUMPS;
 
 static const struct {
     uint32_t magic;
@@ -56,8 +56,8 @@ static _Atomic unsigned mounts_counted;
 
 /* Each file is asked about several times, so a thread remembers its last answers until another mount is met.
  */
-static _Thread_local PfsKey last_mount;
-static _Thread_local struct {
+static thread_local PfsKey last_mount;
+static thread_local struct {
     uint64_t device;
     unsigned gifts;
     unsigned mounts_counted;
@@ -81,7 +81,7 @@ was_met(PfsKey mount)
     if (pfs_key_same(mount, last_mount))
         return true;
     PFS_LOCKED(&lock);
-    bool met = mounts_met != NULL && g_hash_table_contains(mounts_met, &mount);
+    bool met = mounts_met != nullptr && g_hash_table_contains(mounts_met, &mount);
     if (met)
         last_mount = mount;
     return met;
@@ -98,9 +98,9 @@ pfs_device_meet(uint64_t device, uint64_t mount_id, int folder, const char *name
         return;
     unsigned gifts = ask_gifts(*name != '\0' ? place : folder);
     PFS_LOCKED(&lock);
-    if (mounts_met == NULL) {
-        mounts_met = g_hash_table_new_full(pfs_key_hash, pfs_key_equal, g_free, NULL);
-        gifts_by_device = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    if (mounts_met == nullptr) {
+        mounts_met = g_hash_table_new_full(pfs_key_hash, pfs_key_equal, g_free, nullptr);
+        gifts_by_device = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, nullptr);
     }
     g_hash_table_add(mounts_met, g_memdup2(&mount, sizeof mount));
     g_hash_table_insert(gifts_by_device, g_memdup2(&device, sizeof device), GUINT_TO_POINTER(gifts));
@@ -114,7 +114,7 @@ pfs_device_gives(uint64_t device, PfsGift gift)
         PFS_LOCKED(&lock);
         last_answer.device = device;
         last_answer.gifts =
-            gifts_by_device != NULL ? GPOINTER_TO_UINT(g_hash_table_lookup(gifts_by_device, &device)) : 0;
+            gifts_by_device != nullptr ? GPOINTER_TO_UINT(g_hash_table_lookup(gifts_by_device, &device)) : 0;
         last_answer.mounts_counted = mounts_counted;
     }
     return (last_answer.gifts & gift) == gift;
@@ -123,7 +123,7 @@ pfs_device_gives(uint64_t device, PfsGift gift)
 PfsCore
 pfs_core_leave_if_remote(uint64_t device)
 {
-    return pfs_device_gives(device, PFS_GIVES_LOCAL) ? pfs_current_core() : pfs_core_change(NULL);
+    return pfs_device_gives(device, PFS_GIVES_LOCAL) ? pfs_current_core() : pfs_core_change(nullptr);
 }
 
 bool

@@ -2,7 +2,6 @@
  * system *gives* such a guarantee or does not. One of an unknown kind, which includes every FUSE file system,
  * gives none. This also takes read leases, which tell whether a file is being written. */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "cache/work/scheduler.h"

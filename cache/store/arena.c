@@ -4,7 +4,7 @@
 
 #include "cache/origin/stamp.h"
 
-#define IN_MEMORY ((size_t)8 << 20)
+constexpr size_t IN_MEMORY = 8 << 20;
 
 static void
 release(PfsArena *self)
@@ -54,11 +54,11 @@ grow_in_file(PfsArena *self, size_t capacity)
     if (fd < 0 || fallocate(fd, 0, 0, (off_t)capacity) != 0)
         return false;
     void *data = fresh < 0 ? mremap(self->data, self->capacity, capacity, MREMAP_MAYMOVE)
-                           : mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+                           : mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         return false;
     if (fresh >= 0) {
-        if (self->data != NULL)
+        if (self->data != nullptr)
             memcpy(data, self->data, self->source.size);
         release(self);
         self->fd = g_steal_fd(&fresh);
@@ -71,9 +71,9 @@ static bool
 grow_in_memory(PfsArena *self, size_t capacity)
 {
     uint8_t *data = g_try_malloc0(capacity);
-    if (data == NULL)
+    if (data == nullptr)
         return false;
-    if (self->data != NULL)
+    if (self->data != nullptr)
         memcpy(data, self->data, self->source.size);
     release(self);
     self->data = data;
@@ -84,11 +84,11 @@ void *
 pfs_arena_grow(PfsArena *self, size_t size, GError **error)
 {
     size_t used = self->source.size;
-    if (self->data == NULL || size > self->capacity - used) {
+    if (self->data == nullptr || size > self->capacity - used) {
         size_t capacity = MAX(used + size, used + used / 2 + 256);
         if (!(capacity > IN_MEMORY && grow_in_file(self, capacity)) && !grow_in_memory(self, capacity)) {
             pfs_set_fault(error, ENOMEM, "making a table of %zu bytes", capacity);
-            return NULL;
+            return nullptr;
         }
         self->capacity = capacity;
     }

@@ -10,11 +10,11 @@
 /* The number changes with the schema. */
 #define FILE_NAME "indexes-1.sqlite"
 #define JOURNAL_SUFFIX "-journal"
-#define BUSY_PAUSE (2 * G_TIME_SPAN_MILLISECOND)
-#define BUSY_TRIES 1500
+constexpr GTimeSpan BUSY_PAUSE = 2 * G_TIME_SPAN_MILLISECOND;
+constexpr int BUSY_TRIES = 1500;
 /* A process that has held the lock for all of those may be stopped. For a while, nobody else waits for it. */
-#define IMPATIENCE (10 * G_TIME_SPAN_SECOND)
-#define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
+constexpr GTimeSpan IMPATIENCE = 10 * G_TIME_SPAN_SECOND;
+constexpr int FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC;
 
 #define SCHEMA                                                                                               \
     "PRAGMA synchronous = OFF; PRAGMA temp_store = MEMORY;"                                                  \
@@ -26,7 +26,7 @@
 #define FIRST_READ "PRAGMA schema_version"
 
 static int
-keep_path(G_GNUC_UNUSED sqlite3_vfs *vfs, const char *path, int size, char *full_path)
+keep_path([[maybe_unused]] sqlite3_vfs *vfs, const char *path, int size, char *full_path)
 {
     g_strlcpy(full_path, path, size);
     return SQLITE_OK;
@@ -39,7 +39,7 @@ static void
 register_vfs(void)
 {
     sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    vfs = *sqlite3_vfs_find(NULL);
+    vfs = *sqlite3_vfs_find(nullptr);
     vfs.zName = "plainfs";
     vfs.xFullPathname = keep_path;
     sqlite3_vfs_register(&vfs, false);
@@ -65,7 +65,7 @@ void
 pfs_connection_init_shared(PfsConnection *self, const char *folder, int spare_folder)
 {
     init(self, folder, PFS_DATABASE_READ_ONLY);
-    g_autofree char *path = g_canonicalize_filename(folder, NULL);
+    g_autofree char *path = g_canonicalize_filename(folder, nullptr);
     g_autofree char *parent = g_path_get_dirname(path);
     self->parent = open(parent, FOLDER_FLAGS);
     self->folder_name = g_path_get_basename(path);
@@ -75,8 +75,8 @@ pfs_connection_init_shared(PfsConnection *self, const char *folder, int spare_fo
 void
 pfs_connection_clear(PfsConnection *self)
 {
-    G_GNUC_UNUSED g_auto(PfsFd) folder = self->folder;
-    G_GNUC_UNUSED g_auto(PfsFd) parent = self->parent;
+    [[maybe_unused]] g_auto(PfsFd) folder = self->folder;
+    [[maybe_unused]] g_auto(PfsFd) parent = self->parent;
     g_free(self->folder_name);
 }
 
@@ -138,13 +138,13 @@ pfs_connection_is_outdated(PfsConnection *self)
     find_folder_again(self);
     PfsStamp now;
     /* Between two renames there is no file, and the old one is better than none. */
-    return pfs_connection_stamp(self, &now, NULL) && !pfs_stamp_same_version(&now, &self->opened);
+    return pfs_connection_stamp(self, &now, nullptr) && !pfs_stamp_same_version(&now, &self->opened);
 }
 
 int
 pfs_connection_execute(PfsConnection *self, const char *sql)
 {
-    return sqlite3_exec(self->sqlite, sql, NULL, NULL, NULL);
+    return sqlite3_exec(self->sqlite, sql, nullptr, nullptr, nullptr);
 }
 
 void
@@ -159,7 +159,7 @@ pfs_connection_rebuild(PfsConnection *self)
     g_autofree char *folder = g_strdup_printf("/proc/self/fd/%d", self->folder);
     sqlite3_temp_directory = folder;
     int status = pfs_connection_execute(self, "PRAGMA temp_store = FILE; VACUUM");
-    sqlite3_temp_directory = NULL;
+    sqlite3_temp_directory = nullptr;
     return status;
 }
 
@@ -183,7 +183,7 @@ open_file(PfsConnection *self, int folder, const char *name, int mode, const cha
     if (status != SQLITE_OK)
         return status;
     sqlite3_busy_handler(self->sqlite, wait_for_lock, self);
-    sqlite3_db_config(self->sqlite, SQLITE_DBCONFIG_DEFENSIVE, self->kind != PFS_DATABASE_SCRATCH, NULL);
+    sqlite3_db_config(self->sqlite, SQLITE_DBCONFIG_DEFENSIVE, self->kind != PFS_DATABASE_SCRATCH, nullptr);
     return pfs_connection_execute(self, first_sql);
 }
 
@@ -194,7 +194,7 @@ copy_to_spare(const PfsConnection *self, const char *name, const char *copy)
     g_auto(PfsFd) to = openat(self->spare_folder, copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     ssize_t count = from >= 0 && to >= 0 ? 1 : -1;
     while (count > 0)
-        count = sendfile(to, from, NULL, 1 << 30);
+        count = sendfile(to, from, nullptr, 1 << 30);
     return count == 0;
 }
 
@@ -202,7 +202,7 @@ static int
 open_mended_copy(PfsConnection *self)
 {
     g_autofree char *name = g_uuid_string_random();
-    g_autofree char *journal = g_strconcat(name, JOURNAL_SUFFIX, NULL);
+    g_autofree char *journal = g_strconcat(name, JOURNAL_SUFFIX, nullptr);
     int status = SQLITE_READONLY;
     if (copy_to_spare(self, FILE_NAME JOURNAL_SUFFIX, journal) && copy_to_spare(self, FILE_NAME, name))
         status = open_file(self, self->spare_folder, name, SQLITE_OPEN_READWRITE,
@@ -215,7 +215,7 @@ open_mended_copy(PfsConnection *self)
 static int
 open_read_only(PfsConnection *self)
 {
-    if (!pfs_connection_stamp(self, &self->opened, NULL))
+    if (!pfs_connection_stamp(self, &self->opened, nullptr))
         return SQLITE_CANTOPEN;
     int status = open_file(self, self->folder, FILE_NAME, SQLITE_OPEN_READONLY, FIRST_READ);
     if (status != SQLITE_READONLY || self->spare_folder < 0)

@@ -13,7 +13,7 @@ typedef enum {
 } PfsDatabaseKind;
 
 typedef struct {
-    sqlite3 *sqlite; /* NULL while closed */
+    sqlite3 *sqlite; /* nullptr while closed */
     PfsDatabaseKind kind;
     int folder; /* -1 while a shared folder is missing */
     gint64 impatient_until;
@@ -26,8 +26,8 @@ typedef struct {
 } PfsConnection;
 
 /* Holds on to the folder, so that a later mount over it does no harm. */
-PFS_CHECKED bool pfs_connection_init(PfsConnection *self, const char *folder, PfsDatabaseKind kind,
-                                     GError **error);
+[[nodiscard]] bool pfs_connection_init(PfsConnection *self, const char *folder, PfsDatabaseKind kind,
+                                       GError **error);
 
 /* The folder need not exist yet. If a writer is killed in a commit, the file is mended in a private copy in
  * `spare_folder`. */
@@ -48,10 +48,10 @@ int pfs_connection_rebuild(PfsConnection *self);
 bool pfs_connection_is_outdated(PfsConnection *self);
 
 /* Stamps the file, which fails if there is none. */
-PFS_CHECKED bool pfs_connection_stamp(const PfsConnection *self, PfsStamp *stamp, GError **error);
+[[nodiscard]] bool pfs_connection_stamp(const PfsConnection *self, PfsStamp *stamp, GError **error);
 
 void pfs_connection_make_files(const PfsConnection *self);
-PFS_CHECKED bool pfs_connection_remove_files(const PfsConnection *self, GError **error);
+[[nodiscard]] bool pfs_connection_remove_files(const PfsConnection *self, GError **error);
 
 /* Whether the files are gone, and could be made again. */
 bool pfs_connection_was_deleted(const PfsConnection *self);

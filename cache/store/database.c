@@ -2,9 +2,9 @@
 
 #include "decode/base/lock.h"
 
-#define TOUCH_AFTER_SECONDS 3600
+constexpr int TOUCH_AFTER_SECONDS = 3600;
 /* A shared store that cannot be opened is left alone for this long. */
-#define RETRY_AFTER (500 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan RETRY_AFTER = 500 * G_TIME_SPAN_MILLISECOND;
 
 enum {
     GET,
@@ -84,7 +84,7 @@ pfs_database_new(const char *folder, PfsDatabaseKind kind, uint64_t budget, GErr
 {
     PfsConnection connection;
     if (!pfs_connection_init(&connection, folder, kind, error))
-        return NULL;
+        return nullptr;
     if (kind == PFS_DATABASE_OWN)
         pfs_connection_make_files(&connection);
     return database_new(connection, budget);
@@ -140,7 +140,7 @@ succeeded(PfsDatabase *self, int status, GError **error)
     bool damaged = status == SQLITE_CORRUPT || status == SQLITE_NOTADB || status == SQLITE_ERROR ||
                    status == SQLITE_CONSTRAINT;
     if (damaged && self->connection.kind == PFS_DATABASE_OWN &&
-        pfs_connection_remove_files(&self->connection, NULL))
+        pfs_connection_remove_files(&self->connection, nullptr))
         pfs_database_make_files(self);
     bool unfinished = status == SQLITE_READONLY && self->connection.kind == PFS_DATABASE_READ_ONLY;
     g_set_error(error, PFS_FAULT, status == SQLITE_FULL ? ENOSPC : EIO, "the index store failed: %s",
@@ -151,16 +151,17 @@ succeeded(PfsDatabase *self, int status, GError **error)
 static bool
 ensure_open(PfsDatabase *self, GError **error)
 {
-    return self->connection.sqlite != NULL || succeeded(self, pfs_connection_open(&self->connection), error);
+    return self->connection.sqlite != nullptr ||
+           succeeded(self, pfs_connection_open(&self->connection), error);
 }
 
 static bool
 has_pages(const PfsDatabase *self)
 {
     PfsStamp stamp;
-    return self->connection.sqlite != NULL ||
+    return self->connection.sqlite != nullptr ||
            (self->connection.kind != PFS_DATABASE_SCRATCH &&
-            pfs_connection_stamp(&self->connection, &stamp, NULL) && stamp.size > 0);
+            pfs_connection_stamp(&self->connection, &stamp, nullptr) && stamp.size > 0);
 }
 
 static gint64
@@ -174,8 +175,9 @@ static int
 step(PfsDatabase *self, int which, const PfsKey *key, uint64_t number, GBytes *data)
 {
     Statement **statement = &self->statements[which];
-    if (*statement == NULL) {
-        int status = sqlite3_prepare_v2(self->connection.sqlite, statement_texts[which], -1, statement, NULL);
+    if (*statement == nullptr) {
+        int status =
+            sqlite3_prepare_v2(self->connection.sqlite, statement_texts[which], -1, statement, nullptr);
         if (status != SQLITE_OK)
             return status;
     }
@@ -187,7 +189,7 @@ step(PfsDatabase *self, int which, const PfsKey *key, uint64_t number, GBytes *d
     if (count >= 3)
         sqlite3_bind_int64(*statement, 3, seconds_now());
     if (count >= 4)
-        sqlite3_bind_blob64(*statement, 4, g_bytes_get_data(data, NULL), g_bytes_get_size(data),
+        sqlite3_bind_blob64(*statement, 4, g_bytes_get_data(data, nullptr), g_bytes_get_size(data),
                             SQLITE_STATIC);
     return sqlite3_step(*statement);
 }
@@ -203,7 +205,7 @@ run(PfsDatabase *self, int which, const PfsKey *key, uint64_t number, GBytes *da
 static int
 count_of(PfsDatabase *self, int which, uint64_t *count)
 {
-    int status = step(self, which, NULL, 0, NULL);
+    int status = step(self, which, nullptr, 0, nullptr);
     g_autoptr(Statement) row = self->statements[which];
     *count = status == SQLITE_ROW ? sqlite3_column_int64(row, 0) : 0;
     return status == SQLITE_ROW ? SQLITE_OK : status;
@@ -212,11 +214,11 @@ count_of(PfsDatabase *self, int which, uint64_t *count)
 static int
 read_page(PfsDatabase *self, PfsKey key, uint64_t number, GBytes **page, bool *stale)
 {
-    int status = step(self, GET, &key, number, NULL);
+    int status = step(self, GET, &key, number, nullptr);
     g_autoptr(Statement) row = self->statements[GET];
     if (status == SQLITE_ROW) {
         const void *data = sqlite3_column_blob(row, 0);
-        *page = g_bytes_new(data, data != NULL ? sqlite3_column_bytes(row, 0) : 0);
+        *page = g_bytes_new(data, data != nullptr ? sqlite3_column_bytes(row, 0) : 0);
         *stale = self->connection.kind == PFS_DATABASE_OWN &&
                  sqlite3_column_int64(row, 1) < seconds_now() - TOUCH_AFTER_SECONDS;
     }
@@ -226,7 +228,7 @@ read_page(PfsDatabase *self, PfsKey key, uint64_t number, GBytes **page, bool *s
 static bool
 is_reading(const PfsDatabase *self)
 {
-    return self->connection.sqlite != NULL && !sqlite3_get_autocommit(self->connection.sqlite);
+    return self->connection.sqlite != nullptr && !sqlite3_get_autocommit(self->connection.sqlite);
 }
 
 static bool
@@ -249,8 +251,8 @@ begin_reading(PfsDatabase *self)
     if (pfs_connection_is_outdated(&self->connection))
         disconnect(self);
     /* What has happened to the file since it was opened may be cured by opening it again. */
-    bool begun = (self->connection.sqlite != NULL && try_reading(self, NULL)) ||
-                 (has_pages(self) && try_reading(self, NULL));
+    bool begun = (self->connection.sqlite != nullptr && try_reading(self, nullptr)) ||
+                 (has_pages(self) && try_reading(self, nullptr));
     if (!begun && self->connection.kind == PFS_DATABASE_READ_ONLY)
         self->retry_at = g_get_monotonic_time() + RETRY_AFTER;
     self->was_empty = !begun && self->connection.kind == PFS_DATABASE_OWN && !has_pages(self);
@@ -262,7 +264,7 @@ end_reading(PfsDatabase *self)
 {
     self->was_empty = false;
     if (is_reading(self))
-        succeeded(self, execute(self, "END"), NULL);
+        succeeded(self, execute(self, "END"), nullptr);
 }
 
 void
@@ -276,9 +278,9 @@ GBytes *
 pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale)
 {
     PFS_LOCKED(&self->lock);
-    GBytes *page = NULL;
+    GBytes *page = nullptr;
     if (begin_reading(self) && (self->has_clear || !is_of_clear_index(key)))
-        succeeded(self, read_page(self, key, number, &page, stale), NULL);
+        succeeded(self, read_page(self, key, number, &page, stale), nullptr);
     return page;
 }
 
@@ -292,7 +294,7 @@ pfs_database_check(PfsDatabase *self, GError **error)
     self->retry_at = 0;
     PfsStamp stamp;
     bool usable =
-        (self->connection.sqlite != NULL && try_reading(self, NULL)) ||
+        (self->connection.sqlite != nullptr && try_reading(self, nullptr)) ||
         (pfs_connection_stamp(&self->connection, &stamp, error) &&
          (stamp.size > 0 || pfs_fault(error, ENODATA, "it holds no index")) && try_reading(self, error));
     end_reading(self);
@@ -312,7 +314,7 @@ evict_down_to(PfsDatabase *self, uint64_t size)
         int status = count_of(self, BYTES, &bytes);
         if (status != SQLITE_OK || bytes <= size)
             return status;
-        status = run(self, EVICT, NULL, 0, NULL);
+        status = run(self, EVICT, nullptr, 0, nullptr);
         if (status != SQLITE_OK || sqlite3_changes(self->connection.sqlite) == 0)
             return status;
     }
@@ -321,9 +323,9 @@ evict_down_to(PfsDatabase *self, uint64_t size)
 static int
 apply(PfsDatabase *self, const PfsDatabaseChange *change)
 {
-    if (change->pages == NULL)
-        return run(self, TOUCH, &change->key, 0, NULL);
-    int status = change->only_page ? SQLITE_OK : run(self, DELETE, &change->key, 0, NULL);
+    if (change->pages == nullptr)
+        return run(self, TOUCH, &change->key, 0, nullptr);
+    int status = change->only_page ? SQLITE_OK : run(self, DELETE, &change->key, 0, nullptr);
     for (unsigned i = 0; i < change->pages->len && status == SQLITE_OK; i++)
         status = run(self, PUT, &change->key, i, change->pages->pdata[i]);
     return status;
@@ -332,7 +334,7 @@ apply(PfsDatabase *self, const PfsDatabaseChange *change)
 static bool
 is_removal(const PfsDatabaseChange *change)
 {
-    return change->pages != NULL && change->pages->len == 0;
+    return change->pages != nullptr && change->pages->len == 0;
 }
 
 static int
@@ -350,7 +352,7 @@ transact(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count)
     int status = execute(self, "BEGIN IMMEDIATE");
     uint64_t incoming = 0;
     for (size_t i = 0; i < count && status == SQLITE_OK; i++) {
-        for (unsigned j = 0; changes[i].pages != NULL && j < changes[i].pages->len; j++)
+        for (unsigned j = 0; changes[i].pages != nullptr && j < changes[i].pages->len; j++)
             incoming += g_bytes_get_size(changes[i].pages->pdata[j]);
         if (is_removal(&changes[i]))
             status = apply_removal(self, &changes[i]);
@@ -371,7 +373,7 @@ pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t 
     PFS_LOCKED(&self->lock);
     end_reading(self);
     /* A file that was replaced or damaged fails once. */
-    return (ensure_open(self, NULL) && succeeded(self, transact(self, changes, count), NULL)) ||
+    return (ensure_open(self, nullptr) && succeeded(self, transact(self, changes, count), nullptr)) ||
            (ensure_open(self, error) && succeeded(self, transact(self, changes, count), error));
 }
 
@@ -390,7 +392,7 @@ pfs_database_clear(PfsDatabase *self, GError **error)
 {
     PFS_LOCKED(&self->lock);
     disconnect(self);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     return pfs_connection_remove_files(&self->connection, &cause) || cause->code == ENOENT ||
            pfs_pass_on(error, &cause);
 }
@@ -400,7 +402,7 @@ pfs_database_free(PfsDatabase *self)
 {
     end_reading(self);
     uint64_t has_remnants = 0;
-    if (self->connection.kind == PFS_DATABASE_OWN && self->connection.sqlite != NULL)
+    if (self->connection.kind == PFS_DATABASE_OWN && self->connection.sqlite != nullptr)
         count_of(self, HAS_REMNANTS, &has_remnants);
     if (has_remnants != 0 && pfs_connection_rebuild(&self->connection) == SQLITE_OK)
         execute(self, "PRAGMA user_version = 0");

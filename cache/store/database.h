@@ -35,7 +35,7 @@ bool pfs_database_was_deleted(const PfsDatabase *self);
 /* Borrowed. */
 int pfs_database_folder(const PfsDatabase *self);
 
-/* NULL if the page is missing or cannot be read. *stale says that the key should be marked as used again.
+/* nullptr if the page is missing or cannot be read. *stale says that the key should be marked as used again.
  * Locking the file costs more than reading a page, so it stays locked against other processes' writes until
  * pfs_database_end_reading(), which must follow soon. */
 GBytes *pfs_database_get(PfsDatabase *self, PfsKey key, uint64_t number, bool *stale);
@@ -43,18 +43,18 @@ void pfs_database_end_reading(PfsDatabase *self);
 
 typedef struct {
     PfsKey key;
-    GPtrArray *pages; /* of GBytes, to replace the key's; NULL only marks the key as used */
+    GPtrArray *pages; /* of GBytes, to replace the key's; nullptr only marks the key as used */
     bool only_page;   /* the key never has more than one */
 } PfsDatabaseChange;
 
 bool pfs_database_fits(const PfsDatabase *self, uint64_t size);
 
 /* Makes all of the changes or none. A clear index that is replaced by no pages leaves no copy in the file. */
-PFS_CHECKED bool pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count,
-                                     GError **error);
+[[nodiscard]] bool pfs_database_change(PfsDatabase *self, const PfsDatabaseChange *changes, size_t count,
+                                       GError **error);
 
 /* Fails with the reason why the store gives nothing: it is missing, unreadable or damaged. */
-PFS_CHECKED bool pfs_database_check(PfsDatabase *self, GError **error);
+[[nodiscard]] bool pfs_database_check(PfsDatabase *self, GError **error);
 
-PFS_CHECKED bool pfs_database_measure(PfsDatabase *self, uint64_t *keys, uint64_t *bytes, GError **error);
-PFS_CHECKED bool pfs_database_clear(PfsDatabase *self, GError **error);
+[[nodiscard]] bool pfs_database_measure(PfsDatabase *self, uint64_t *keys, uint64_t *bytes, GError **error);
+[[nodiscard]] bool pfs_database_clear(PfsDatabase *self, GError **error);

@@ -3,9 +3,9 @@
 #include "cache/store/page.h"
 #include "decode/scan/catalog_format.h"
 
-#define ENVELOPE_VERSION 1
+constexpr int ENVELOPE_VERSION = 1;
 /* With the longest of everything else, a head that holds such a body is still a short string. */
-#define SHORT_BODY 512
+constexpr int SHORT_BODY = 512;
 
 typedef enum {
     BODY_NONE,
@@ -62,13 +62,13 @@ clear_size(const Head *head)
     return (size_t)head->header.front_size + head->header.catalog_size;
 }
 
-/* Puts the index together from its head and its body, which may be NULL. */
+/* Puts the index together from its head and its body, which may be nullptr. */
 static PfsIndex *
 open_index(const Head *head, PfsSource *body, GError **error)
 {
     const HeadHeader *header = &head->header;
     g_autoptr(PfsSource) clear = pfs_source_from_bytes(g_bytes_new(head->rest, clear_size(head)));
-    if (body == NULL)
+    if (body == nullptr)
         return pfs_index_open(clear, error);
     PfsIndexHeader index;
     memcpy(&index, head->rest, sizeof index);
@@ -97,24 +97,25 @@ bool
 pfs_envelope_load(PfsEnvelope *self, PfsStore *store, PfsKey key, PfsSource *file)
 {
     Head head;
-    self->head = pfs_store_get(store, key, NULL);
-    size_t size = self->head != NULL ? MIN(self->head->size, sizeof head + 1) : 0;
-    if (size < sizeof head.header || size > sizeof head || !pfs_source_read(self->head, &head, size, 0, NULL))
+    self->head = pfs_store_get(store, key, nullptr);
+    size_t size = self->head != nullptr ? MIN(self->head->size, sizeof head + 1) : 0;
+    if (size < sizeof head.header || size > sizeof head ||
+        !pfs_source_read(self->head, &head, size, 0, nullptr))
         return false;
     if (head.header.version != ENVELOPE_VERSION || head.header.front_size < sizeof(PfsIndexHeader) ||
         clear_size(&head) > size - sizeof head.header)
         return false;
     self->lineage = head.header.lineage;
     self->provenance = head.header.provenance;
-    g_autoptr(PfsSource) body = NULL;
+    g_autoptr(PfsSource) body = nullptr;
     if (head.header.body_place != BODY_NONE) {
         self->seal = pfs_seal_new(file, self->lineage);
         body = find_body(&head, size, store, self->seal);
-        if (body == NULL)
+        if (body == nullptr)
             return false;
     }
-    self->index = open_index(&head, body, NULL);
-    return self->index != NULL;
+    self->index = open_index(&head, body, nullptr);
+    return self->index != nullptr;
 }
 
 /* Fills in the clear parts of the head, and gives the rest of the index. */
@@ -125,7 +126,7 @@ split(const PfsEnvelope *self, Head *head, PfsSource **body, GError **error)
     HeadHeader *header = &head->header;
     uint64_t catalog_at = bytes->size - self->index->header.catalog_size;
     *header = (HeadHeader){.version = ENVELOPE_VERSION, .front_size = bytes->size};
-    if (self->seal != NULL) {
+    if (self->seal != nullptr) {
         header->front_size = front_size(self->index);
         header->catalog_size = MIN(self->index->header.catalog_size, sizeof(PfsCatalogHeader));
         PfsJoin *join = pfs_join_new();
@@ -152,33 +153,33 @@ bool
 pfs_envelope_save(PfsEnvelope *self, PfsStore *store, PfsStoreEntry *entry, GError **error)
 {
     Head head;
-    g_autoptr(PfsSource) body = NULL;
-    if (self->head != NULL) {
+    g_autoptr(PfsSource) body = nullptr;
+    if (self->head != nullptr) {
         if (!pfs_source_read(self->head, &head, self->head->size, 0, error))
             return false;
         put(self, &head, self->head->size, store, entry);
         return true;
     }
-    if (!split(self, &head, &body, error) || (body != NULL && !pfs_seal_prepare(self->seal, error)))
+    if (!split(self, &head, &body, error) || (body != nullptr && !pfs_seal_prepare(self->seal, error)))
         return false;
     head.header.lineage = self->lineage;
     size_t size = clear_size(&head);
-    if (body != NULL && head.header.body_place == BODY_IN_HEAD) {
+    if (body != nullptr && head.header.body_place == BODY_IN_HEAD) {
         PfsPaging paging = pfs_paging_new(body_key(&head), body->size, self->seal);
-        g_autoptr(GBytes) page = pfs_page_pack(&paging, 0, body, NULL, error);
-        if (page == NULL)
+        g_autoptr(GBytes) page = pfs_page_pack(&paging, 0, body, nullptr, error);
+        if (page == nullptr)
             return false;
         g_assert(g_bytes_get_size(page) <= sizeof head.rest - size);
-        memcpy(head.rest + size, g_bytes_get_data(page, NULL), g_bytes_get_size(page));
+        memcpy(head.rest + size, g_bytes_get_data(page, nullptr), g_bytes_get_size(page));
         size += g_bytes_get_size(page);
-    } else if (body != NULL) {
+    } else if (body != nullptr) {
         entry->body = body;
         entry->body_key = body_key(&head);
         entry->seal = self->seal;
     }
     g_autoptr(PfsSource) stored = put(self, &head, sizeof head.header + size, store, entry);
-    PfsIndex *lighter = stored != NULL ? open_index(&head, stored, NULL) : NULL;
-    if (lighter != NULL) {
+    PfsIndex *lighter = stored != nullptr ? open_index(&head, stored, nullptr) : nullptr;
+    if (lighter != nullptr) {
         pfs_index_unref(self->index);
         self->index = lighter;
     }

@@ -23,8 +23,8 @@ typedef struct {
     PfsKey lineage; /* names the index wherever its file goes */
     PfsProvenance provenance;
     PfsIndex *index;
-    PfsSeal *seal;   /* NULL if there is no body */
-    PfsSource *head; /* as it was loaded, or NULL */
+    PfsSeal *seal;   /* nullptr if there is no body */
+    PfsSource *head; /* as it was loaded, or nullptr */
 } PfsEnvelope;
 
 void pfs_envelope_clear(PfsEnvelope *self);
@@ -37,4 +37,5 @@ bool pfs_envelope_load(PfsEnvelope *self, PfsStore *store, PfsKey key, PfsSource
 
 /* Stores a new envelope, whose index is then one that lets go of its bytes once they are written. Of a loaded
  * envelope it stores only the head. `entry` has the keys, and gets the rest. */
-PFS_CHECKED bool pfs_envelope_save(PfsEnvelope *self, PfsStore *store, PfsStoreEntry *entry, GError **error);
+[[nodiscard]] bool pfs_envelope_save(PfsEnvelope *self, PfsStore *store, PfsStoreEntry *entry,
+                                     GError **error);

@@ -10,12 +10,12 @@
 #include <xxh_x86dispatch.h> /* the same hashes, with the widest vectors that the CPU has */
 #endif
 
-#define BLOCK ((size_t)4 << 10)
-#define WORD_BITS 64
+constexpr size_t BLOCK = 4 << 10;
+constexpr int WORD_BITS = 64;
 /* A larger source gets no fingerprint, because each block takes a bit of memory. */
-#define MAX_SIZE ((uint64_t)1 << 40)
-#define CARRIES 8
-#define LONGEST_READ (64 * BLOCK)
+constexpr uint64_t MAX_SIZE = (uint64_t)1 << 40;
+constexpr int CARRIES = 8;
+constexpr size_t LONGEST_READ = 64 * BLOCK;
 
 /* The start of a block in which a read ended. The next read of that thread is likely to complete it. */
 typedef struct {
@@ -29,7 +29,7 @@ typedef struct {
     _Atomic uint64_t sum;
     _Atomic uint64_t hashed; /* bytes */
     pthread_mutex_t lock;    /* guards the next two */
-    Carry *carries;          /* NULL until one is needed */
+    Carry *carries;          /* nullptr until one is needed */
     unsigned next_carry;
     _Atomic uint64_t seen[]; /* a bit for each block */
 } Tap;
@@ -64,16 +64,16 @@ add_part(Tap *self, const uint8_t *bytes, size_t length, uint64_t offset)
 {
     uint64_t start = offset - offset % BLOCK;
     PFS_LOCKED(&self->lock);
-    if (self->carries == NULL)
+    if (self->carries == nullptr)
         self->carries = g_new0(Carry, CARRIES);
-    Carry *carry = NULL;
+    Carry *carry = nullptr;
     for (Carry *other = self->carries; other < self->carries + CARRIES; other++) {
         if (other->end > start && other->end >= offset && other->end < start + BLOCK)
             carry = other;
     }
-    if (carry == NULL && offset > start)
+    if (carry == nullptr && offset > start)
         return;
-    if (carry == NULL) {
+    if (carry == nullptr) {
         carry = &self->carries[self->next_carry++ % CARRIES];
         carry->end = 0;
     }
@@ -119,7 +119,7 @@ pfs_fingerprint_tap(PfsSource *input)
     Tap *self = g_malloc0(sizeof *self + words * sizeof self->seen[0]);
     pfs_source_init(&self->source, &ops, input->size);
     self->input = pfs_source_ref(input);
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
     return &self->source;
 }
 
@@ -135,7 +135,7 @@ pfs_fingerprint_finish(PfsSource *tap, uint64_t most, uint64_t *fingerprint)
         uint64_t end = start;
         while (end < tap->size && end - start < LONGEST_READ && !was_seen(self, end))
             end += block_length(self, end);
-        if (end > start && !pfs_source_read(tap, buffer, end - start, start, NULL))
+        if (end > start && !pfs_source_read(tap, buffer, end - start, start, nullptr))
             return false;
     }
     *fingerprint = self->sum;

@@ -5,9 +5,9 @@
 #include "decode/scan/review.h"
 
 /* A file this small is read in one request, so where its own key does not find its index, it is scanned. */
-#define SMALL_FILE ((uint64_t)64 << 10)
+constexpr uint64_t SMALL_FILE = 64 << 10;
 /* A scan may leave this part of a file unread, and SMALL_FILE more, and still get a fingerprint. */
-#define UNREAD_PART 16
+constexpr int UNREAD_PART = 16;
 
 typedef enum {
     EVIDENCE_NONE,
@@ -40,14 +40,14 @@ static PfsProvenance
 provenance_of(const PfsIndexed *self)
 {
     if (!is_file(self))
-        return (PfsProvenance){0};
+        return (PfsProvenance){};
     const PfsStamp *stamp = &self->origin->stamp;
     g_autofree char *relative = pfs_file_path(self->origin);
-    g_autofree char *path = g_build_filename(self->top, relative, NULL);
+    g_autofree char *path = g_build_filename(self->top, relative, nullptr);
     PfsProvenance now = {.path = XXH3_64bits(path, strlen(path)),
                          .inode = stamp->inode,
                          .ctime = (uint64_t)stamp->ctime.tv_sec << 30 ^ (uint64_t)stamp->ctime.tv_nsec};
-    PfsKey version = pfs_key_add_numbers((PfsKey){0}, now.ctime, own_user());
+    PfsKey version = pfs_key_add_numbers((PfsKey){}, now.ctime, own_user());
     now.voucher = gives(self, PFS_GIVES_INODES)
                       ? pfs_key_add_numbers(version, stamp->device, stamp->inode, stamp->birth).low
                       : pfs_key_add_numbers(version, now.path).low;
@@ -81,7 +81,7 @@ static bool
 has_same_edges(const PfsIndexed *self, const PfsIndex *index)
 {
     uint64_t edges;
-    return pfs_index_edges(self->setup.input, &edges, NULL) && edges == index->header.edges;
+    return pfs_index_edges(self->setup.input, &edges, nullptr) && edges == index->header.edges;
 }
 
 static uint64_t
@@ -96,12 +96,12 @@ find_fingerprint(PfsSeal *seal, PfsSource *tap, uint64_t most, uint64_t *blinded
     uint64_t fingerprint;
     if (!pfs_fingerprint_finish(tap, most, &fingerprint))
         return false;
-    if (seal == NULL)
+    if (seal == nullptr)
         *blinded = fingerprint;
-    return seal == NULL || pfs_seal_blind(seal, fingerprint, blinded, NULL);
+    return seal == nullptr || pfs_seal_blind(seal, fingerprint, blinded, nullptr);
 }
 
-/* `input` is NULL if it may not be read through. */
+/* `input` is nullptr if it may not be read through. */
 static Evidence
 weigh(const PfsIndexed *self, const PfsProvenance *now, const PfsEnvelope *envelope, PfsSource *input)
 {
@@ -113,7 +113,7 @@ weigh(const PfsIndexed *self, const PfsProvenance *now, const PfsEnvelope *envel
                                                   !gives(self, PFS_GIVES_LOCAL));
     if (same_place && then->ctime == now->ctime)
         return has_same_edges(self, envelope->index) ? EVIDENCE_READ : EVIDENCE_NONE;
-    if (input == NULL || then->fingerprint == 0 || !has_same_edges(self, envelope->index))
+    if (input == nullptr || then->fingerprint == 0 || !has_same_edges(self, envelope->index))
         return EVIDENCE_NONE;
     g_autoptr(PfsSource) tap = pfs_fingerprint_tap(input);
     uint64_t fingerprint;
@@ -125,7 +125,7 @@ weigh(const PfsIndexed *self, const PfsProvenance *now, const PfsEnvelope *envel
 static PfsIndex *
 hand_over(PfsEnvelope *envelope)
 {
-    G_STATIC_ASSERT(sizeof envelope->index->lineage == sizeof envelope->lineage);
+    static_assert(sizeof envelope->index->lineage == sizeof envelope->lineage);
     memcpy(envelope->index->lineage, &envelope->lineage, sizeof envelope->lineage);
     return g_steal_pointer(&envelope->index);
 }
@@ -135,11 +135,11 @@ static PfsIndex *
 find(const PfsIndexed *self, PfsStore *store, PfsSource *input, bool *doubted)
 {
     PfsProvenance now = provenance_of(self);
-    PfsStoreEntry entry = {0};
+    PfsStoreEntry entry = {};
     entry.head_key_count = head_keys(self, &now, entry.head_keys);
     uint64_t refuted = 0;
     for (unsigned i = 0; i < entry.head_key_count; i++) {
-        g_auto(PfsEnvelope) envelope = {0};
+        g_auto(PfsEnvelope) envelope = {};
         if (!pfs_envelope_load(&envelope, store, entry.head_keys[i], &self->origin->source) ||
             !pfs_index_is_trusted(envelope.index, self->setup) ||
             (i > 0 && envelope.provenance.voucher == refuted))
@@ -153,10 +153,10 @@ find(const PfsIndexed *self, PfsStore *store, PfsSource *input, bool *doubted)
         now.fingerprint = envelope.provenance.fingerprint;
         envelope.provenance = now;
         if (evidence == EVIDENCE_READ)
-            pfs_ignore(pfs_envelope_save(&envelope, store, &entry, NULL));
+            pfs_ignore(pfs_envelope_save(&envelope, store, &entry, nullptr));
         return hand_over(&envelope);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* The low half seeds the catalog before the index is stored. The high half tells apart files of different
@@ -167,23 +167,23 @@ new_lineage(const PfsIndexed *self, const PfsProvenance *now)
     return is_file(self) ? (PfsKey){self->key.low, self->key.high ^ now->voucher} : self->key;
 }
 
-/* `tap` may be NULL. `was_clear` says that the store has a clear index under the key. The indexes of what
+/* `tap` may be nullptr. `was_clear` says that the store has a clear index under the key. The indexes of what
  * lies within that derive from the key, so it becomes the lineage. */
 static PfsIndex *
 save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSource *tap, const PfsIndex *lost,
      bool was_clear)
 {
     g_auto(PfsEnvelope) envelope = {.provenance = provenance_of(self), .index = pfs_index_ref(index)};
-    envelope.lineage = lost != NULL || was_clear ? pfs_indexed_lineage(lost, self->key)
-                                                 : new_lineage(self, &envelope.provenance);
-    PfsStoreEntry entry = {.pinned = lost != NULL, .replaces = was_clear, .replaced_key = self->key};
+    envelope.lineage = lost != nullptr || was_clear ? pfs_indexed_lineage(lost, self->key)
+                                                    : new_lineage(self, &envelope.provenance);
+    PfsStoreEntry entry = {.pinned = lost != nullptr, .replaces = was_clear, .replaced_key = self->key};
     entry.head_key_count = head_keys(self, &envelope.provenance, entry.head_keys);
     if (pfs_envelope_needs_seal(index))
         envelope.seal = pfs_seal_new(&self->origin->source, envelope.lineage);
-    if (tap != NULL && is_file(self))
+    if (tap != nullptr && is_file(self))
         find_fingerprint(envelope.seal, tap, most_unread(tap), &envelope.provenance.fingerprint);
     /* The index serves from memory then, and the next mount scans again. */
-    pfs_ignore(pfs_envelope_save(&envelope, store, &entry, NULL));
+    pfs_ignore(pfs_envelope_save(&envelope, store, &entry, nullptr));
     return hand_over(&envelope);
 }
 
@@ -192,23 +192,23 @@ static uint64_t
 earlier_identity(const PfsIndexed *self)
 {
     const PfsStamp *stamp = &self->origin->stamp;
-    return pfs_key_add_numbers((PfsKey){0}, stamp->device, stamp->inode, stamp->birth, own_user()).low;
+    return pfs_key_add_numbers((PfsKey){}, stamp->device, stamp->inode, stamp->birth, own_user()).low;
 }
 
 static PfsIndex *
 migrate(const PfsIndexed *self, PfsStore *store)
 {
-    g_autoptr(PfsSource) bytes = pfs_store_get(store, self->key, NULL);
-    g_autoptr(PfsIndex) clear = bytes != NULL ? pfs_index_open(bytes, NULL) : NULL;
-    if (clear == NULL)
-        return NULL;
+    g_autoptr(PfsSource) bytes = pfs_store_get(store, self->key, nullptr);
+    g_autoptr(PfsIndex) clear = bytes != nullptr ? pfs_index_open(bytes, nullptr) : nullptr;
+    if (clear == nullptr)
+        return nullptr;
     /* The key of a nested input derives from its parent's digest, so only a file can differ. */
     if ((is_file(self) && clear->header.identity != earlier_identity(self) && !has_same_edges(self, clear)) ||
         !pfs_index_is_trusted(clear, self->setup))
-        return NULL;
+        return nullptr;
     g_autoptr(PfsSource) upgraded = pfs_index_upgrade(clear);
-    g_autoptr(PfsIndex) index = pfs_index_open(upgraded, NULL);
-    return index != NULL ? save(self, store, index, NULL, NULL, true) : NULL;
+    g_autoptr(PfsIndex) index = pfs_index_open(upgraded, nullptr);
+    return index != nullptr ? save(self, store, index, nullptr, nullptr, true) : nullptr;
 }
 
 PfsIndex *
@@ -216,16 +216,16 @@ pfs_indexed_load(const PfsIndexed *self, PfsStore *store, bool *may_follow)
 {
     *may_follow = false;
     /* A clear index goes first, to be wiped out. The file may have had one under each of several roots. */
-    PfsIndex *index = pfs_store_owns(store, self->key) ? migrate(self, store) : NULL;
-    if (index == NULL)
-        index = find(self, store, NULL, may_follow);
-    return index != NULL ? index : migrate(self, store);
+    PfsIndex *index = pfs_store_owns(store, self->key) ? migrate(self, store) : nullptr;
+    if (index == nullptr)
+        index = find(self, store, nullptr, may_follow);
+    return index != nullptr ? index : migrate(self, store);
 }
 
 PfsIndex *
 pfs_indexed_follow(const PfsIndexed *self, PfsStore *store, PfsSource *input)
 {
-    return is_file(self) ? find(self, store, input, &(bool){false}) : NULL;
+    return is_file(self) ? find(self, store, input, &(bool){false}) : nullptr;
 }
 
 PfsSource *
@@ -238,14 +238,14 @@ static bool
 has_same_size_and_mtime(PfsFile *file)
 {
     PfsStamp now;
-    return pfs_file_restamp(file, &now, NULL) && now.size == file->stamp.size &&
+    return pfs_file_restamp(file, &now, nullptr) && now.size == file->stamp.size &&
            pfs_same_time(now.mtime, file->stamp.mtime);
 }
 
 bool
 pfs_indexed_is_as_scanned(const PfsIndexed *self, PfsSource *tap, PfsSource *input)
 {
-    if (pfs_file_check(self->origin, NULL))
+    if (pfs_file_check(self->origin, nullptr))
         return true;
     uint64_t scanned;
     uint64_t now;
@@ -267,6 +267,6 @@ pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsIndex *index, PfsSo
 PfsKey
 pfs_indexed_lineage(const PfsIndex *index, PfsKey key)
 {
-    bool stored = index != NULL && (index->lineage[0] | index->lineage[1]) != 0;
+    bool stored = index != nullptr && (index->lineage[0] | index->lineage[1]) != 0;
     return stored ? (PfsKey){index->lineage[0], index->lineage[1]} : key;
 }

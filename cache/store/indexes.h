@@ -18,9 +18,9 @@ typedef struct {
     PfsDecoderSetup setup;
 } PfsIndexed;
 
-/* NULL if the store has no index that can be trusted. This reads at most a little of the input, and nothing
- * of a file that is as it was when the index was stored. *may_follow says whether pfs_indexed_follow() could
- * find one. */
+/* nullptr if the store has no index that can be trusted. This reads at most a little of the input, and
+ * nothing of a file that is as it was when the index was stored. *may_follow says whether
+ * pfs_indexed_follow() could find one. */
 PfsIndex *pfs_indexed_load(const PfsIndexed *self, PfsStore *store, bool *may_follow);
 
 /* Call it when loading has failed, before a scan. It looks for the index of a file that has since been
@@ -43,5 +43,5 @@ PfsIndex *pfs_indexed_save(const PfsIndexed *self, PfsStore *store, PfsIndex *in
 
 /* An index's *lineage* is a key that stays the same wherever its file goes. The keys of the members and
  * streams inside the file derive from it, and it seeds the catalog's hash table. `key` is PfsIndexed.key, and
- * `index` may be NULL before the first scan. */
+ * `index` may be nullptr before the first scan. */
 PfsKey pfs_indexed_lineage(const PfsIndex *index, PfsKey key);

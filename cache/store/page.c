@@ -12,7 +12,7 @@ typedef struct {
     PfsSource source;
     PfsPaging paging;
     pthread_mutex_t lock; /* guards the rest */
-    GBytes *page;         /* NULL once it is unpacked */
+    GBytes *page;         /* nullptr once it is unpacked */
     uint8_t plain[];
 } OnePage;
 
@@ -31,7 +31,7 @@ nonce_of(const PfsPaging *paging, uint64_t number)
 PfsPaging
 pfs_paging_new(PfsKey key, uint64_t size, PfsSeal *seal)
 {
-    bool needs_edition = seal != NULL || size > PFS_SHORT_STRING;
+    bool needs_edition = seal != nullptr || size > PFS_SHORT_STRING;
     return (PfsPaging){key, needs_edition ? (uint64_t)g_random_int() << 32 | g_random_int() : 0, size, seal};
 }
 
@@ -41,7 +41,7 @@ pfs_paging_adopt(PfsPaging *self, uint64_t number, GBytes *page)
     PageHeader header;
     size_t size;
     const uint8_t *bytes = g_bytes_get_data(page, &size);
-    if (size < sizeof header + (self->seal != NULL ? PFS_SEAL_TAG : 0))
+    if (size < sizeof header + (self->seal != nullptr ? PFS_SEAL_TAG : 0))
         return false;
     memcpy(&header, bytes, sizeof header);
     self->edition = header.edition;
@@ -63,17 +63,18 @@ pfs_page_pack(const PfsPaging *paging, uint64_t number, PfsSource *string, ZSTD_
     uint8_t *payload = page + sizeof(PageHeader);
     size_t length = pfs_page_length(paging, number);
     if (!pfs_source_read(string, plain, length, number * PFS_CHUNK, error))
-        return NULL;
+        return nullptr;
     size_t size = length;
-    if (length > PFS_SHORT_STRING && packer != NULL)
+    if (length > PFS_SHORT_STRING && packer != nullptr)
         size = ZSTD_compressCCtx(packer, payload, length - length / 16, plain, length, 1);
     if (size >= length) { /* an error code too */
         memcpy(payload, plain, length);
         size = length;
     }
-    if (paging->seal != NULL && !pfs_seal_close(paging->seal, nonce_of(paging, number), payload, size, error))
-        return NULL;
-    size += sizeof(PageHeader) + (paging->seal != NULL ? PFS_SEAL_TAG : 0);
+    if (paging->seal != nullptr &&
+        !pfs_seal_close(paging->seal, nonce_of(paging, number), payload, size, error))
+        return nullptr;
+    size += sizeof(PageHeader) + (paging->seal != nullptr ? PFS_SEAL_TAG : 0);
     PageHeader header = {0, paging->edition, paging->size};
     memcpy(page, &header, sizeof header);
     header.checksum = page_checksum(paging->key, number, page, size);
@@ -91,16 +92,16 @@ bool
 pfs_page_unpack(const PfsPaging *paging, uint64_t number, GBytes *page, uint8_t *plain, GError **error)
 {
     PfsPaging found = *paging;
-    if (page == NULL || !pfs_paging_adopt(&found, number, page) || found.edition != paging->edition ||
+    if (page == nullptr || !pfs_paging_adopt(&found, number, page) || found.edition != paging->edition ||
         found.size != paging->size)
         return lost(error);
-    const uint8_t *payload = (const uint8_t *)g_bytes_get_data(page, NULL) + sizeof(PageHeader);
-    size_t size = g_bytes_get_size(page) - sizeof(PageHeader) - (paging->seal != NULL ? PFS_SEAL_TAG : 0);
+    const uint8_t *payload = (const uint8_t *)g_bytes_get_data(page, nullptr) + sizeof(PageHeader);
+    size_t size = g_bytes_get_size(page) - sizeof(PageHeader) - (paging->seal != nullptr ? PFS_SEAL_TAG : 0);
     size_t length = pfs_page_length(paging, number);
     if (size > length)
         return lost(error);
     uint8_t opened[PFS_CHUNK];
-    if (paging->seal != NULL) {
+    if (paging->seal != nullptr) {
         if (!pfs_seal_open(paging->seal, nonce_of(paging, number), payload, size, opened, error))
             return false;
         payload = opened;
@@ -119,7 +120,7 @@ one_page_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, G
     if (!pfs_seal_prepare(self->paging.seal, error))
         return false;
     PFS_LOCKED(&self->lock);
-    if (self->page != NULL && !pfs_page_unpack(&self->paging, 0, self->page, self->plain, error))
+    if (self->page != nullptr && !pfs_page_unpack(&self->paging, 0, self->page, self->plain, error))
         return false;
     g_clear_pointer(&self->page, g_bytes_unref);
     memcpy(buffer, self->plain + offset, length);
@@ -141,7 +142,7 @@ pfs_page_as_source(PfsKey key, GBytes *page, PfsSeal *seal)
     static const PfsSourceOps ops = {one_page_read, one_page_destroy};
     PfsPaging paging = {.key = key, .seal = seal};
     if (!pfs_paging_adopt(&paging, 0, page) || paging.size > PFS_SHORT_STRING)
-        return NULL;
+        return nullptr;
     OnePage *self = g_malloc(sizeof *self + paging.size);
     *self = (OnePage){.paging = paging, .lock = PTHREAD_MUTEX_INITIALIZER, .page = g_bytes_ref(page)};
     pfs_seal_ref(seal);

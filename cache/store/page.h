@@ -8,14 +8,14 @@
 #include "decode/scan/index.h"
 
 /* A string this short is not worth packing, and costs less in memory than a cached chunk. */
-#define PFS_SHORT_STRING 1024
+constexpr int PFS_SHORT_STRING = 1024;
 
 /* What all the pages of one string have in common. */
 typedef struct {
     PfsKey key;
     uint64_t edition; /* tells apart the pages of two writes under one key */
     uint64_t size;
-    PfsSeal *seal; /* borrowed; NULL if the pages are clear */
+    PfsSeal *seal; /* borrowed; nullptr if the pages are clear */
 } PfsPaging;
 
 /* For a string that is about to be written. */
@@ -27,14 +27,14 @@ bool pfs_paging_adopt(PfsPaging *self, uint64_t number, GBytes *page);
 /* How many bytes of the string a page holds. */
 size_t pfs_page_length(const PfsPaging *paging, uint64_t number);
 
-/* `packer` may be NULL. */
+/* `packer` may be nullptr. */
 GBytes *pfs_page_pack(const PfsPaging *paging, uint64_t number, PfsSource *string, ZSTD_CCtx *packer,
                       GError **error);
 
-/* Fails with PFS_BAD_INDEX if the page is NULL, damaged, or from another write. */
-PFS_CHECKED bool pfs_page_unpack(const PfsPaging *paging, uint64_t number, GBytes *page, uint8_t *plain,
-                                 GError **error);
+/* Fails with PFS_BAD_INDEX if the page is nullptr, damaged, or from another write. */
+[[nodiscard]] bool pfs_page_unpack(const PfsPaging *paging, uint64_t number, GBytes *page, uint8_t *plain,
+                                   GError **error);
 
-/* The short string of which this is the only page, or NULL if it is damaged. It is unsealed when it is first
- * read. This takes its own references. */
+/* The short string of which this is the only page, or nullptr if it is damaged. It is unsealed when it is
+ * first read. This takes its own references. */
 PfsSource *pfs_page_as_source(PfsKey key, GBytes *page, PfsSeal *seal);

@@ -9,8 +9,8 @@
 
 /* The key is made of windows of the source. Each may cost a request, so two are enough unless they are
  * padding, which anyone could guess. Stored indexes depend on these numbers and on `sixteenths`. */
-#define WINDOW ((size_t)4 << 10)
-#define WINDOWS_WANTED 2
+constexpr size_t WINDOW = 4 << 10;
+constexpr int WINDOWS_WANTED = 2;
 
 /* Where windows are tried. The end comes first: there a compressed file has the checksum of all its content,
  * and a log has its newest rows. */
@@ -20,7 +20,7 @@ struct PfsSeal {
     PfsRefs refs;
     PfsKey name;
     pthread_mutex_t lock; /* guards the rest, and is not held while the source is read */
-    PfsSource *source;    /* NULL once the key is made */
+    PfsSource *source;    /* nullptr once the key is made */
     uint8_t key[AES256_KEY_SIZE];
 };
 
@@ -85,14 +85,14 @@ static PfsSource *
 source_if_needed(PfsSeal *self)
 {
     PFS_LOCKED(&self->lock);
-    return self->source != NULL ? pfs_source_ref(self->source) : NULL;
+    return self->source != nullptr ? pfs_source_ref(self->source) : nullptr;
 }
 
 bool
 pfs_seal_prepare(PfsSeal *self, GError **error)
 {
     g_autoptr(PfsSource) source = source_if_needed(self);
-    if (source == NULL)
+    if (source == nullptr)
         return true;
     struct sha256_ctx hash;
     sha256_init(&hash);
@@ -100,7 +100,7 @@ pfs_seal_prepare(PfsSeal *self, GError **error)
     if (!hash_windows(&hash, source, error))
         return false;
     PFS_LOCKED(&self->lock);
-    if (self->source != NULL)
+    if (self->source != nullptr)
         sha256_digest(&hash, sizeof self->key, self->key);
     g_clear_pointer(&self->source, pfs_source_unref);
     return true;
@@ -109,7 +109,7 @@ pfs_seal_prepare(PfsSeal *self, GError **error)
 static bool
 start_cipher(PfsSeal *self, PfsNonce nonce, struct gcm_aes256_ctx *cipher, GError **error)
 {
-    G_STATIC_ASSERT(offsetof(PfsNonce, number) + sizeof nonce.number == GCM_IV_SIZE);
+    static_assert(offsetof(PfsNonce, number) + sizeof nonce.number == GCM_IV_SIZE);
     if (!pfs_seal_prepare(self, error))
         return false;
     gcm_aes256_set_key(cipher, self->key);

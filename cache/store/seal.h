@@ -6,7 +6,7 @@
 #include "decode/base/source.h"
 
 /* What sealing adds to a page. */
-#define PFS_SEAL_TAG 16
+constexpr int PFS_SEAL_TAG = 16;
 
 typedef struct PfsSeal PfsSeal;
 
@@ -24,15 +24,15 @@ void pfs_seal_unref(PfsSeal *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsSeal, pfs_seal_unref)
 
 /* Makes the key now. The functions below do that too, and so fail as reading the source does. */
-PFS_CHECKED bool pfs_seal_prepare(PfsSeal *self, GError **error);
+[[nodiscard]] bool pfs_seal_prepare(PfsSeal *self, GError **error);
 
 /* Encrypts in place, and writes the tag after the `size` bytes. */
-PFS_CHECKED bool pfs_seal_close(PfsSeal *self, PfsNonce nonce, uint8_t *data, size_t size, GError **error);
+[[nodiscard]] bool pfs_seal_close(PfsSeal *self, PfsNonce nonce, uint8_t *data, size_t size, GError **error);
 
 /* Decrypts `size` bytes, which the tag follows. Fails with PFS_BAD_INDEX if they were sealed for another
  * source, or have been changed. */
-PFS_CHECKED bool pfs_seal_open(PfsSeal *self, PfsNonce nonce, const uint8_t *sealed, size_t size,
-                               uint8_t *clear, GError **error);
+[[nodiscard]] bool pfs_seal_open(PfsSeal *self, PfsNonce nonce, const uint8_t *sealed, size_t size,
+                                 uint8_t *clear, GError **error);
 
 /* Hashes a number with the key, so that it can be stored in clear and still be compared. It is never 0. */
-PFS_CHECKED bool pfs_seal_blind(PfsSeal *self, uint64_t value, uint64_t *blinded, GError **error);
+[[nodiscard]] bool pfs_seal_blind(PfsSeal *self, uint64_t value, uint64_t *blinded, GError **error);

@@ -4,7 +4,7 @@
 #include "decode/base/lock.h"
 
 /* Readers wait while a transaction lasts, so one holds no more small entries than this. */
-#define TRANSACTION_BYTES ((uint64_t)1 << 20)
+constexpr uint64_t TRANSACTION_BYTES = 1 << 20;
 
 typedef struct {
     PfsStoreEntry entry; /* without a head, it only marks its first key as used */
@@ -25,7 +25,7 @@ static void
 note_failure(PfsStore *self, GError **error)
 {
     PFS_LOCKED(&self->lock);
-    if (self->failure == NULL)
+    if (self->failure == nullptr)
         self->failure = g_steal_pointer(error);
 }
 
@@ -41,16 +41,16 @@ pack_string(PfsStore *self, const PfsPaging *paging, PfsSource *string, GArray *
             GError **error)
 {
     g_autoptr(GPtrArray) pages = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
-    if (self->packer == NULL && paging->size > PFS_SHORT_STRING)
+    if (self->packer == nullptr && paging->size > PFS_SHORT_STRING)
         self->packer = ZSTD_createCCtx();
     for (uint64_t number = 0; number * PFS_CHUNK < paging->size; number++) {
         GBytes *page = pfs_page_pack(paging, number, string, self->packer, error);
-        if (page == NULL)
+        if (page == nullptr)
             return false;
         *size += g_bytes_get_size(page);
         g_ptr_array_add(pages, page);
     }
-    PfsDatabaseChange change = {paging->key, g_steal_pointer(&pages), paging->seal == NULL};
+    PfsDatabaseChange change = {paging->key, g_steal_pointer(&pages), paging->seal == nullptr};
     g_array_append_val(changes, change);
     return true;
 }
@@ -60,15 +60,16 @@ static void
 pack(PfsStore *self, const Write *write, GArray *changes, uint64_t *size)
 {
     const PfsStoreEntry *entry = &write->entry;
-    if (entry->head == NULL) {
+    if (entry->head == nullptr) {
         g_array_append_vals(changes, &(PfsDatabaseChange){.key = entry->head_keys[0]}, 1);
         return;
     }
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     unsigned before = changes->len;
-    bool whole = entry->body == NULL || pack_string(self, &write->paging, entry->body, changes, size, &error);
+    bool whole =
+        entry->body == nullptr || pack_string(self, &write->paging, entry->body, changes, size, &error);
     for (unsigned i = 0; i < entry->head_key_count && whole; i++) {
-        PfsPaging paging = pfs_paging_new(entry->head_keys[i], entry->head->size, NULL);
+        PfsPaging paging = pfs_paging_new(entry->head_keys[i], entry->head->size, nullptr);
         whole = pack_string(self, &paging, entry->head, changes, size, &error);
     }
     if (!whole) {
@@ -94,9 +95,9 @@ may_write(PfsStore *self)
 static bool
 write_to_own(PfsStore *self, GArray *changes, uint64_t size, bool alone)
 {
-    if (self->own == NULL || changes->len == 0 || !may_write(self))
+    if (self->own == nullptr || changes->len == 0 || !may_write(self))
         return false;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (alone && !pfs_database_fits(self->own, size))
         pfs_set_fault(&error, ENOSPC, "an index of %" G_GUINT64_FORMAT " bytes exceeds index_size", size);
     else if (pfs_database_change(self->own, &g_array_index(changes, PfsDatabaseChange, 0), changes->len,
@@ -109,7 +110,7 @@ write_to_own(PfsStore *self, GArray *changes, uint64_t size, bool alone)
 static bool
 is_large(const Write *write)
 {
-    return write->entry.body != NULL && write->entry.body->size > PFS_CHUNK;
+    return write->entry.body != nullptr && write->entry.body->size > PFS_CHUNK;
 }
 
 /* Writes one large entry, or a run of small ones. Returns how many. */
@@ -129,13 +130,13 @@ write_some(PfsStore *self, Write **writes, size_t available)
 
     bool lasting = write_to_own(self, changes, size, count == 1);
     for (size_t i = 0; i < count; i++) {
-        if (writes[i]->stored == NULL || starts[i] == starts[i + 1])
+        if (writes[i]->stored == nullptr || starts[i] == starts[i + 1])
             continue;
         if (lasting && !writes[i]->entry.pinned)
             pfs_stored_move(writes[i]->stored, self->own);
-        else if (self->scratch != NULL && pfs_database_fits(self->scratch, size) &&
+        else if (self->scratch != nullptr && pfs_database_fits(self->scratch, size) &&
                  pfs_database_change(self->scratch, &g_array_index(changes, PfsDatabaseChange, starts[i]),
-                                     starts[i + 1] - starts[i], NULL))
+                                     starts[i + 1] - starts[i], nullptr))
             pfs_stored_move(writes[i]->stored, self->scratch);
     }
     return count;
@@ -157,7 +158,7 @@ set_unwritten(PfsStore *self, Write *write, bool unwritten)
     PFS_LOCKED(&self->lock);
     for (unsigned i = 0; i < write->entry.head_key_count; i++)
         note_unwritten(self, &write->entry.head_keys[i], write, unwritten);
-    if (write->stored != NULL)
+    if (write->stored != nullptr)
         note_unwritten(self, &write->entry.body_key, write, unwritten);
 }
 
@@ -183,7 +184,7 @@ end_reading(void *data)
     PfsStore *self = data;
     PfsDatabase *databases[] = {self->scratch, self->own, self->shared};
     for (size_t i = 0; i < G_N_ELEMENTS(databases); i++) {
-        if (databases[i] != NULL)
+        if (databases[i] != nullptr)
             pfs_database_end_reading(databases[i]);
     }
 }
@@ -201,9 +202,9 @@ get_unwritten(PfsStore *self, PfsKey key)
 {
     PFS_LOCKED(&self->lock);
     const Write *write = g_hash_table_lookup(self->unwritten, &key);
-    if (write == NULL)
-        return NULL;
-    bool is_body = write->stored != NULL && pfs_key_same(key, write->entry.body_key);
+    if (write == nullptr)
+        return nullptr;
+    bool is_body = write->stored != nullptr && pfs_key_same(key, write->entry.body_key);
     return pfs_source_ref(is_body ? write->stored : write->entry.head);
 }
 
@@ -213,9 +214,10 @@ pfs_store_get(PfsStore *self, PfsKey key, PfsSeal *seal)
     PfsDatabase *databases[] = {self->scratch, self->own, self->shared};
     PfsSource *found = get_unwritten(self, key);
     bool stale = false;
-    for (size_t i = 0; i < G_N_ELEMENTS(databases) && found == NULL; i++)
-        found = databases[i] != NULL ? pfs_stored_open(&self->reader, databases[i], key, seal, &stale) : NULL;
-    if (found != NULL && stale && self->own != NULL)
+    for (size_t i = 0; i < G_N_ELEMENTS(databases) && found == nullptr; i++)
+        found = databases[i] != nullptr ? pfs_stored_open(&self->reader, databases[i], key, seal, &stale)
+                                        : nullptr;
+    if (found != nullptr && stale && self->own != nullptr)
         touch(self, key);
     return found;
 }
@@ -225,20 +227,20 @@ pfs_store_owns(PfsStore *self, PfsKey key)
 {
     bool stale;
     g_autoptr(PfsSource) found =
-        self->own != NULL ? pfs_stored_open(&self->reader, self->own, key, NULL, &stale) : NULL;
-    return found != NULL;
+        self->own != nullptr ? pfs_stored_open(&self->reader, self->own, key, nullptr, &stale) : nullptr;
+    return found != nullptr;
 }
 
 PfsSource *
 pfs_store_put(PfsStore *self, const PfsStoreEntry *entry)
 {
-    if (self->own == NULL && entry->body == NULL)
-        return NULL;
+    if (self->own == nullptr && entry->body == nullptr)
+        return nullptr;
     Write *write = g_new0(Write, 1);
     write->entry = *entry;
     uint64_t size = sizeof *write + pfs_source_ref(entry->head)->size;
-    PfsSource *stored = NULL;
-    if (entry->body != NULL) {
+    PfsSource *stored = nullptr;
+    if (entry->body != nullptr) {
         size += pfs_source_ref(entry->body)->size;
         write->paging = pfs_paging_new(entry->body_key, entry->body->size, entry->seal);
         stored = pfs_stored_new(&self->reader, write->paging, entry->body);
@@ -260,9 +262,9 @@ pfs_store_flush(PfsStore *self, GError **error)
 {
     pfs_writer_flush(self->reader.writer);
     PFS_LOCKED(&self->lock);
-    if (self->failure != NULL)
+    if (self->failure != nullptr)
         g_propagate_error(error, g_error_copy(self->failure));
-    return self->failure == NULL;
+    return self->failure == nullptr;
 }
 
 PfsDatabase *
@@ -274,7 +276,7 @@ pfs_store_database(PfsStore *self)
 bool
 pfs_store_check_shared(PfsStore *self, GError **error)
 {
-    return self->shared == NULL || pfs_database_check(self->shared, error);
+    return self->shared == nullptr || pfs_database_check(self->shared, error);
 }
 
 PfsStore *

@@ -9,7 +9,7 @@ typedef struct {
     uint64_t owner;
     pthread_mutex_t lock; /* guards the rest */
     PfsSource *unwritten;
-    PfsDatabase *database; /* set once unwritten is NULL */
+    PfsDatabase *database; /* set once unwritten is nullptr */
 } Stored;
 
 static GBytes *
@@ -41,7 +41,7 @@ whereabouts(Stored *self, PfsDatabase **database)
 {
     PFS_LOCKED(&self->lock);
     *database = self->database;
-    return self->unwritten != NULL ? pfs_source_ref(self->unwritten) : NULL;
+    return self->unwritten != nullptr ? pfs_source_ref(self->unwritten) : nullptr;
 }
 
 static bool
@@ -55,7 +55,7 @@ stored_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GEr
             continue;
         PfsDatabase *database;
         g_autoptr(PfsSource) unwritten = whereabouts(self, &database);
-        if (unwritten != NULL)
+        if (unwritten != nullptr)
             return pfs_source_read(unwritten, buffer, length, offset, error);
         count = MIN(length - done, PFS_CHUNK - (offset + done) % PFS_CHUNK);
         if (!read_from_database(self, database, out + done, count, offset + done, error))
@@ -84,7 +84,7 @@ stored_new(const PfsPageReader *reader, PfsPaging paging, PfsSource *unwritten, 
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .unwritten = unwritten,
                      .database = database};
-    if (paging.seal != NULL)
+    if (paging.seal != nullptr)
         pfs_seal_ref(paging.seal);
     pfs_source_init(&self->source, &ops, paging.size);
     return &self->source;
@@ -93,7 +93,7 @@ stored_new(const PfsPageReader *reader, PfsPaging paging, PfsSource *unwritten, 
 PfsSource *
 pfs_stored_new(const PfsPageReader *reader, PfsPaging paging, PfsSource *bytes)
 {
-    return stored_new(reader, paging, pfs_source_ref(bytes), NULL);
+    return stored_new(reader, paging, pfs_source_ref(bytes), nullptr);
 }
 
 PfsSource *
@@ -101,21 +101,21 @@ pfs_stored_open(const PfsPageReader *reader, PfsDatabase *database, PfsKey key, 
 {
     g_autoptr(GBytes) page = get_page(reader, database, key, 0, stale);
     PfsPaging paging = {.key = key, .seal = seal};
-    if (page == NULL || !pfs_paging_adopt(&paging, 0, page))
-        return NULL;
-    if (seal != NULL || paging.size > PFS_SHORT_STRING)
-        return stored_new(reader, paging, NULL, database);
+    if (page == nullptr || !pfs_paging_adopt(&paging, 0, page))
+        return nullptr;
+    if (seal != nullptr || paging.size > PFS_SHORT_STRING)
+        return stored_new(reader, paging, nullptr, database);
     uint8_t plain[PFS_SHORT_STRING];
-    return pfs_page_unpack(&paging, 0, page, plain, NULL)
+    return pfs_page_unpack(&paging, 0, page, plain, nullptr)
                ? pfs_source_from_bytes(g_bytes_new(plain, paging.size))
-               : NULL;
+               : nullptr;
 }
 
 void
 pfs_stored_move(PfsSource *stored, PfsDatabase *database)
 {
     Stored *self = (Stored *)stored;
-    g_autoptr(PfsSource) unwritten = NULL;
+    g_autoptr(PfsSource) unwritten = nullptr;
     PFS_LOCKED(&self->lock);
     unwritten = g_steal_pointer(&self->unwritten);
     self->database = database;

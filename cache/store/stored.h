@@ -12,7 +12,7 @@ typedef struct {
     PfsWriter *writer;
 } PfsPageReader;
 
-/* Reads the first page, but does not unseal it. NULL if it is missing or damaged. *stale is as for
+/* Reads the first page, but does not unseal it. nullptr if it is missing or damaged. *stale is as for
  * pfs_database_get(). */
 PfsSource *pfs_stored_open(const PfsPageReader *reader, PfsDatabase *database, PfsKey key, PfsSeal *seal,
                            bool *stale);

@@ -5,12 +5,12 @@
 #include "decode/base/lock.h"
 
 /* Writes wait this long for others to share their transaction. */
-#define BATCH_DELAY (200 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan BATCH_DELAY = 200 * G_TIME_SPAN_MILLISECOND;
 /* Reads that come this close share a transaction. */
-#define READING_TIME (10 * G_TIME_SPAN_MILLISECOND)
-#define SMALL_ITEM ((uint64_t)4 << 10)
-#define SMALL_RESERVE ((uint64_t)256 << 10)
-#define BATCH_BYTES ((uint64_t)2 << 20)
+constexpr GTimeSpan READING_TIME = 10 * G_TIME_SPAN_MILLISECOND;
+constexpr uint64_t SMALL_ITEM = 4 << 10;
+constexpr uint64_t SMALL_RESERVE = 256 << 10;
+constexpr uint64_t BATCH_BYTES = 2 << 20;
 
 enum {
     SMALL,
@@ -71,7 +71,7 @@ is_batch_full(const PfsWriter *self)
     return self->queued[SMALL] + self->queued[LARGE] >= BATCH_BYTES;
 }
 
-/* NULL when the writer closes. */
+/* nullptr when the writer closes. */
 static GPtrArray *
 next_batch(PfsWriter *self, size_t written)
 {
@@ -84,7 +84,7 @@ next_batch(PfsWriter *self, size_t written)
     while (self->queue->len == 0 && !self->closing)
         idle(self, G_MAXINT64);
     if (self->queue->len == 0)
-        return NULL;
+        return nullptr;
     gint64 due = g_get_monotonic_time() + BATCH_DELAY;
     while (!self->closing && self->waiters == 0 && !is_batch_full(self) && g_get_monotonic_time() < due)
         idle(self, due);
@@ -102,11 +102,11 @@ write_batches(void *data)
 {
     PfsWriter *self = data;
     size_t count = 0;
-    for (GPtrArray *batch; (batch = next_batch(self, count)) != NULL; g_ptr_array_unref(batch)) {
+    for (GPtrArray *batch; (batch = next_batch(self, count)) != nullptr; g_ptr_array_unref(batch)) {
         count = batch->len;
         self->ops->write(self->data, batch->pdata, count);
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Call it with the lock held. */
@@ -203,7 +203,7 @@ pfs_writer_free(PfsWriter *self)
         pthread_cond_broadcast(&self->changed);
     }
     if (self->started)
-        pthread_join(self->thread, NULL);
+        pthread_join(self->thread, nullptr);
     else
         self->ops->write(self->data, self->queue->pdata, self->queue->len);
     g_ptr_array_unref(self->queue);

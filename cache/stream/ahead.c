@@ -4,12 +4,12 @@
 #include "cache/work/pattern.h"
 #include "decode/base/lock.h"
 
-#define JOB ((uint64_t)1 << 20)
+constexpr uint64_t JOB = 1 << 20;
 /* Decoded beyond what keeps the workers busy, so that the reader need not wait when one is preempted.
  * It grows with the run, as a reader of one split of a file will not use it. */
-#define RESERVE ((uint64_t)8 << 20)
+constexpr uint64_t RESERVE = 8 << 20;
 /* In less memory than this, the reserve would push out what is yet to be read. */
-#define RESERVE_FROM (8 * RESERVE)
+constexpr uint64_t RESERVE_FROM = 8 * RESERVE;
 
 typedef struct {
     PfsStream *stream;
@@ -21,11 +21,11 @@ typedef struct {
 static PfsReader *
 find_reader(PfsReaders *self, uint64_t owner, uint64_t offset, unsigned *active)
 {
-    PfsReader *found = NULL;
+    PfsReader *found = nullptr;
     PfsReader *oldest = self->readers;
     *active = 1;
     for (PfsReader *reader = self->readers; reader < self->readers + PFS_MAX_READERS; reader++) {
-        if (found == NULL && reader->owner == owner && pfs_pattern_is_continued(&reader->pattern, offset))
+        if (found == nullptr && reader->owner == owner && pfs_pattern_is_continued(&reader->pattern, offset))
             found = reader;
         else if (reader->pattern.run >= PFS_FORWARD_SLACK && !reader->finished &&
                  reader->used + 4 * (uint64_t)PFS_MAX_READERS > self->clock)
@@ -33,7 +33,7 @@ find_reader(PfsReaders *self, uint64_t owner, uint64_t offset, unsigned *active)
         if (reader->used < oldest->used)
             oldest = reader;
     }
-    if (found == NULL) {
+    if (found == nullptr) {
         found = oldest;
         *found = (PfsReader){.owner = owner, .pattern = pfs_pattern_starting_at(offset), .job = JOB};
     }
@@ -76,7 +76,7 @@ job_end(PfsStream *stream, uint64_t start)
     uint64_t budget = stream->cache->options.memory / 4;
     uint64_t end = start + MIN(JOB, budget / PFS_CHUNK * PFS_CHUNK + PFS_CHUNK);
     PfsSpan span;
-    if (pfs_index_find_span(stream->index, end - 1, &span, NULL) && span.end - start <= budget)
+    if (pfs_index_find_span(stream->index, end - 1, &span, nullptr) && span.end - start <= budget)
         end = (span.end + PFS_CHUNK - 1) / PFS_CHUNK * PFS_CHUNK;
     return MIN(end, stream->source.size);
 }

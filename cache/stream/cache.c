@@ -1,42 +1,42 @@
 #include "cache/stream/cache.h"
 
-#define MIN_SCRATCH ((uint64_t)1 << 30)
+constexpr uint64_t MIN_SCRATCH = 1 << 30;
 
 static PfsDatabase *
 open_own(PfsCache *self)
 {
     const PfsCacheOptions *options = &self->options;
-    if (options->index == NULL)
-        return NULL;
+    if (options->index == nullptr)
+        return nullptr;
     if (g_mkdir_with_parents(options->index, 0700) == 0)
         return pfs_database_new(options->index, PFS_DATABASE_OWN, options->index_size, &self->store_failure);
     pfs_set_fault(&self->store_failure, errno, "making the index folder %s", options->index);
-    return NULL;
+    return nullptr;
 }
 
 static bool
 spill_in(PfsCache *self, const char *folder)
 {
-    if (folder == NULL || g_mkdir_with_parents(folder, 0700) != 0)
+    if (folder == nullptr || g_mkdir_with_parents(folder, 0700) != 0)
         return false;
     self->spill = pfs_spill_new(folder, self->options.spill);
-    if (self->spill != NULL)
+    if (self->spill != nullptr)
         self->spill_folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    return self->spill != NULL;
+    return self->spill != nullptr;
 }
 
-/* Returns the folder of the spill file, or NULL. */
+/* Returns the folder of the spill file, or nullptr. */
 static const char *
 open_spill(PfsCache *self)
 {
     const PfsCacheOptions *options = &self->options;
-    const char *first = options->spill_dir != NULL ? options->spill_dir : options->index;
+    const char *first = options->spill_dir != nullptr ? options->spill_dir : options->index;
     if (spill_in(self, first))
         return first;
-    if (options->spill_dir == NULL && spill_in(self, "/var/tmp"))
+    if (options->spill_dir == nullptr && spill_in(self, "/var/tmp"))
         return "/var/tmp";
     self->spill = pfs_spill_new_empty();
-    return NULL;
+    return nullptr;
 }
 
 static PfsStore *
@@ -44,14 +44,14 @@ open_store(PfsCache *self)
 {
     const PfsCacheOptions *options = &self->options;
     PfsDatabase *own = open_own(self);
-    PfsDatabase *shared = NULL;
-    PfsDatabase *scratch = NULL;
+    PfsDatabase *shared = nullptr;
+    PfsDatabase *scratch = nullptr;
     const char *spill_dir = open_spill(self);
-    if (options->shared_index != NULL)
+    if (options->shared_index != nullptr)
         shared = pfs_database_new_shared(options->shared_index, self->spill_folder);
-    if (spill_dir != NULL)
+    if (spill_dir != nullptr)
         scratch =
-            pfs_database_new(spill_dir, PFS_DATABASE_SCRATCH, MAX(options->index_size, MIN_SCRATCH), NULL);
+            pfs_database_new(spill_dir, PFS_DATABASE_SCRATCH, MAX(options->index_size, MIN_SCRATCH), nullptr);
     return pfs_store_new(self->chunks, &self->budget, own, shared, scratch);
 }
 
@@ -69,9 +69,9 @@ pfs_cache_new(const PfsCacheOptions *options, GError **error)
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     self->chunks = pfs_chunks_new(&self->budget, error);
-    if (self->chunks == NULL) {
+    if (self->chunks == nullptr) {
         g_free(self);
-        return NULL;
+        return nullptr;
     }
     self->scheduler = pfs_scheduler_new(options->decode.threads);
     self->cursors = pfs_cursors_new(&self->budget);

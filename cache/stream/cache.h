@@ -12,9 +12,9 @@
 #include "cache/work/scheduler.h"
 
 typedef struct {
-    const char *index;        /* a folder, or NULL to store nothing */
-    const char *shared_index; /* or NULL */
-    const char *spill_dir;    /* or NULL: beside the indexes, or else in /var/tmp */
+    const char *index;        /* a folder, or nullptr to store nothing */
+    const char *shared_index; /* or nullptr */
+    const char *spill_dir;    /* or nullptr: beside the indexes, or else in /var/tmp */
     uint64_t memory, spill, index_size;
     bool ignore_stored; /* scan afresh, whatever the store holds */
     bool verdicts_only; /* nobody will read files, so a scan keeps only what nested sources need */
@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     PfsCacheOptions options; /* its strings outlive the cache */
     int spill_folder;        /* the one in use, or -1 */
-    GError *store_failure;   /* why options.index cannot be used, or NULL */
+    GError *store_failure;   /* why options.index cannot be used, or nullptr */
     uint64_t quick_spill;    /* how much of a stream the disk takes without slowing its scan */
 
     PfsScheduler *scheduler;

@@ -3,11 +3,11 @@
 #include "cache/stream/small.h"
 
 /* Decoded at a time: long enough to amortise a decoder's call, and short enough for the CPU's cache. */
-#define BATCH (4 * PFS_CHUNK)
+constexpr size_t BATCH = 4 * PFS_CHUNK;
 /* The first bytes of any stream stay in memory, as sparse spill blocks would waste their budget. */
-#define ALWAYS_IN_MEMORY ((uint64_t)1 << 20)
+constexpr uint64_t ALWAYS_IN_MEMORY = 1 << 20;
 /* A span is long if its chunks cost more to decode again than to fetch from a disk. */
-#define LONG_SPAN ((uint64_t)8 << 20)
+constexpr uint64_t LONG_SPAN = 8 << 20;
 
 /* What a reader waits for. A prefetch has no buffer. */
 typedef struct {
@@ -68,7 +68,7 @@ static bool
 decode_batch(PfsStream *self, PfsIndex *index, PfsDecoder *decoder, uint8_t *batch, size_t size,
              GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     uint64_t offset = decoder->output;
     size_t count;
     bool sound = pfs_decoder_read(decoder, batch, size, &count, &cause);
@@ -84,12 +84,12 @@ decode_batch(PfsStream *self, PfsIndex *index, PfsDecoder *decoder, uint8_t *bat
 static bool
 open_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cursor, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    if (cursor->decoder == NULL)
+    g_autoptr(GError) cause = nullptr;
+    if (cursor->decoder == nullptr)
         cursor->decoder = pfs_index_open_span(index, span, pfs_stream_setup(self), &cause);
     if (pfs_is_verdict(cause))
         return pfs_fault(error, PFS_BAD_INDEX, "the source no longer opens as it did");
-    return cause == NULL || pfs_pass_on(error, &cause);
+    return cause == nullptr || pfs_pass_on(error, &cause);
 }
 
 static void
@@ -97,7 +97,7 @@ deliver(const Want *want, const uint8_t *data, size_t size, uint64_t offset)
 {
     uint64_t start = MAX(want->start, offset);
     uint64_t end = MIN(want->end, offset + size);
-    if (want->buffer != NULL && start < end)
+    if (want->buffer != nullptr && start < end)
         memcpy(want->buffer + (start - want->start), data + (start - offset), end - start);
 }
 
@@ -115,7 +115,7 @@ choose_keeping(const PfsStream *self, const PfsIndex *index, const PfsSpan *span
     uint64_t size = index->header.size;
     if (is_costly(self, index, span))
         return KEEP_ON_DISK_TOO;
-    if (want->buffer == NULL)
+    if (want->buffer == nullptr)
         return KEEP_IN_MEMORY;
     /* Touching new memory costs about as much as decoding into it. Stray reads earn it once their detours
      * have cost a pass, and only if the stream fits. */
@@ -136,12 +136,12 @@ static bool
 keep_batch(PfsStream *self, Keeping keeping, const Want *want, const uint8_t *batch, size_t size,
            uint64_t offset)
 {
-    if (want->to_disk && spill(self, batch, size, offset, NULL, true))
+    if (want->to_disk && spill(self, batch, size, offset, nullptr, true))
         return true;
     bool kept = keeping == KEEP_ON_DISK_TOO &&
-                (is_cached(self, offset) || spill(self, batch, size, offset, NULL, false));
+                (is_cached(self, offset) || spill(self, batch, size, offset, nullptr, false));
     /* Whoever takes a whole stream at once will not be back for more. */
-    if (want->buffer != NULL && want->start == 0 && want->end == self->source.size)
+    if (want->buffer != nullptr && want->start == 0 && want->end == self->source.size)
         return true;
     bool extra = offset >= want->end;
     /* A long detour would only sweep the memory cache clean. */
@@ -169,7 +169,7 @@ run_cursor(PfsStream *self, PfsIndex *index, const PfsSpan *span, PfsCursor *cur
         uint64_t offset = decoder->output;
         bool whole = offset % PFS_CHUNK == 0;
         size_t size = MIN(whole ? BATCH : PFS_CHUNK - offset % PFS_CHUNK, end - offset);
-        bool in_place = want->buffer != NULL && offset >= want->start && offset + size <= want->end;
+        bool in_place = want->buffer != nullptr && offset >= want->start && offset + size <= want->end;
         uint8_t *batch = in_place ? want->buffer + (offset - want->start) : scratch;
         if (!pfs_scheduler_check(cache->scheduler, error) ||
             !decode_batch(self, index, decoder, batch, size, error))
@@ -207,14 +207,14 @@ decode(PfsStream *self, PfsIndex *index, const Want *want, bool *decoded, GError
         return false;
     PfsCursors *cursors = self->cache->cursors;
     /* Read-ahead that comes late, for what the reader has passed, must not start a long span over. */
-    bool optional = want->buffer == NULL && !want->to_disk && span.end - span.start > LONG_SPAN;
+    bool optional = want->buffer == nullptr && !want->to_disk && span.end - span.start > LONG_SPAN;
     uint64_t max_detour = optional ? self->cache->options.memory / 4 : UINT64_MAX;
     PfsCursor *cursor = pfs_cursors_take(
         cursors, &(PfsCursorRequest){self->owner, span.start, start, end, max_detour, is_cached, self});
-    *decoded = cursor != NULL;
-    if (cursor == NULL)
+    *decoded = cursor != nullptr;
+    if (cursor == nullptr)
         return true;
-    if (cursor->decoder == NULL)
+    if (cursor->decoder == nullptr)
         end = end_after_new_start(self, &span, start, end);
     else
         self->cache->counters.cursors_reused++;
@@ -278,7 +278,7 @@ pfs_stream_decode_missing(PfsStream *self, uint64_t start, uint64_t end, bool to
         return;
     for (bool decoded = false; start < end && !decoded; start += PFS_CHUNK) {
         if (!is_cached(self, start) &&
-            !decode(self, self->index, &(Want){NULL, start, end, to_disk}, &decoded, NULL))
+            !decode(self, self->index, &(Want){nullptr, start, end, to_disk}, &decoded, nullptr))
             return;
     }
 }

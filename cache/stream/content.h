@@ -7,8 +7,8 @@
 void pfs_stream_keep_scanned(PfsStream *self, const PfsScanOutput *output);
 
 /* Fails with PFS_BAD_INDEX if the input does not decode to what the index describes. */
-PFS_CHECKED bool pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length,
-                                 uint64_t offset, GError **error);
+[[nodiscard]] bool pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length,
+                                   uint64_t offset, GError **error);
 
 /* Decodes whatever the cache lacks of a range that starts at a chunk. */
 void pfs_stream_decode_missing(PfsStream *self, uint64_t start, uint64_t end, bool to_disk);

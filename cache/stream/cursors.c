@@ -4,18 +4,18 @@
 #include "decode/base/lock.h"
 
 /* A cursor is cheap if a new decoder would reach it within this many bytes. */
-#define CHEAP ((uint64_t)4 << 20)
+constexpr uint64_t CHEAP = 4 << 20;
 /* Of cheap cursors, and again of costly ones. */
-#define MAX_IDLE 32
+constexpr int MAX_IDLE = 32;
 /* What a decoder takes beside its window. */
-#define DECODER_MEMORY ((uint64_t)256 << 10)
+constexpr uint64_t DECODER_MEMORY = 256 << 10;
 /* Kept however short memory is: a walk needs one for an archive and one for a member. */
-#define MIN_IDLE 2
-#define CHEAP_LIFE (5 * G_TIME_SPAN_SECOND)
-#define COSTLY_LIFE (5 * G_TIME_SPAN_MINUTE)
+constexpr int MIN_IDLE = 2;
+constexpr GTimeSpan CHEAP_LIFE = 5 * G_TIME_SPAN_SECOND;
+constexpr GTimeSpan COSTLY_LIFE = 5 * G_TIME_SPAN_MINUTE;
 
 /* Streams are spread over several conditions, so that progress in one wakes few threads. */
-#define CONDITIONS 16
+constexpr int CONDITIONS = 16;
 
 struct PfsCursors {
     PfsBudget *budget;
@@ -29,9 +29,9 @@ pfs_cursors_new(PfsBudget *budget)
 {
     PfsCursors *self = g_new0(PfsCursors, 1);
     self->budget = budget;
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
     for (size_t i = 0; i < CONDITIONS; i++)
-        pthread_cond_init(&self->moved[i], NULL);
+        pthread_cond_init(&self->moved[i], nullptr);
     return self;
 }
 
@@ -44,13 +44,13 @@ pfs_cursors_free(PfsCursors *self)
 static PfsCursor *
 nearest(PfsCursors *self, const PfsCursorRequest *request)
 {
-    PfsCursor *best = NULL;
-    for (GList *link = self->all.head; link != NULL; link = link->next) {
+    PfsCursor *best = nullptr;
+    for (GList *link = self->all.head; link != nullptr; link = link->next) {
         PfsCursor *cursor = link->data;
         bool on_its_way = cursor->busy && request->start < cursor->target;
         if (cursor->owner == request->owner && !(cursor->busy && cursor->is_idly_used) &&
             cursor->position <= request->start && (on_its_way || cursor->position >= request->span_start) &&
-            (best == NULL || cursor->position > best->position))
+            (best == nullptr || cursor->position > best->position))
             best = cursor;
     }
     return best;
@@ -63,15 +63,15 @@ pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request)
     PfsCursor *cursor;
     for (;;) {
         if (request->arrived(request->data, request->start))
-            return NULL;
+            return nullptr;
         cursor = nearest(self, request);
-        if (cursor == NULL || !cursor->busy)
+        if (cursor == nullptr || !cursor->busy)
             break;
         pthread_cond_wait(&self->moved[request->owner % CONDITIONS], &self->lock);
     }
-    if (request->start - (cursor != NULL ? cursor->position : request->span_start) > request->max_detour)
-        return NULL;
-    if (cursor == NULL) {
+    if (request->start - (cursor != nullptr ? cursor->position : request->span_start) > request->max_detour)
+        return nullptr;
+    if (cursor == nullptr) {
         cursor = g_new(PfsCursor, 1);
         *cursor = (PfsCursor){.owner = request->owner, .position = request->span_start, .link.data = cursor};
         g_queue_push_head_link(&self->all, &cursor->link);
@@ -108,7 +108,7 @@ drop_idle(PfsCursors *self, bool (*unwanted)(const PfsCursor *cursor, void *stat
     GQueue dropped = G_QUEUE_INIT;
     {
         PFS_LOCKED(&self->lock);
-        for (GList *link = self->all.head, *next; link != NULL; link = next) {
+        for (GList *link = self->all.head, *next; link != nullptr; link = next) {
             next = link->next;
             if (!((PfsCursor *)link->data)->busy && unwanted(link->data, state)) {
                 g_queue_unlink(&self->all, link);
@@ -116,7 +116,7 @@ drop_idle(PfsCursors *self, bool (*unwanted)(const PfsCursor *cursor, void *stat
             }
         }
     }
-    for (GList *link; (link = g_queue_pop_head_link(&dropped)) != NULL;)
+    for (GList *link; (link = g_queue_pop_head_link(&dropped)) != nullptr;)
         cursor_free(self, link->data);
 }
 
@@ -169,27 +169,27 @@ static PfsCursor *
 take_oldest_with_loan(PfsCursors *self, unsigned lane)
 {
     PFS_LOCKED(&self->lock);
-    for (GList *link = self->all.tail; link != NULL; link = link->prev) {
+    for (GList *link = self->all.tail; link != nullptr; link = link->prev) {
         PfsCursor *cursor = link->data;
         if (!cursor->busy && cursor->decoder->depth == lane && pfs_decoder_has_window(cursor->decoder)) {
             g_queue_unlink(&self->all, link);
             return cursor;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 bool
 pfs_cursors_reclaim(void *cursors, unsigned lane)
 {
     PfsCursor *cursor = take_oldest_with_loan(cursors, lane);
-    if (cursor != NULL)
+    if (cursor != nullptr)
         cursor_free(cursors, cursor);
-    return cursor != NULL;
+    return cursor != nullptr;
 }
 
 static bool
-is_unused(const PfsCursor *cursor, G_GNUC_UNUSED void *state)
+is_unused(const PfsCursor *cursor, [[maybe_unused]] void *state)
 {
     return g_get_monotonic_time() - cursor->used > (cursor->cost < CHEAP ? CHEAP_LIFE : COSTLY_LIFE);
 }
@@ -197,5 +197,5 @@ is_unused(const PfsCursor *cursor, G_GNUC_UNUSED void *state)
 void
 pfs_cursors_drop_unused(PfsCursors *self)
 {
-    drop_idle(self, is_unused, NULL);
+    drop_idle(self, is_unused, nullptr);
 }

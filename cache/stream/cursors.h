@@ -6,7 +6,7 @@
 
 typedef struct {
     uint64_t owner;
-    PfsDecoder *decoder; /* NULL until its first user opens one */
+    PfsDecoder *decoder; /* nullptr until its first user opens one */
 
     /* Guarded by the table's lock. */
     uint64_t position;
@@ -33,8 +33,8 @@ typedef struct {
     void *data;
 } PfsCursorRequest;
 
-/* Returns a cursor at or before the start, or NULL if that is too far or the first chunk has arrived. Waits
- * while another thread is on its way there. */
+/* Returns a cursor at or before the start, or nullptr if that is too far or the first chunk has arrived.
+ * Waits while another thread is on its way there. */
 PfsCursor *pfs_cursors_take(PfsCursors *self, const PfsCursorRequest *request);
 
 /* Call it once the chunks before `position` are in the cache. */

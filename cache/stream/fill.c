@@ -5,10 +5,10 @@
 #include "cache/stream/content.h"
 
 /* The detours must add up to this many spans first. */
-#define EVIDENCE 32
+constexpr int EVIDENCE = 32;
 /* Filling decodes at most this many bytes for each that was a detour. */
-#define PACE 4
-#define STEP ((uint64_t)1 << 20)
+constexpr int PACE = 4;
+constexpr uint64_t STEP = 1 << 20;
 
 static bool
 is_due(PfsStream *stream)
@@ -27,7 +27,7 @@ fill(void *data)
 {
     PfsStream *stream = data;
     bool to_disk = stream->source.size > stream->cache->options.memory / 2;
-    while (is_due(stream) && pfs_scheduler_check(stream->cache->scheduler, NULL)) {
+    while (is_due(stream) && pfs_scheduler_check(stream->cache->scheduler, nullptr)) {
         uint64_t start = atomic_fetch_add(&stream->filled, STEP);
         stream->cache->counters.bytes_filled += STEP;
         pfs_stream_decode_missing(stream, start, MIN(start + STEP, stream->source.size), to_disk);

@@ -5,14 +5,14 @@
 #include "cache/stream/state.h"
 
 /* Scanning a tail of this size again is quick, and shorter segments would each cost an index. */
-#define SEAL_SIZE ((uint64_t)256 << 10)
-#define COSTLY_SIZE ((uint64_t)4 << 20)
+constexpr uint64_t SEAL_SIZE = 256 << 10;
+constexpr uint64_t COSTLY_SIZE = 4 << 20;
 
 /* Where a scan starts: at a member's first byte, or else at a seek point that counts from that byte. */
 typedef struct {
     uint64_t offset;
     PfsSeekPoint point;
-    GBytes *state; /* of the point, or NULL if there is no point */
+    GBytes *state; /* of the point, or nullptr if there is no point */
 } Start;
 
 /* What a file holds now, from a start on. Appending to the file does not change it. */
@@ -62,7 +62,7 @@ stretch_new(PfsFile *file, Start start, uint64_t end)
     static const PfsSourceOps ops = {stretch_read, stretch_destroy};
     Stretch *self = g_new(Stretch, 1);
     *self = (Stretch){.file = (PfsFile *)pfs_source_ref(&file->source), .start = start};
-    if (start.state != NULL)
+    if (start.state != nullptr)
         g_bytes_ref(start.state);
     pfs_source_init(&self->source, &ops, end - start.offset);
     return &self->source;
@@ -71,7 +71,7 @@ stretch_new(PfsFile *file, Start start, uint64_t end)
 bool
 pfs_growth_edges(PfsFile *file, uint64_t size, uint64_t *edges, GError **error)
 {
-    g_autoptr(PfsSource) bytes = stretch_new(file, (Start){0}, size);
+    g_autoptr(PfsSource) bytes = stretch_new(file, (Start){}, size);
     return pfs_index_edges(bytes, edges, error);
 }
 
@@ -86,7 +86,7 @@ static bool
 may_go_on(const PfsIndex *index)
 {
     const PfsFormat *format = index->format;
-    return format->file_suffixes != NULL && !format->has_no_end && !pfs_index_is_direct(index) &&
+    return format->file_suffixes != nullptr && !format->has_no_end && !pfs_index_is_direct(index) &&
            (ends_at_member(index) || index->verdict.kind == PFS_DAMAGE_TRUNCATED);
 }
 
@@ -112,7 +112,7 @@ move_tail(PfsGrowth *self, Start start)
 static void
 seal(PfsGrowth *self, PfsStream *tail, uint64_t length, Start next)
 {
-    bool is_verified = self->verified_count == self->sealed->len && next.state == NULL;
+    bool is_verified = self->verified_count == self->sealed->len && next.state == nullptr;
     g_ptr_array_add(self->sealed, pfs_source_slice(&tail->source, 0, length));
     move_tail(self, next);
     if (is_verified) {
@@ -129,8 +129,8 @@ seal_at_last_point(PfsGrowth *self, PfsStream *tail)
     PfsIndex *index = tail->index;
     PfsSpan span;
     Start next = {.offset = self->tail.offset};
-    if (!pfs_index_find_span(index, index->header.size, &span, NULL) || span.start < SEAL_SIZE ||
-        (next.state = pfs_index_read_point(index, &span, &next.point, NULL)) == NULL)
+    if (!pfs_index_find_span(index, index->header.size, &span, nullptr) || span.start < SEAL_SIZE ||
+        (next.state = pfs_index_read_point(index, &span, &next.point, nullptr)) == nullptr)
         return 0;
     next.point.output = 0;
     if (next.point.context == 0) {
@@ -169,7 +169,7 @@ pfs_growth_new(PfsStream *first, PfsFile *file)
 {
     const PfsIndex *index = first->index;
     if (first->recipe.input != &first->recipe.origin->source || !may_go_on(index))
-        return NULL;
+        return nullptr;
     PfsGrowth *self = g_new(PfsGrowth, 1);
     *self = (PfsGrowth){.cache = first->cache,
                         .file = (PfsFile *)pfs_source_ref(&file->source),
@@ -202,14 +202,14 @@ scan_tail(PfsGrowth *self, uint64_t size, uint64_t max_size, GError **error)
                         .max_size = max_size - MIN(max_size, sealed->size),
                         .is_growing = true,
                         .is_resumed = self->sealed->len > 0,
-                        .from = start->state != NULL ? &start->point : NULL};
+                        .from = start->state != nullptr ? &start->point : nullptr};
     self->cache->counters.scans_resumed += recipe.is_resumed;
     g_autoptr(PfsStream) tail = pfs_stream_new(self->cache, &recipe);
     const PfsIndex *index = pfs_stream_settle(tail, PFS_EFFORT_WAIT, error);
-    if (index == NULL || may_go_on(index))
-        return index != NULL ? g_steal_pointer(&tail) : NULL;
+    if (index == nullptr || may_go_on(index))
+        return index != nullptr ? g_steal_pointer(&tail) : nullptr;
     pfs_set_fault(error, ESTALE, "what was added does not continue the file");
-    return NULL;
+    return nullptr;
 }
 
 bool
@@ -225,13 +225,13 @@ pfs_growth_advance(PfsGrowth *self, uint64_t size, uint64_t max_size, GError **e
     if (size == self->size)
         return true;
     g_autoptr(PfsStream) tail = scan_tail(self, size, max_size, error);
-    if (tail != NULL && ends_at_member(tail->index) && self->verified_count < self->sealed->len) {
+    if (tail != nullptr && ends_at_member(tail->index) && self->verified_count < self->sealed->len) {
         g_ptr_array_set_size(self->sealed, (int)self->verified_count);
         move_tail(self, (Start){.offset = self->verified_end});
         pfs_stream_unref(tail);
         tail = scan_tail(self, size, max_size, error);
     }
-    if (tail == NULL)
+    if (tail == nullptr)
         return false;
     self->size = size;
     self->edges = edges;

@@ -5,7 +5,7 @@
 
 #include "cache/work/pattern.h"
 
-#define PFS_MAX_READERS 64
+constexpr int PFS_MAX_READERS = 64;
 
 typedef struct {
     uint64_t owner;

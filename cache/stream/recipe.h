@@ -14,7 +14,7 @@ typedef struct {
     PfsSource *input;
     PfsFile *origin; /* the source file in which the input lies */
     const PfsFormat *format;
-    GBytes *parameters; /* or NULL */
+    GBytes *parameters; /* or nullptr */
     uint64_t max_size;
     unsigned depth;
     bool secret;      /* the input was decrypted */
@@ -24,10 +24,10 @@ typedef struct {
     /* These are for a stretch of a file that is still growing, whose index is never stored. */
     bool is_growing;
     bool is_resumed;          /* see PfsScan.is_resumed */
-    const PfsSeekPoint *from; /* where the stream starts, or NULL; it lives as long as the input */
+    const PfsSeekPoint *from; /* where the stream starts, or nullptr; it lives as long as the input */
 
-    /* May be NULL. It is offered the output that pfs_stream_settle() would keep, and returns whether it has
-     * kept that elsewhere. It gets NULL if the scan fails, and what it got was thus never verified. */
+    /* May be nullptr. It is offered the output that pfs_stream_settle() would keep, and returns whether it
+     * has kept that elsewhere. It gets nullptr if the scan fails, and what it got was thus never verified. */
     bool (*divert)(void *divert_data, const PfsScanOutput *output);
     void *divert_data;
 
@@ -45,4 +45,4 @@ typedef enum {
 } PfsEffort;
 
 /* The fault of anything that would need more effort than it was allowed. */
-#define PFS_NOT_READY EWOULDBLOCK
+constexpr int PFS_NOT_READY = EWOULDBLOCK;

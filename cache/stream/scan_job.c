@@ -8,16 +8,16 @@
 #include "decode/base/refs.h"
 
 /* A larger input is worth asking the store for again: another process may have indexed it meanwhile. */
-#define WORTH_ASKING_AGAIN ((uint64_t)1 << 20)
+constexpr uint64_t WORTH_ASKING_AGAIN = 1 << 20;
 /* How long a caller watches an idle scan before it judges its pace. */
-#define WATCH (20 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan WATCH = 20 * G_TIME_SPAN_MILLISECOND;
 /* The scan keeps this much for an early reader, and waits for one that has read this lately. */
-#define MAX_LEAD ((uint64_t)16 << 20)
-#define READER_IS_ACTIVE (50 * G_TIME_SPAN_MILLISECOND)
+constexpr uint64_t MAX_LEAD = 16 << 20;
+constexpr GTimeSpan READER_IS_ACTIVE = 50 * G_TIME_SPAN_MILLISECOND;
 /* An index larger than this lives in a database, of which only pages are in memory. */
-#define PAGED_INDEX ((uint64_t)4 << 10)
+constexpr uint64_t PAGED_INDEX = 4 << 10;
 /* What an index takes beside its struct and its bytes, measured with 60,000 small files. */
-#define INDEX_OVERHEAD 512
+constexpr int INDEX_OVERHEAD = 512;
 
 struct PfsScanJob {
     PfsScanRun run;
@@ -101,7 +101,7 @@ detach(PfsScanJob *self)
 {
     PfsStream *stream = self->run.stream;
     g_queue_unlink(&stream->cache->jobs, &self->link);
-    stream->job = NULL;
+    stream->job = nullptr;
     self->ended = true;
     pthread_cond_broadcast(&self->moved);
 }
@@ -114,7 +114,7 @@ memory_of(const PfsIndex *index, const PfsScanJob *job)
     return sizeof *index + INDEX_OVERHEAD + (is_paged ? PAGED_INDEX : index->bytes->size);
 }
 
-/* Takes over the index, which may be NULL. */
+/* Takes over the index, which may be nullptr. */
 static void
 finish(PfsScanJob *self, PfsIndex *index)
 {
@@ -123,8 +123,8 @@ finish(PfsScanJob *self, PfsIndex *index)
     PFS_LOCKED(&stream->cache->lock);
     if (self->ended)
         return;
-    if (index != NULL) {
-        if (stream->index != NULL)
+    if (index != nullptr) {
+        if (stream->index != nullptr)
             stream->replaced = g_slist_prepend(stream->replaced, stream->index);
         else
             stream->source.size = index->header.size;
@@ -139,7 +139,7 @@ finish(PfsScanJob *self, PfsIndex *index)
 static gint64
 cpu_time(clockid_t clock)
 {
-    struct timespec time = {0};
+    struct timespec time = {};
     clock_gettime(clock, &time);
     return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
 }
@@ -185,24 +185,24 @@ static PfsScanJob *
 claim(PfsStream *stream, const PfsIndex *seen, PfsEffort effort)
 {
     PFS_LOCKED(&stream->cache->lock);
-    while (stream->job != NULL && effort >= PFS_EFFORT_BACKGROUND)
+    while (stream->job != nullptr && effort >= PFS_EFFORT_BACKGROUND)
         join(stream->job);
-    return stream->job == NULL && !stream->stale && stream->index == seen ? begin(stream, effort, seen)
-                                                                          : NULL;
+    return stream->job == nullptr && !stream->stale && stream->index == seen ? begin(stream, effort, seen)
+                                                                             : nullptr;
 }
 
 static bool
 run_first(PfsScanJob *self, GError **error)
 {
     PfsStream *stream = self->run.stream;
-    PfsIndex *index = self->must_load ? pfs_stream_load_index(stream) : NULL;
-    bool scanning = index == NULL && self->run.effort != PFS_EFFORT_PEEK;
+    PfsIndex *index = self->must_load ? pfs_stream_load_index(stream) : nullptr;
+    bool scanning = index == nullptr && self->run.effort != PFS_EFFORT_PEEK;
     if (scanning)
         index = pfs_scan_run(&self->run, error);
-    bool failed = scanning && index == NULL;
+    bool failed = scanning && index == nullptr;
     if (failed && !self->run.abandoned) { /* what it kept was never verified */
-        if (stream->recipe.divert != NULL)
-            stream->recipe.divert(stream->recipe.divert_data, NULL);
+        if (stream->recipe.divert != nullptr)
+            stream->recipe.divert(stream->recipe.divert_data, nullptr);
         pfs_stream_drop(stream);
         stream->owner = pfs_chunks_new_owner(stream->cache->chunks);
     }
@@ -213,30 +213,30 @@ run_first(PfsScanJob *self, GError **error)
 bool
 pfs_scan_job_settle(PfsStream *stream, PfsEffort effort, GError **error)
 {
-    g_autoptr(PfsScanJob) self = stream->index == NULL ? claim(stream, NULL, effort) : NULL;
-    if (self != NULL && !run_first(self, error))
+    g_autoptr(PfsScanJob) self = stream->index == nullptr ? claim(stream, nullptr, effort) : nullptr;
+    if (self != nullptr && !run_first(self, error))
         return false;
-    if (stream->index == NULL)
+    if (stream->index == nullptr)
         g_set_error_literal(error, PFS_FAULT, PFS_NOT_READY, "not scanned yet");
-    return stream->index != NULL;
+    return stream->index != nullptr;
 }
 
 bool
 pfs_scan_job_recover(PfsStream *stream, const PfsIndex *lost, GError **error)
 {
     g_autoptr(PfsScanJob) self = claim(stream, lost, PFS_EFFORT_WAIT);
-    if (self != NULL) {
-        g_autoptr(GError) cause = NULL;
+    if (self != nullptr) {
+        g_autoptr(GError) cause = nullptr;
         g_autoptr(PfsIndex) index =
-            pfs_file_check(stream->recipe.origin, &cause) ? pfs_scan_run(&self->run, &cause) : NULL;
-        bool differs = index != NULL && index->header.digest != lost->header.digest;
+            pfs_file_check(stream->recipe.origin, &cause) ? pfs_scan_run(&self->run, &cause) : nullptr;
+        bool differs = index != nullptr && index->header.digest != lost->header.digest;
         if (differs) /* or our successor would load the old index again */
-            pfs_ignore(pfs_store_flush(stream->cache->store, NULL));
-        if (differs || (index == NULL && cause->code == ESTALE))
+            pfs_ignore(pfs_store_flush(stream->cache->store, nullptr));
+        if (differs || (index == nullptr && cause->code == ESTALE))
             stream->stale = true;
         pfs_cursors_drop_owner(stream->cache->cursors, stream->owner);
-        finish(self, stream->stale ? NULL : g_steal_pointer(&index));
-        if (cause != NULL)
+        finish(self, stream->stale ? nullptr : g_steal_pointer(&index));
+        if (cause != nullptr)
             return pfs_pass_on(error, &cause);
     }
     return !stream->stale || pfs_fault(error, ESTALE, "the source has changed since it was scanned");
@@ -245,30 +245,30 @@ pfs_scan_job_recover(PfsStream *stream, const PfsIndex *lost, GError **error)
 static void
 run_unattended(void *job)
 {
-    pfs_ignore(run_first(job, NULL)); /* the next to settle the stream meets the fault */
+    pfs_ignore(run_first(job, nullptr)); /* the next to settle the stream meets the fault */
 }
 
 static void
 end_unattended(void *job)
 {
     PfsStream *stream = ((PfsScanJob *)job)->run.stream;
-    finish(job, NULL);
+    finish(job, nullptr);
     job_unref(job);
     pfs_source_unref(&stream->source);
 }
 
-/* Returns the job that an early reader can follow, which it starts if there is none, or NULL. */
+/* Returns the job that an early reader can follow, which it starts if there is none, or nullptr. */
 static PfsScanJob *
 job_to_follow(PfsStream *stream)
 {
     PfsScanJob *self;
     {
         PFS_LOCKED(&stream->cache->lock);
-        if (stream->job != NULL && (stream->job->is_idle || stream->job->run.effort == PFS_EFFORT_PEEK))
+        if (stream->job != nullptr && (stream->job->is_idle || stream->job->run.effort == PFS_EFFORT_PEEK))
             join(stream->job);
-        if (stream->index != NULL || stream->job != NULL)
-            return stream->index == NULL ? job_ref(stream->job) : NULL;
-        self = begin(stream, PFS_EFFORT_WAIT, NULL);
+        if (stream->index != nullptr || stream->job != nullptr)
+            return stream->index == nullptr ? job_ref(stream->job) : nullptr;
+        self = begin(stream, PFS_EFFORT_WAIT, nullptr);
         self->read_at = g_get_monotonic_time();
     }
     pfs_source_ref(&stream->source);
@@ -296,7 +296,7 @@ pfs_scan_job_read(PfsStream *stream, void *buffer, size_t length, uint64_t offse
     PfsCache *cache = stream->cache;
     uint64_t owner = stream->owner;
     g_autoptr(PfsScanJob) self = job_to_follow(stream);
-    bool served = self != NULL && wait_for_output(self, offset, offset + length) &&
+    bool served = self != nullptr && wait_for_output(self, offset, offset + length) &&
                   pfs_chunks_get(cache->chunks, owner, buffer, length, offset) == length;
     cache->counters.bytes_from_running_scans += served ? length : 0;
     return served;
@@ -314,7 +314,7 @@ pfs_scans_running(PfsCache *cache)
     GArray *statuses = g_array_new(false, false, sizeof(PfsScanStatus));
     g_array_set_clear_func(statuses, status_clear);
     PFS_LOCKED(&cache->lock);
-    for (GList *link = cache->jobs.head; link != NULL; link = link->next) {
+    for (GList *link = cache->jobs.head; link != nullptr; link = link->next) {
         PfsScanRun *run = link->data;
         const PfsRecipe *recipe = &run->stream->recipe;
         if (!run->is_scanning)

@@ -4,10 +4,10 @@
 #include "cache/stream/state.h"
 
 /* Gets the stream its first index, as far as the effort allows. */
-PFS_CHECKED bool pfs_scan_job_settle(PfsStream *stream, PfsEffort effort, GError **error);
+[[nodiscard]] bool pfs_scan_job_settle(PfsStream *stream, PfsEffort effort, GError **error);
 
 /* Replaces an index that failed with an equal one, or finds that the input has changed. */
-PFS_CHECKED bool pfs_scan_job_recover(PfsStream *stream, const PfsIndex *lost, GError **error);
+[[nodiscard]] bool pfs_scan_job_recover(PfsStream *stream, const PfsIndex *lost, GError **error);
 
 /* As pfs_stream_read_early(). */
 bool pfs_scan_job_read(PfsStream *stream, void *buffer, size_t length, uint64_t offset);

@@ -4,18 +4,18 @@
 #include "cache/stream/content.h"
 
 /* A small member of a zip on disk is scanned sooner than the store could find its index. */
-#define TRIVIAL_SIZE ((uint64_t)8 << 10)
+constexpr uint64_t TRIVIAL_SIZE = 8 << 10;
 
 /* What the buffers of a scan take at most, and how fast a short input can fill them. */
-#define SCAN_MEMORY ((uint64_t)2 << 20)
-#define USUAL_RATIO 16
+constexpr uint64_t SCAN_MEMORY = 2 << 20;
+constexpr int USUAL_RATIO = 16;
 
 static bool
 bypasses_store(const PfsStream *stream)
 {
     const PfsRecipe *recipe = &stream->recipe;
     return recipe->is_growing ||
-           (recipe->parameters != NULL && recipe->depth == 1 && recipe->input->size <= TRIVIAL_SIZE);
+           (recipe->parameters != nullptr && recipe->depth == 1 && recipe->input->size <= TRIVIAL_SIZE);
 }
 
 static PfsIndexed
@@ -36,12 +36,12 @@ pfs_stream_load_index(PfsStream *stream)
 {
     PfsCache *cache = stream->cache;
     if (!may_be_stored(stream))
-        return NULL;
+        return nullptr;
     PfsIndexed indexed = indexed_of(stream);
     bool may_follow;
     PfsIndex *index = pfs_indexed_load(&indexed, cache->store, &may_follow);
     stream->may_follow = may_follow;
-    cache->counters.indexes_loaded += index != NULL;
+    cache->counters.indexes_loaded += index != nullptr;
     return index;
 }
 
@@ -65,7 +65,7 @@ input_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GErr
 }
 
 static void
-input_destroy(G_GNUC_UNUSED PfsSource *source)
+input_destroy([[maybe_unused]] PfsSource *source)
 {
 }
 
@@ -73,7 +73,7 @@ static bool
 keeps_output(const PfsScanRun *self)
 {
     bool is_wanted = self->effort != PFS_EFFORT_BACKGROUND && !self->stream->cache->options.verdicts_only;
-    return self->lost == NULL && (is_wanted || self->stream->recipe.has_readers);
+    return self->lost == nullptr && (is_wanted || self->stream->recipe.has_readers);
 }
 
 static bool
@@ -89,7 +89,7 @@ observe(void *data, const PfsScanOutput *output, GError **error)
         return false;
     if (!keeps_output(self))
         return true;
-    bool diverted = recipe->divert != NULL && recipe->divert(recipe->divert_data, output);
+    bool diverted = recipe->divert != nullptr && recipe->divert(recipe->divert_data, output);
     /* The other cache may drop it at any time, which must not cost a slow pass from the start. */
     if (!diverted || (output->format->slow && !output->seekable))
         pfs_stream_keep_scanned(stream, output);
@@ -111,14 +111,14 @@ scan_input(PfsScanRun *self, PfsSource *tap, GError **error)
     cache->counters.scans++;
 
     /* Whether an archive's names are encrypted is known only once they have arrived. */
-    int spill_folder = cache->options.decode.password != NULL ? -1 : cache->spill_folder;
+    int spill_folder = cache->options.decode.password != nullptr ? -1 : cache->spill_folder;
     PfsKey seed = pfs_indexed_lineage(self->lost, recipe->key);
     PfsScan request = {
         .setup = pfs_stream_setup(stream),
         .format = recipe->format,
-        .catalog = recipe->new_catalog != NULL
+        .catalog = recipe->new_catalog != nullptr
                        ? recipe->new_catalog(recipe->catalog_data, recipe->levels, seed, spill_folder)
-                       : NULL,
+                       : nullptr,
         .max_size = recipe->max_size,
         .web_page = recipe->web_page,
         .is_resumed = recipe->is_resumed,
@@ -139,9 +139,9 @@ pfs_stream_has_same_layout(void *stream)
 {
     PfsScanRun run = {.stream = stream, .effort = PFS_EFFORT_WAIT, .lost = ((PfsStream *)stream)->index};
     pfs_source_init(&run.input, &input_ops, run.stream->recipe.input->size);
-    g_autoptr(PfsSource) bytes = scan_input(&run, &run.input, NULL);
-    g_autoptr(PfsIndex) now = bytes != NULL ? pfs_index_open(bytes, NULL) : NULL;
-    return now != NULL && now->header.digest == run.lost->header.digest &&
+    g_autoptr(PfsSource) bytes = scan_input(&run, &run.input, nullptr);
+    g_autoptr(PfsIndex) now = bytes != nullptr ? pfs_index_open(bytes, nullptr) : nullptr;
+    return now != nullptr && now->header.digest == run.lost->header.digest &&
            now->header.edges == run.lost->header.edges;
 }
 
@@ -150,7 +150,7 @@ may_store(PfsStream *stream, const PfsIndex *index)
 {
     /* A key must not reveal the password, so it cannot tell a wrong one from the right one. */
     bool maybe_wrong_password =
-        !pfs_verdict_is_usable(index->verdict.kind) && stream->cache->options.decode.password != NULL;
+        !pfs_verdict_is_usable(index->verdict.kind) && stream->cache->options.decode.password != nullptr;
     return !stream->secret && !maybe_wrong_password;
 }
 
@@ -177,23 +177,25 @@ pfs_scan_run(PfsScanRun *self, GError **error)
     pfs_source_init(&self->input, &input_ops, stream->recipe.input->size);
     self->is_scanning = true;
     PfsIndexed indexed = indexed_of(stream);
-    PfsIndex *followed =
-        self->lost == NULL && stream->may_follow ? pfs_indexed_follow(&indexed, store, &self->input) : NULL;
-    stream->cache->counters.indexes_loaded += followed != NULL;
-    if (followed != NULL)
+    PfsIndex *followed = self->lost == nullptr && stream->may_follow
+                             ? pfs_indexed_follow(&indexed, store, &self->input)
+                             : nullptr;
+    stream->cache->counters.indexes_loaded += followed != nullptr;
+    if (followed != nullptr)
         return followed;
 
     self->done = 0;
     g_autoptr(PfsSource) tap = pfs_indexed_tap(&indexed, &self->input);
     g_autoptr(PfsSource) bytes = scan_input(self, tap, error);
-    if (bytes == NULL)
-        return NULL;
+    if (bytes == nullptr)
+        return nullptr;
     g_autoptr(PfsIndex) index = pfs_index_open(bytes, error);
-    if (index == NULL || bypasses_store(stream))
+    if (index == nullptr || bypasses_store(stream))
         return g_steal_pointer(&index);
     if (!pfs_indexed_is_as_scanned(&indexed, tap, &self->input)) {
         bool verified_below = stream->recipe.input != &origin->source;
-        return verified_below || check_not_rewritten(origin, index, error) ? g_steal_pointer(&index) : NULL;
+        return verified_below || check_not_rewritten(origin, index, error) ? g_steal_pointer(&index)
+                                                                           : nullptr;
     }
     return may_store(stream, index) ? pfs_indexed_save(&indexed, store, index, tap, self->lost)
                                     : g_steal_pointer(&index);

@@ -8,10 +8,10 @@ typedef struct {
     PfsSource input; /* through which the scan reads */
     PfsStream *stream;
     PfsEffort effort;
-    const PfsIndex *lost; /* the index that failed, or NULL for a first scan */
+    const PfsIndex *lost; /* the index that failed, or nullptr for a first scan */
     PfsLoan loan;
 
-    /* May be NULL. It is told of each stretch of output once that has been kept. */
+    /* May be nullptr. It is told of each stretch of output once that has been kept. */
     void (*on_output)(void *run, const PfsScanOutput *output);
 
     _Atomic bool is_scanning;
@@ -19,7 +19,7 @@ typedef struct {
     _Atomic uint64_t done;  /* of the input */
 } PfsScanRun;
 
-/* NULL if the store has none. */
+/* nullptr if the store has none. */
 PfsIndex *pfs_stream_load_index(PfsStream *stream);
 
 /* For a PfsStream that needs no decoding, such as a plain tar or a zip. Reads the archive's headers again,

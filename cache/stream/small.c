@@ -10,7 +10,7 @@ struct PfsSmallStream {
 static void
 small_free(PfsCache *cache, PfsSmallStream *small)
 {
-    if (small != NULL)
+    if (small != nullptr)
         pfs_budget_release(&cache->budget, PFS_USE_SMALL_STREAMS, small->size);
     g_free(small);
 }
@@ -35,8 +35,8 @@ pfs_small_stream_keep(PfsStream *stream, const uint8_t *data, size_t size)
 bool
 pfs_small_stream_read(PfsStream *stream, uint8_t *buffer, size_t length, uint64_t offset)
 {
-    PfsSmallStream *small = stream->small != NULL ? atomic_exchange(&stream->small, NULL) : NULL;
-    if (small == NULL)
+    PfsSmallStream *small = stream->small != nullptr ? atomic_exchange(&stream->small, nullptr) : nullptr;
+    if (small == nullptr)
         return false;
     memcpy(buffer, small->data + offset, length);
     stream->cache->counters.bytes_from_small_streams += length;
@@ -50,5 +50,5 @@ pfs_small_stream_read(PfsStream *stream, uint8_t *buffer, size_t length, uint64_
 void
 pfs_small_stream_drop(PfsStream *stream)
 {
-    replace(stream, NULL);
+    replace(stream, nullptr);
 }

@@ -3,7 +3,7 @@
 #pragma once
 #include "cache/stream/state.h"
 
-#define PFS_SMALL_STREAM (PFS_CHUNK / 4)
+constexpr size_t PFS_SMALL_STREAM = PFS_CHUNK / 4;
 
 /* Does nothing if there is no room. */
 void pfs_small_stream_keep(PfsStream *stream, const uint8_t *data, size_t size);

@@ -5,9 +5,9 @@
 #include "cache/origin/stamp.h"
 #include "decode/base/lock.h"
 
-#define DEFAULT_BUDGET ((uint64_t)8 << 30)
-#define BLOCK_CHUNKS 32
-#define BLOCK (BLOCK_CHUNKS * PFS_CHUNK)
+constexpr uint64_t DEFAULT_BUDGET = (uint64_t)8 << 30;
+constexpr int BLOCK_CHUNKS = 32;
+constexpr size_t BLOCK = BLOCK_CHUNKS * PFS_CHUNK;
 
 /* A block's place may be given away during a read or write of it. The checksums catch that too. */
 typedef struct {
@@ -46,11 +46,11 @@ pfs_spill_new_empty(void)
 PfsSpill *
 pfs_spill_new(const char *folder, uint64_t budget)
 {
-    g_autofree char *path = g_build_filename(folder, ".plainfs-spill-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(folder, ".plainfs-spill-XXXXXX", nullptr);
     g_auto(PfsFd) fd = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
     struct statvfs space;
     if (fd < 0 || unlink(path) != 0 || fstatvfs(fd, &space) != 0)
-        return NULL;
+        return nullptr;
     if (budget == PFS_SPILL_DEFAULT)
         budget = MIN(DEFAULT_BUDGET, (uint64_t)space.f_bavail * space.f_frsize / 10);
     return spill_new(g_steal_fd(&fd), budget);
@@ -67,11 +67,11 @@ pfs_spill_free(PfsSpill *self)
     g_free(self);
 }
 
-/* Never 0. `known` may be NULL. */
+/* Never 0. `known` may be nullptr. */
 static uint64_t
 checksum_of(const uint8_t *chunk, size_t size, const uint32_t *known)
 {
-    return (uint64_t)(known != NULL ? *known : pfs_chunk_checksum(chunk, size)) + 1;
+    return (uint64_t)(known != nullptr ? *known : pfs_chunk_checksum(chunk, size)) + 1;
 }
 
 static Block *
@@ -91,8 +91,8 @@ take_block(PfsSpill *self, uint64_t owner, bool keep_own)
         return block;
     }
     Block *oldest = g_queue_peek_head(&self->live);
-    if (oldest == NULL || (keep_own && oldest->key.low == owner))
-        return NULL;
+    if (oldest == nullptr || (keep_own && oldest->key.low == owner))
+        return nullptr;
     g_hash_table_remove(self->by_key, oldest);
     return g_queue_pop_head_link(&self->live)->data;
 }
@@ -102,9 +102,9 @@ find_place(PfsSpill *self, uint64_t owner, uint64_t offset, bool keep_own, uint6
 {
     PFS_LOCKED(&self->lock);
     Block *block = find(self, owner, offset);
-    if (block == NULL) {
+    if (block == nullptr) {
         block = take_block(self, owner, keep_own);
-        if (block == NULL)
+        if (block == nullptr)
             return false;
         *block = (Block){.key = {owner, offset / BLOCK}, .link.data = block, .place = block->place};
         g_hash_table_add(self->by_key, block);
@@ -125,14 +125,14 @@ put_in_block(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, u
     size_t count = 0;
     for (size_t done = 0; done < size; done += PFS_CHUNK)
         checksums[count++] = checksum_of(data + done, MIN(PFS_CHUNK, size - done),
-                                         known != NULL ? known + done / PFS_CHUNK : NULL);
+                                         known != nullptr ? known + done / PFS_CHUNK : nullptr);
     bool written = pwrite(self->fd, data, size, (off_t)place) == (ssize_t)size;
 
     PFS_LOCKED(&self->lock);
     Block *block = find(self, owner, offset);
     if (!written) /* the disk is full: make do with the places that we have */
         self->capacity = MIN(self->capacity, self->live.length + self->free.length);
-    else if (block != NULL)
+    else if (block != nullptr)
         memcpy(&block->checksums[offset % BLOCK / PFS_CHUNK], checksums, count * sizeof *checksums);
     return written;
 }
@@ -144,7 +144,7 @@ pfs_spill_put(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, 
     for (size_t done = 0, count; done < size; done += count) {
         count = MIN(size - done, BLOCK - (offset + done) % BLOCK);
         if (!put_in_block(self, owner, data + done, count, offset + done,
-                          checksums != NULL ? checksums + done / PFS_CHUNK : NULL, keep_own))
+                          checksums != nullptr ? checksums + done / PFS_CHUNK : nullptr, keep_own))
             return false;
     }
     return true;
@@ -155,7 +155,7 @@ look_up(PfsSpill *self, uint64_t owner, uint64_t offset, Block *copy)
 {
     PFS_LOCKED(&self->lock);
     Block *block = find(self, owner, offset);
-    if (block == NULL || block->checksums[offset % BLOCK / PFS_CHUNK] == 0)
+    if (block == nullptr || block->checksums[offset % BLOCK / PFS_CHUNK] == 0)
         return false;
     g_queue_unlink(&self->live, &block->link);
     g_queue_push_tail_link(&self->live, &block->link);
@@ -168,7 +168,7 @@ forget_chunk(PfsSpill *self, uint64_t owner, uint64_t offset)
 {
     PFS_LOCKED(&self->lock);
     Block *block = find(self, owner, offset);
-    if (block != NULL)
+    if (block != nullptr)
         block->checksums[offset % BLOCK / PFS_CHUNK] = 0;
 }
 
@@ -186,7 +186,7 @@ pfs_spill_get(PfsSpill *self, uint64_t owner, uint8_t *buffer, size_t length, ui
 
     for (size_t done = 0; done < size; done += PFS_CHUNK) {
         uint64_t stored = block.checksums[(within + done) / PFS_CHUNK];
-        if (!whole || stored != checksum_of(buffer + done, MIN(PFS_CHUNK, size - done), NULL)) {
+        if (!whole || stored != checksum_of(buffer + done, MIN(PFS_CHUNK, size - done), nullptr)) {
             forget_chunk(self, owner, offset + done);
             return done;
         }
@@ -205,7 +205,7 @@ void
 pfs_spill_drop(PfsSpill *self, uint64_t owner)
 {
     PFS_LOCKED(&self->lock);
-    for (GList *link = self->live.head, *next; link != NULL; link = next) {
+    for (GList *link = self->live.head, *next; link != nullptr; link = next) {
         Block *block = link->data;
         next = link->next;
         if (block->key.low != owner)

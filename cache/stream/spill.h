@@ -3,11 +3,12 @@
 #pragma once
 #include "decode/scan/index.h"
 
-#define PFS_SPILL_DEFAULT UINT64_MAX
+constexpr uint64_t PFS_SPILL_DEFAULT = UINT64_MAX;
 
 typedef struct PfsSpill PfsSpill;
 
-/* The default budget is 8 GiB or a tenth of the free space, whichever is less. NULL if the folder is unfit.
+/* The default budget is 8 GiB or a tenth of the free space, whichever is less. nullptr if the folder is
+ * unfit.
  */
 PfsSpill *pfs_spill_new(const char *folder, uint64_t budget);
 /* One that holds nothing. */
@@ -16,7 +17,7 @@ void pfs_spill_free(PfsSpill *self);
 
 /* Stores whole chunks, and returns whether all were stored. It evicts the oldest chunks, unless they are
  * this owner's and `keep_own` is set: a stream that is too large had better keep its beginning.
- * `checksums` holds pfs_chunk_checksum() of each chunk, or is NULL. */
+ * `checksums` holds pfs_chunk_checksum() of each chunk, or is nullptr. */
 bool pfs_spill_put(PfsSpill *self, uint64_t owner, const uint8_t *data, size_t size, uint64_t offset,
                    const uint32_t *checksums, bool keep_own);
 

@@ -12,8 +12,8 @@ struct PfsStream {
     PfsCache *cache;
     PfsRecipe recipe;
     _Atomic uint64_t owner;        /* of its chunks and cursors */
-    PfsIndex *_Atomic index;       /* NULL until scanned */
-    PfsSmallStream *_Atomic small; /* or NULL */
+    PfsIndex *_Atomic index;       /* nullptr until scanned */
+    PfsSmallStream *_Atomic small; /* or nullptr */
     _Atomic uint64_t detours;      /* bytes decoded only to reach others */
     _Atomic uint64_t delivered;    /* bytes that were wanted, whether decoded for that or found in memory */
     _Atomic uint64_t filled;       /* see fill.h */
@@ -25,7 +25,7 @@ struct PfsStream {
 
     /* Guarded by the cache's lock. */
     bool missed;      /* the store had no index when last asked */
-    PfsScanJob *job;  /* that loads or scans, or NULL */
+    PfsScanJob *job;  /* that loads or scans, or nullptr */
     GSList *replaced; /* indexes that failed, which readers may still be using */
     uint64_t charged; /* to the ledger */
 };

@@ -10,7 +10,7 @@
 const PfsIndex *
 pfs_stream_settle(PfsStream *self, PfsEffort effort, GError **error)
 {
-    return pfs_scan_job_settle(self, effort, error) ? self->index : NULL;
+    return pfs_scan_job_settle(self, effort, error) ? self->index : nullptr;
 }
 
 PfsEstimate
@@ -19,7 +19,7 @@ pfs_stream_estimate(PfsStream *self)
     const PfsRecipe *recipe = &self->recipe;
     PfsDecoderSetup setup = pfs_stream_setup(self);
     bool is_near = recipe->depth == 0 && pfs_device_gives(recipe->origin->stamp.device, PFS_GIVES_LOCAL);
-    return pfs_glance_estimate(&setup, recipe->format, recipe->new_catalog != NULL, is_near);
+    return pfs_glance_estimate(&setup, recipe->format, recipe->new_catalog != nullptr, is_near);
 }
 
 bool
@@ -48,7 +48,7 @@ static bool
 read_or_recover(PfsStream *self, Reader reader, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     for (bool first = true;; first = false) {
-        g_autoptr(GError) cause = NULL;
+        g_autoptr(GError) cause = nullptr;
         PfsIndex *index = self->index;
         if (reader(self, index, buffer, length, offset, &cause))
             return true;
@@ -100,7 +100,7 @@ pfs_stream_retire(PfsStream *self)
 }
 
 static bool
-read_catalog(G_GNUC_UNUSED PfsStream *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
+read_catalog([[maybe_unused]] PfsStream *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
              GError **error)
 {
     return pfs_index_read_catalog(index, buffer, length, offset, error);
@@ -118,7 +118,7 @@ content_destroy(PfsSource *source)
     PfsStream *self = (PfsStream *)source;
     pfs_stream_retire(self);
     pfs_stream_drop(self);
-    if (self->index != NULL)
+    if (self->index != nullptr)
         pfs_index_unref(self->index);
     g_slist_free_full(self->replaced, (GDestroyNotify)pfs_index_unref);
     pfs_budget_release(&self->cache->budget, PFS_USE_NODES, self->charged);
@@ -141,7 +141,7 @@ pfs_stream_new(PfsCache *cache, const PfsRecipe *recipe)
     pfs_budget_charge(&cache->budget, PFS_USE_NODES, self->charged);
     pfs_source_ref(recipe->input);
     pfs_source_ref(&recipe->origin->source);
-    if (recipe->parameters != NULL)
+    if (recipe->parameters != nullptr)
         g_bytes_ref(recipe->parameters);
     pfs_source_init(&self->source, &ops, 0);
     return self;

@@ -37,8 +37,8 @@ void pfs_stream_prefetch(PfsStream *self, uint64_t offset, uint64_t length);
 /* Says that the content is unlikely to be read again, so that the memory of its beginning is reused first. */
 void pfs_stream_retire(PfsStream *self);
 
-PFS_CHECKED bool pfs_stream_read_catalog(PfsStream *self, void *buffer, size_t length, uint64_t offset,
-                                         GError **error);
+[[nodiscard]] bool pfs_stream_read_catalog(PfsStream *self, void *buffer, size_t length, uint64_t offset,
+                                           GError **error);
 
 /* Frees the disk space of a scan's output that nobody will read. */
 void pfs_stream_drop_output(PfsStream *self);

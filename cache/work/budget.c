@@ -4,14 +4,14 @@
 #include <stdatomic.h>
 
 /* These are in eighths of `memory=`. The total leaves room below twice that for what the allocator wastes. */
-#define TOTAL 12
-#define LEAST_CHUNKS 1
+constexpr int TOTAL = 12;
+constexpr int LEAST_CHUNKS = 1;
 
 /* About what the program and its libraries take. A share above `memory=` leaves room for that. */
-#define PROGRAM ((uint64_t)8 << 20)
+constexpr uint64_t PROGRAM = 8 << 20;
 
 /* The chunk cache shrinks in steps of at least this. */
-#define SHRINK_STEP ((uint64_t)1 << 20)
+constexpr uint64_t SHRINK_STEP = 1 << 20;
 
 static const struct {
     const char *name;
@@ -58,7 +58,7 @@ static void
 make_room(PfsBudget *self, PfsUse use)
 {
     uint64_t excess = use != PFS_USE_CHUNKS ? pfs_budget_excess(self, PFS_USE_CHUNKS) : 0;
-    if (excess >= SHRINK_STEP && self->shrink_chunks != NULL)
+    if (excess >= SHRINK_STEP && self->shrink_chunks != nullptr)
         self->shrink_chunks(self->data, excess);
 }
 

@@ -1,7 +1,6 @@
 /* The ledger of memory. Each use may take a share of `memory=`, and all together one and a half times that.
  * The chunk cache gives way to the other uses. Safe from any thread. */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef enum {
@@ -16,7 +15,7 @@ typedef enum {
 
 typedef struct {
     uint64_t memory;
-    /* May be NULL. Asks the chunk cache to give back that many bytes. */
+    /* May be nullptr. Asks the chunk cache to give back that many bytes. */
     void (*shrink_chunks)(void *data, uint64_t bytes);
     void *data;
     _Atomic uint64_t used[PFS_USES];

@@ -6,15 +6,15 @@
 #include "decode/base/lock.h"
 
 /* A copy this short costs less than pinning its slot. */
-#define SHORT_COPY 512
+constexpr int SHORT_COPY = 512;
 
 /* Retired chunks are reused before any others, but not at once, in case the guess was wrong. */
-#define RETIRED_GRACE 128
+constexpr int RETIRED_GRACE = 128;
 
 typedef struct {
     PfsKey key; /* owner and chunk number */
     GList link;
-    GQueue *queue; /* that holds link; NULL while the slot is being filled */
+    GQueue *queue; /* that holds link; nullptr while the slot is being filled */
     unsigned pins;
 } Slot;
 
@@ -39,12 +39,12 @@ pfs_chunks_new(PfsBudget *budget, GError **error)
 {
     size_t capacity = MAX(MIN(budget->memory, SIZE_MAX / 2) / PFS_CHUNK, 1);
     Slot *slots = g_try_new0(Slot, capacity);
-    void *memory = mmap(NULL, capacity * PFS_CHUNK, PROT_READ | PROT_WRITE,
+    void *memory = mmap(nullptr, capacity * PFS_CHUNK, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED || slots == NULL) {
+    if (memory == MAP_FAILED || slots == nullptr) {
         g_free(slots);
         pfs_set_fault(error, ENOMEM, "reserving memory=%" G_GUINT64_FORMAT, budget->memory);
-        return NULL;
+        return nullptr;
     }
     /* Faulting in small pages would cost a third as much as inflating into them. */
     madvise(memory, capacity * PFS_CHUNK, MADV_HUGEPAGE);
@@ -90,26 +90,26 @@ find(const PfsChunks *self, uint64_t owner, uint64_t offset)
 static void
 move_to(Slot *slot, GQueue *queue)
 {
-    if (slot->queue != NULL)
+    if (slot->queue != nullptr)
         g_queue_unlink(slot->queue, &slot->link);
     slot->queue = queue;
     slot->link.data = slot;
-    if (queue != NULL)
+    if (queue != nullptr)
         g_queue_push_tail_link(queue, &slot->link);
 }
 
 static Slot *
 evict(PfsChunks *self, const GQueue *queue)
 {
-    for (GList *link = queue->head; link != NULL; link = link->next) {
+    for (GList *link = queue->head; link != nullptr; link = link->next) {
         Slot *slot = link->data;
         if (slot->pins == 0) {
             g_hash_table_remove(self->by_key, slot);
-            move_to(slot, NULL);
+            move_to(slot, nullptr);
             return slot;
         }
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Gives back the memory of the last slots, as far as nobody is using them. */
@@ -121,37 +121,37 @@ shrink(void *chunks, uint64_t bytes)
     size_t freed = 0;
     for (; freed < bytes && self->touched > 0; freed += PFS_CHUNK, self->touched--) {
         Slot *slot = &self->slots[self->touched - 1];
-        if (slot->queue == NULL || slot->pins > 0)
+        if (slot->queue == nullptr || slot->pins > 0)
             break;
         g_hash_table_remove(self->by_key, slot);
-        move_to(slot, NULL);
+        move_to(slot, nullptr);
     }
     madvise(self->memory + self->touched * PFS_CHUNK, freed, MADV_DONTNEED);
     pfs_budget_release(self->budget, PFS_USE_CHUNKS, freed);
 }
 
-/* NULL if the chunk is there already, or every slot is in use. */
+/* nullptr if the chunk is there already, or every slot is in use. */
 static Slot *
 claim(PfsChunks *self, uint64_t owner, uint64_t offset)
 {
     PFS_LOCKED(&self->lock);
-    if (find(self, owner, offset) != NULL)
-        return NULL;
-    Slot *slot =
-        self->retired.length > MIN(RETIRED_GRACE, self->capacity / 16) ? evict(self, &self->retired) : NULL;
-    if (slot == NULL && self->touched < self->capacity &&
+    if (find(self, owner, offset) != nullptr)
+        return nullptr;
+    Slot *slot = self->retired.length > MIN(RETIRED_GRACE, self->capacity / 16) ? evict(self, &self->retired)
+                                                                                : nullptr;
+    if (slot == nullptr && self->touched < self->capacity &&
         pfs_budget_take(self->budget, PFS_USE_CHUNKS, PFS_CHUNK))
         slot = &self->slots[self->touched++];
-    if (slot == NULL)
+    if (slot == nullptr)
         slot = evict(self, &self->live);
-    return slot != NULL ? slot : evict(self, &self->retired);
+    return slot != nullptr ? slot : evict(self, &self->retired);
 }
 
 static void
 publish(PfsChunks *self, Slot *slot, uint64_t owner, uint64_t offset)
 {
     PFS_LOCKED(&self->lock);
-    bool duplicate = find(self, owner, offset) != NULL;
+    bool duplicate = find(self, owner, offset) != nullptr;
     slot->key = (PfsKey){duplicate ? 0 : owner, offset / PFS_CHUNK};
     if (!duplicate)
         g_hash_table_add(self->by_key, slot);
@@ -163,7 +163,7 @@ pfs_chunks_put(PfsChunks *self, uint64_t owner, const uint8_t *data, size_t size
 {
     for (size_t done = 0; done < size; done += PFS_CHUNK) {
         Slot *slot = claim(self, owner, offset + done);
-        if (slot != NULL) {
+        if (slot != nullptr) {
             memcpy(bytes_of(self, slot), data + done, MIN(PFS_CHUNK, size - done));
             publish(self, slot, owner, offset + done);
         }
@@ -175,7 +175,7 @@ pfs_chunks_get(PfsChunks *self, uint64_t owner, uint8_t *buffer, size_t length, 
 {
     PFS_LOCKED(&self->lock);
     size_t done = 0;
-    for (Slot *slot; done < length && (slot = find(self, owner, offset + done)) != NULL;) {
+    for (Slot *slot; done < length && (slot = find(self, owner, offset + done)) != nullptr;) {
         size_t within = (offset + done) % PFS_CHUNK;
         size_t count = MIN(length - done, PFS_CHUNK - within);
         move_to(slot, &self->live);
@@ -195,7 +195,7 @@ bool
 pfs_chunks_has(PfsChunks *self, uint64_t owner, uint64_t offset)
 {
     PFS_LOCKED(&self->lock);
-    return find(self, owner, offset) != NULL;
+    return find(self, owner, offset) != nullptr;
 }
 
 unsigned
@@ -205,9 +205,9 @@ pfs_chunks_retire(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end)
     unsigned count = 0;
     for (; start < end; start += PFS_CHUNK) {
         Slot *slot = find(self, owner, start);
-        if (slot != NULL)
+        if (slot != nullptr)
             move_to(slot, &self->retired);
-        count += slot != NULL;
+        count += slot != nullptr;
     }
     return count;
 }

@@ -1,7 +1,6 @@
 /* A key is a 128-bit hash of all that determines a thing, such as a file's stamp and the options. Nodes and
  * stored indexes are found by their keys. */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <xxhash.h>
@@ -19,11 +18,11 @@ pfs_key_add(PfsKey key, const void *data, size_t size)
     return (PfsKey){hash.low64, hash.high64};
 }
 
-/* NULL differs from every string. */
+/* nullptr differs from every string. */
 static inline PfsKey
 pfs_key_add_text(PfsKey key, const char *text)
 {
-    return pfs_key_add(key, text, text != NULL ? strlen(text) + 1 : 0);
+    return pfs_key_add(key, text, text != nullptr ? strlen(text) + 1 : 0);
 }
 
 #define pfs_key_add_numbers(key, ...)                                                                        \

@@ -4,11 +4,11 @@
 #include "decode/base/lock.h"
 
 /* An input is far longer than another from this ratio on. */
-#define FAR_LONGER 8
+constexpr int FAR_LONGER = 8;
 /* A holder that has made no step for this long is hung, starved, or waiting itself. */
-#define STALLED (1 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan STALLED = 1 * G_TIME_SPAN_SECOND;
 /* Nothing tells a waiter that a holder has stalled or has become idle, so it looks this often. */
-#define POLL (20 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan POLL = 20 * G_TIME_SPAN_MILLISECOND;
 
 struct PfsLoans {
     PfsLender lender;
@@ -36,7 +36,7 @@ static bool
 should_wait(PfsLoans *self, const PfsLoan *loan)
 {
     gint64 now = g_get_monotonic_time();
-    for (GList *link = self->open.head; link != NULL; link = link->next) {
+    for (GList *link = self->open.head; link != nullptr; link = link->next) {
         if (is_worth_waiting_for(link->data, loan, now))
             return true;
     }

@@ -3,8 +3,8 @@
 #include <glib.h>
 
 /* After this many steps backward the window opens. It then doubles with each step. */
-#define BACKWARD_EVIDENCE 3
-#define MAX_DOUBLINGS 4
+constexpr int BACKWARD_EVIDENCE = 3;
+constexpr int MAX_DOUBLINGS = 4;
 
 PfsPattern
 pfs_pattern_starting_at(uint64_t offset)
@@ -27,7 +27,7 @@ pfs_pattern_note_forward(PfsPattern *self, PfsRange read, uint64_t window, uint6
         self->position = read.end;
     }
     if (self->run < PFS_FORWARD_EVIDENCE)
-        return (PfsRange){0};
+        return (PfsRange){};
     PfsRange wanted = {MAX(self->advised, self->position),
                        MIN(self->position + MIN(2 * self->run, window), size)};
     if (wanted.start < wanted.end)
@@ -39,7 +39,7 @@ PfsRange
 pfs_pattern_take_passed(PfsPattern *self, uint64_t lag)
 {
     if (self->run < PFS_FORWARD_EVIDENCE || self->position <= self->passed + lag + lag / 2)
-        return (PfsRange){0};
+        return (PfsRange){};
     PfsRange passed = {self->passed, self->position - lag};
     self->passed = passed.end;
     return passed;

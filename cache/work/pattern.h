@@ -1,7 +1,6 @@
 /* Tells from the places at which a reader has read what it will want next. It takes no lock and does no I/O.
  */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Empty unless start < end. */
@@ -18,9 +17,9 @@ typedef struct {
 } PfsPattern;
 
 /* A forward reader is evident after this many bytes. */
-#define PFS_FORWARD_EVIDENCE ((uint64_t)192 << 10)
+constexpr uint64_t PFS_FORWARD_EVIDENCE = 192 << 10;
 /* The kernel reorders reads, and a walk over an archive skips about. */
-#define PFS_FORWARD_SLACK ((uint64_t)1 << 20)
+constexpr uint64_t PFS_FORWARD_SLACK = 1 << 20;
 
 PfsPattern pfs_pattern_starting_at(uint64_t offset);
 
@@ -35,7 +34,7 @@ PfsRange pfs_pattern_note_forward(PfsPattern *self, PfsRange read, uint64_t wind
 PfsRange pfs_pattern_take_passed(PfsPattern *self, uint64_t lag);
 
 /* The start of each range that the next function returns is a multiple of this. */
-#define PFS_BACKWARD_PIECE ((uint64_t)256 << 10)
+constexpr uint64_t PFS_BACKWARD_PIECE = 256 << 10;
 
 /* Notes any read, and returns what precedes it if the reads have been going backward. */
 PfsRange pfs_pattern_note_backward(PfsPattern *self, PfsRange read);

@@ -5,12 +5,12 @@
 #include "cache/work/time_slice.h"
 #include "decode/base/lock.h"
 
-#define QUEUES (PFS_LATER + 1)
-#define MAX_QUEUED 1024
+constexpr int QUEUES = PFS_LATER + 1;
+constexpr int MAX_QUEUED = 1024;
 /* This many workers may be blocked and have their cores used by others. It bounds the requests in flight. */
-#define MAX_BLOCKED 48
+constexpr int MAX_BLOCKED = 48;
 /* A thread beyond one for each core ends after this long without a task. */
-#define SPARE_LIFE (2 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan SPARE_LIFE = 2 * G_TIME_SPAN_SECOND;
 
 typedef struct {
     GList link;
@@ -42,15 +42,15 @@ struct PfsScheduler {
     pthread_t ended_thread; /* the last to end, which nobody has joined yet */
 };
 
-static _Thread_local PfsUrgency own_urgency = PFS_DEMAND;
-static _Thread_local PfsCore own_core;
+static thread_local PfsUrgency own_urgency = PFS_DEMAND;
+static thread_local PfsCore own_core;
 
 static void dispatch(PfsScheduler *self, bool caller_is_spare);
 
 static void
 job_free(Job *job)
 {
-    if (job->task.release != NULL)
+    if (job->task.release != nullptr)
         job->task.release(job->task.data);
     g_free(job);
 }
@@ -63,11 +63,11 @@ run_job(PfsScheduler *self, Job *job)
     bool wanted = !self->stopped || job->is_promised;
     pthread_mutex_unlock(&self->lock);
     own_urgency = job->urgency;
-    own_core = (PfsCore){has_core ? self : NULL, has_core};
+    own_core = (PfsCore){has_core ? self : nullptr, has_core};
     if (wanted)
         job->task.run(job->task.data);
     job_free(job);
-    own_core = (PfsCore){0};
+    own_core = (PfsCore){};
     pthread_mutex_lock(&self->lock);
     self->working -= has_core;
     self->admitted -= has_core;
@@ -89,7 +89,7 @@ end_thread(PfsScheduler *self)
     pthread_cond_broadcast(&self->has_ended);
     pthread_mutex_unlock(&self->lock);
     if (has_earlier)
-        pthread_join(earlier, NULL);
+        pthread_join(earlier, nullptr);
 }
 
 static void *
@@ -100,7 +100,7 @@ work(void *data)
     pthread_mutex_lock(&self->lock);
     for (bool expired = false;;) {
         GList *link = g_queue_pop_head_link(&self->ready);
-        if (link != NULL) {
+        if (link != nullptr) {
             run_job(self, link->data);
             self->spare++;
             dispatch(self, true);
@@ -115,7 +115,7 @@ work(void *data)
     }
     self->spare--;
     end_thread(self);
-    return NULL;
+    return nullptr;
 }
 
 /* A thread cannot leave the idle priority without privileges, so it ends with its job. */
@@ -123,11 +123,11 @@ static void *
 work_idly(void *job)
 {
     PfsScheduler *self = ((Job *)job)->scheduler;
-    pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){0});
+    pthread_setschedparam(pthread_self(), SCHED_IDLE, &(struct sched_param){});
     pthread_mutex_lock(&self->lock);
     run_job(self, job);
     end_thread(self);
-    return NULL;
+    return nullptr;
 }
 
 /* An idle thread starts none, as that would inherit its priority. */
@@ -170,19 +170,19 @@ next_queue(PfsScheduler *self)
     if (self->at_once.length > 0)
         return &self->at_once;
     if (self->working >= self->cores || self->admitted >= self->cores + MAX_BLOCKED)
-        return NULL;
+        return nullptr;
     for (PfsUrgency urgency = PFS_DEMAND; urgency < QUEUES; urgency++) {
         if (self->queues[urgency].length > 0 &&
             (urgency != PFS_DEMAND || self->working + self->guests < self->cores))
             return &self->queues[urgency];
     }
-    return NULL;
+    return nullptr;
 }
 
 static void
 dispatch(PfsScheduler *self, bool caller_is_spare)
 {
-    for (GQueue *queue; self->started && (queue = next_queue(self)) != NULL && has_spare_thread(self);) {
+    for (GQueue *queue; self->started && (queue = next_queue(self)) != nullptr && has_spare_thread(self);) {
         self->queued -= queue != &self->at_once;
         hand_over(self, g_queue_pop_head_link(queue)->data, !caller_is_spare);
         caller_is_spare = false;
@@ -234,7 +234,7 @@ recruit(PfsHelpers *helpers, void (*run)(void *data), void *data)
     if (!self->started || self->stopped || own_urgency == PFS_IDLE || self->queued > 0 ||
         self->working + self->guests >= self->cores || !has_spare_thread(self))
         return false;
-    Job *job = job_new(self, own_urgency, (PfsTask){run, NULL, data});
+    Job *job = job_new(self, own_urgency, (PfsTask){run, nullptr, data});
     job->has_core = job->is_promised = true;
     hand_over(self, job, true);
     return true;
@@ -262,7 +262,7 @@ pfs_current_urgency(void)
 static void
 count_core(PfsCore core, int change)
 {
-    if (core.scheduler == NULL)
+    if (core.scheduler == nullptr)
         return;
     PFS_LOCKED(&core.scheduler->lock);
     *(core.is_worker ? &core.scheduler->working : &core.scheduler->guests) += change;
@@ -330,32 +330,32 @@ pfs_scheduler_check(PfsScheduler *self, GError **error)
     return !self->cancelled || pfs_fault(error, ECANCELED, "shutting down");
 }
 
-/* NULL once there is none. */
+/* nullptr once there is none. */
 static Job *
 take_dropped(PfsScheduler *self)
 {
     PFS_LOCKED(&self->lock);
     self->stopped = true;
     GList *link = g_queue_pop_head_link(&self->at_once);
-    for (size_t i = 0; i < QUEUES && link == NULL; i++) {
+    for (size_t i = 0; i < QUEUES && link == nullptr; i++) {
         link = g_queue_pop_head_link(&self->queues[i]);
-        self->queued -= link != NULL;
+        self->queued -= link != nullptr;
     }
-    return link != NULL ? link->data : NULL;
+    return link != nullptr ? link->data : nullptr;
 }
 
 void
 pfs_scheduler_stop(PfsScheduler *self)
 {
     pfs_scheduler_cancel(self);
-    for (Job *job; (job = take_dropped(self)) != NULL;)
+    for (Job *job; (job = take_dropped(self)) != nullptr;)
         job_free(job);
     PFS_LOCKED(&self->lock);
     pthread_cond_broadcast(&self->has_ready);
     while (self->unfinished > 0 || self->threads > 0)
         pthread_cond_wait(&self->has_ended, &self->lock);
     if (self->has_ended_thread)
-        pthread_join(self->ended_thread, NULL);
+        pthread_join(self->ended_thread, nullptr);
     self->has_ended_thread = false;
 }
 

@@ -20,7 +20,8 @@ typedef enum {
 
 typedef struct {
     void (*run)(void *data);
-    /* May be NULL. It is called in any case, while `run` is not if the queue is too long or has stopped. */
+    /* May be nullptr. It is called in any case, while `run` is not if the queue is too long or has stopped.
+     */
     GDestroyNotify release;
     void *data;
 } PfsTask;
@@ -41,7 +42,7 @@ pfs_scheduler_new_started(unsigned cores)
 
 /* From now on pfs_scheduler_check() fails with ECANCELED. Long work calls that between its steps. */
 void pfs_scheduler_cancel(PfsScheduler *self);
-PFS_CHECKED bool pfs_scheduler_check(PfsScheduler *self, GError **error);
+[[nodiscard]] bool pfs_scheduler_check(PfsScheduler *self, GError **error);
 
 /* Cancels, drops the queued tasks and waits for the running ones. */
 void pfs_scheduler_stop(PfsScheduler *self);
@@ -60,7 +61,7 @@ PfsUrgency pfs_current_urgency(void);
 
 /* The core that a thread holds. */
 typedef struct {
-    PfsScheduler *scheduler; /* NULL if it holds none */
+    PfsScheduler *scheduler; /* nullptr if it holds none */
     bool is_worker;
 } PfsCore;
 
@@ -74,4 +75,4 @@ void pfs_core_restore(const PfsCore *earlier);
         pfs_core_change(scheduler)
 
 /* Until the end of the enclosing block, this thread waits for a slow device, and a task may have its core. */
-#define PFS_BLOCKED PFS_BUSY(NULL)
+#define PFS_BLOCKED PFS_BUSY(nullptr)

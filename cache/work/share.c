@@ -53,7 +53,7 @@ join_in(void *data)
 void
 pfs_share(PfsScheduler *scheduler, unsigned count, void (*run)(void *data, unsigned number), void *data)
 {
-    if (scheduler == NULL || count < 2) {
+    if (scheduler == nullptr || count < 2) {
         for (unsigned number = 0; number < count; number++)
             run(data, number);
         return;

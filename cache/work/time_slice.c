@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SLICE_NANOSECONDS 10000000
+constexpr int SLICE_NANOSECONDS = 10000000;
 
 void
 pfs_ask_for_long_time_slices(void)

@@ -4,10 +4,10 @@
 #include <stdint.h>
 
 /* The unit of checksums and of caching. */
-#define PFS_CHUNK ((size_t)32 << 10)
+constexpr size_t PFS_CHUNK = 32 << 10;
 
 /* A scan takes its stream in blocks of this many chunks. */
-#define PFS_BLOCK_CHUNKS 8
+constexpr int PFS_BLOCK_CHUNKS = 8;
 
 typedef struct {
     uint32_t values[PFS_BLOCK_CHUNKS];

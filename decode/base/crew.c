@@ -6,9 +6,9 @@
 
 /* In microseconds. A resting helper still holds a CPU, so it often asks whether that is wanted elsewhere, and
  * it leaves if no work comes. */
-#define NAP 2000
-#define LONGEST_REST 50000
-#define RECRUITING_PAUSE 1000 /* after a refusal */
+constexpr int NAP = 2000;
+constexpr int LONGEST_REST = 50000;
+constexpr int RECRUITING_PAUSE = 1000; /* after a refusal */
 
 struct PfsCrew {
     PfsHelpers *helpers;
@@ -31,9 +31,9 @@ pfs_crew_new(PfsHelpers *helpers, unsigned most_helpers)
     PfsCrew *self = g_new0(PfsCrew, 1);
     self->helpers = helpers;
     self->most_helpers = most_helpers;
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->called, NULL);
-    pthread_cond_init(&self->left, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
+    pthread_cond_init(&self->called, nullptr);
+    pthread_cond_init(&self->left, nullptr);
     return self;
 }
 
@@ -42,7 +42,7 @@ pfs_crew_free(PfsCrew *self)
 {
     {
         PFS_LOCKED(&self->lock);
-        g_assert(self->chores == NULL);
+        g_assert(self->chores == nullptr);
         self->disbanded = true;
         pthread_cond_broadcast(&self->called);
         while (self->present > 0)
@@ -69,7 +69,7 @@ pfs_crew_withdraw(PfsCrew *self, PfsChore *chore)
     chore->withdrawn = true;
     while (chore->workers > 0)
         pthread_cond_wait(&self->left, &self->lock);
-    for (PfsChore **link = &self->chores; *link != NULL; link = &(*link)->next) {
+    for (PfsChore **link = &self->chores; *link != nullptr; link = &(*link)->next) {
         if (*link == chore) {
             *link = chore->next;
             break;
@@ -88,7 +88,7 @@ static bool
 work_at_first_chore(PfsCrew *self)
 {
     bool worked = false;
-    for (PfsChore *chore = self->chores; chore != NULL && !worked; chore = chore->next) {
+    for (PfsChore *chore = self->chores; chore != nullptr && !worked; chore = chore->next) {
         if (chore->withdrawn)
             continue;
         chore->workers++;

@@ -8,14 +8,14 @@
 
 #include "decode/base/trailer.h"
 
-#define HUGE_PAGE ((size_t)2 << 20)
-#define LONG_INPUT ((uint64_t)64 << 10)
+constexpr size_t HUGE_PAGE = 2 << 20;
+constexpr uint64_t LONG_INPUT = 64 << 10;
 
 /* What one decoder may borrow where there is no lender. */
-#define UNSHARED_SPARE ((uint64_t)128 << 20)
+constexpr uint64_t UNSHARED_SPARE = 128 << 20;
 
 /* A window takes memory only as it fills, and real data packs no better than this. */
-#define BEST_RATIO 8192
+constexpr int BEST_RATIO = 8192;
 
 bool
 pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error)
@@ -29,7 +29,7 @@ pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error)
         return true;
     self->window = size;
     uint64_t input_size = self->input.source->size;
-    if (options->lender != NULL)
+    if (options->lender != nullptr)
         options->lender->lend(options->lender, &self->loan,
                               input_size < size / BEST_RATIO ? input_size * BEST_RATIO : size);
     return true;
@@ -42,7 +42,7 @@ pfs_decoder_allocate(const PfsDecoder *self, size_t size)
     if (size < HUGE_PAGE || self->input.source->size < LONG_INPUT)
         return malloc(size);
     if (posix_memalign(&memory, HUGE_PAGE, size) != 0)
-        return NULL;
+        return nullptr;
     madvise(memory, size, MADV_HUGEPAGE);
     return memory;
 }
@@ -51,7 +51,7 @@ unsigned
 pfs_decoder_borrow(PfsDecoder *self, uint64_t unit, unsigned least, unsigned most)
 {
     PfsLender *lender = self->options->lender;
-    if (lender == NULL)
+    if (lender == nullptr)
         return UNSHARED_SPARE / unit < least ? 0 : MIN(UNSHARED_SPARE / unit, most);
     for (unsigned units = most; units >= MAX(least, 1); units--) {
         if (lender->take_spare(lender, units * unit)) {
@@ -68,7 +68,7 @@ repay(PfsDecoder *self)
     PfsLender *lender = self->options->lender;
     if (self->borrowed > 0)
         lender->return_spare(lender, self->borrowed);
-    if (self->window > 0 && lender != NULL)
+    if (self->window > 0 && lender != nullptr)
         lender->lend(lender, &self->loan, 0);
 }
 
@@ -82,18 +82,18 @@ pfs_decoder_new(size_t size, const PfsDecoderOps *ops, const PfsDecoderSetup *se
     self->sum = PFS_SUM_INIT;
     self->depth = self->loan.lane = setup->depth;
     self->loan.input_size = setup->input->size;
-    self->output = setup->from != NULL ? setup->from->output : 0;
-    pfs_input_init(&self->input, setup->input, setup->from != NULL ? setup->from->input_bit / 8 : 0);
+    self->output = setup->from != nullptr ? setup->from->output : 0;
+    pfs_input_init(&self->input, setup->input, setup->from != nullptr ? setup->from->input_bit / 8 : 0);
     return self;
 }
 
 void
 pfs_decoder_free(PfsDecoder *self)
 {
-    if (self->ops->clear != NULL)
+    if (self->ops->clear != nullptr)
         self->ops->clear(self);
     g_clear_pointer(&self->inner, pfs_decoder_free);
-    if (self->parallel != NULL)
+    if (self->parallel != nullptr)
         self->free_parallel(self->parallel);
     if (self->owns_crew)
         pfs_crew_free(self->crew);
@@ -107,10 +107,11 @@ pfs_decoder_free(PfsDecoder *self)
 void
 pfs_decoder_offer_point(PfsDecoder *self, uint64_t context)
 {
-    pfs_points_offer(self->points, &(PfsSeekPoint){self->output, self->input.offset * 8, context, NULL, 0});
+    pfs_points_offer(self->points,
+                     &(PfsSeekPoint){self->output, self->input.offset * 8, context, nullptr, 0});
 }
 
-/* If `in_place` is not NULL, it may be pointed at the decoder's own memory. */
+/* If `in_place` is not nullptr, it may be pointed at the decoder's own memory. */
 static bool
 read_output(PfsDecoder *self, uint8_t *buffer, size_t length, const uint8_t **in_place, size_t *count,
             GError **error)
@@ -118,9 +119,9 @@ read_output(PfsDecoder *self, uint8_t *buffer, size_t length, const uint8_t **in
     bool sound = true;
     for (*count = 0; sound && *count < length && !self->ended;) {
         size_t step = MIN(length - *count, self->pending.size);
-        if (self->inner != NULL && self->inner->crew == NULL)
+        if (self->inner != nullptr && self->inner->crew == nullptr)
             self->inner->crew = self->crew;
-        if (step == length && in_place != NULL)
+        if (step == length && in_place != nullptr)
             *in_place = pfs_pending_take(&self->pending, step);
         else if (step > 0)
             memcpy(buffer + *count, pfs_pending_take(&self->pending, step), step);
@@ -136,7 +137,7 @@ read_output(PfsDecoder *self, uint8_t *buffer, size_t length, const uint8_t **in
 bool
 pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count, GError **error)
 {
-    return read_output(self, buffer, length, NULL, count, error);
+    return read_output(self, buffer, length, nullptr, count, error);
 }
 
 bool
@@ -151,7 +152,7 @@ void
 pfs_decoder_form_crew(PfsDecoder *self)
 {
     const PfsDecodeOptions *options = self->options;
-    self->owns_crew = options->threads > 1 && options->helpers != NULL;
+    self->owns_crew = options->threads > 1 && options->helpers != nullptr;
     if (self->owns_crew)
         self->crew = pfs_crew_new(options->helpers, options->threads - 1);
 }
@@ -160,13 +161,13 @@ bool
 pfs_decoder_is_split(const PfsDecoder *self)
 {
     return self->input.offset < self->parts_end || self->has_pieces_ahead ||
-           (self->inner != NULL && pfs_decoder_is_split(self->inner));
+           (self->inner != nullptr && pfs_decoder_is_split(self->inner));
 }
 
 void
 pfs_decoder_count_piece(const PfsDecoder *self)
 {
-    if (self->options->pieces_used != NULL)
+    if (self->options->pieces_used != nullptr)
         ++*self->options->pieces_used;
 }
 

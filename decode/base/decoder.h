@@ -10,19 +10,19 @@
 #include "decode/base/sum.h"
 
 /* The usual compressors make windows up to this size by default. */
-#define PFS_FREE_WINDOW ((uint64_t)16 << 20)
+constexpr uint64_t PFS_FREE_WINDOW = 16 << 20;
 
-#define PFS_DEPTH_MAX 64
+constexpr int PFS_DEPTH_MAX = 64;
 
 /* The same for every decoder of a mount or command, and outlives them. */
 typedef struct {
     unsigned threads;    /* the most that one decoder may keep busy, its own included */
-    PfsHelpers *helpers; /* may be NULL if that is 1 */
+    PfsHelpers *helpers; /* may be nullptr if that is 1 */
     uint64_t max_window;
-    const char *password; /* or NULL */
-    const char *charset;  /* of file contents, or NULL */
-    PfsLender *lender;    /* or NULL */
-    /* Counts the pieces that were decoded ahead of a scan and then used. May be NULL. */
+    const char *password; /* or nullptr */
+    const char *charset;  /* of file contents, or nullptr */
+    PfsLender *lender;    /* or nullptr */
+    /* Counts the pieces that were decoded ahead of a scan and then used. May be nullptr. */
     _Atomic uint64_t *pieces_used;
 } PfsDecodeOptions;
 
@@ -30,15 +30,15 @@ typedef struct {
     PfsSource *input;
     const PfsDecodeOptions *options;
     unsigned depth;     /* how many decoders lie below this one; under PFS_DEPTH_MAX */
-    GBytes *parameters; /* PfsMember.parameters, or NULL */
+    GBytes *parameters; /* PfsMember.parameters, or nullptr */
 
-    /* Where to resume, valid only while the decoder opens; NULL to start at the beginning. A resumed
+    /* Where to resume, valid only while the decoder opens; nullptr to start at the beginning. A resumed
      * decoder may skip the format's checksums, because the index has one for each chunk. */
     const PfsSeekPoint *from;
 
     /* Set during a scan alone. A scan reads to the end, so it may decode ahead on several threads. */
     PfsPoints *points;
-    PfsMemberSink *members; /* for a format that holds members; may be NULL */
+    PfsMemberSink *members; /* for a format that holds members; may be nullptr */
 } PfsDecoderSetup;
 
 typedef struct PfsDecoder PfsDecoder;
@@ -47,7 +47,7 @@ typedef struct {
     /* Decodes up to `length` bytes and sets *count, which starts at 0, even if it then fails. It sets
      * `ended` once the input is used up and verified. A call may yield nothing if it makes progress. */
     bool (*decode)(PfsDecoder *self, uint8_t *buffer, size_t length, size_t *count, GError **error);
-    /* Releases what the format added to the struct. May be NULL. */
+    /* Releases what the format added to the struct. May be nullptr. */
     void (*clear)(PfsDecoder *self);
 } PfsDecoderOps;
 
@@ -76,9 +76,9 @@ struct PfsDecoder {
     uint64_t declared_size; /* of the whole output, if the format tells it first; else 0 */
     uint64_t window;        /* the most bytes that it has reserved */
     PfsLoan loan;           /* for that window */
-    PfsDecoder *inner;      /* one that it owns and reads from, or NULL */
+    PfsDecoder *inner;      /* one that it owns and reads from, or nullptr */
     uint64_t borrowed;      /* bytes for decoding ahead */
-    PfsCrew *crew;          /* of the scan that reads it, or NULL */
+    PfsCrew *crew;          /* of the scan that reads it, or nullptr */
     bool owns_crew;
     /* These belong to parallel.c, which sets both at once. */
     struct PfsParallel *parallel;
@@ -88,7 +88,7 @@ struct PfsDecoder {
     /* A format that decodes whole blocks sets this instead of filling the buffer. `decode` is not called
      * again until all of it has been read, so the end and any damage must wait for that next call. */
     PfsPending pending;
-    const PfsChunkSums *pending_sums; /* or NULL; they count if `pending` is one whole block */
+    const PfsChunkSums *pending_sums; /* or nullptr; they count if `pending` is one whole block */
     unsigned depth;
     bool ended;
     bool cut_between_blocks; /* it failed because its deflate data ends exactly where a block does */
@@ -103,13 +103,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsDecoder, pfs_decoder_free)
 
 /* Fills the buffer unless the stream ends. On failure, *count bytes precede the damage or fault, and the
  * decoder can only be freed. */
-PFS_CHECKED bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count,
-                                  GError **error);
+[[nodiscard]] bool pfs_decoder_read(PfsDecoder *self, void *buffer, size_t length, size_t *count,
+                                    GError **error);
 
 /* Like pfs_decoder_read(), but it leaves the buffer alone if the decoder holds all `length` bytes in its own
  * memory. It points *data at the bytes, which are valid until the next read. */
-PFS_CHECKED bool pfs_decoder_read_in_place(PfsDecoder *self, void *buffer, size_t length,
-                                           const uint8_t **data, size_t *count, GError **error);
+[[nodiscard]] bool pfs_decoder_read_in_place(PfsDecoder *self, void *buffer, size_t length,
+                                             const uint8_t **data, size_t *count, GError **error);
 
 /* Lets the decoder and those inside it use helpers, if the options allow any. Call it once, during a scan. */
 void pfs_decoder_form_crew(PfsDecoder *self);
@@ -121,13 +121,13 @@ bool pfs_decoder_is_split(const PfsDecoder *self);
 void pfs_decoder_count_piece(const PfsDecoder *self);
 
 /* Call before allocating a window. One over max_window is unreadable, and another may wait for memory. */
-PFS_CHECKED bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
+[[nodiscard]] bool pfs_decoder_reserve_window(PfsDecoder *self, uint64_t size, GError **error);
 
 /* Whether it or its inner decoder has reserved one. */
 static inline bool
 pfs_decoder_has_window(const PfsDecoder *self)
 {
-    return self->window > 0 || (self->inner != NULL && pfs_decoder_has_window(self->inner));
+    return self->window > 0 || (self->inner != nullptr && pfs_decoder_has_window(self->inner));
 }
 
 /* Like malloc(), for memory that the decoder is about to fill. Where its input is long enough to do so, it
@@ -144,5 +144,5 @@ void pfs_decoder_offer_point(PfsDecoder *self, uint64_t context);
 /* For formats whose streams can be concatenated: call after each stream. Sets `ended` if only padding
  * remains, leaves the input at the next stream if `magic` (or a part of it, cut off) follows, and
  * otherwise gives the verdict of pfs_trailer_judge(). */
-PFS_CHECKED bool pfs_decoder_next_stream(PfsDecoder *self, const char *name, const void *magic,
-                                         size_t magic_size, GError **error);
+[[nodiscard]] bool pfs_decoder_next_stream(PfsDecoder *self, const char *name, const void *magic,
+                                           size_t magic_size, GError **error);

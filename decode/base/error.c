@@ -26,7 +26,7 @@ pfs_fault_quark(void)
 void
 pfs_set_fault(GError **error, int code, const char *format, ...)
 {
-    if (error == NULL)
+    if (error == nullptr)
         return;
     va_list arguments;
     va_start(arguments, format);

@@ -4,13 +4,10 @@
 #pragma once
 #include <errno.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
-/* Marks a function whose result says whether it failed. The build stops where a caller drops that result. */
-#define PFS_CHECKED G_GNUC_WARN_UNUSED_RESULT
-
-/* Drops such a result on purpose. The comment beside it says why nothing is lost. */
+/* A function whose result says whether it failed is [[nodiscard]], and the build stops where a caller drops
+ * that result. This drops one on purpose. The comment beside it says why nothing is lost. */
 #define pfs_ignore(result) ((void)!(result))
 
 /* The code of a PFS_VERDICT is a PfsVerdictKind. */
@@ -22,7 +19,7 @@ GQuark pfs_verdict_quark(void);
 GQuark pfs_fault_quark(void);
 
 /* The fault that says that an index cannot be read or disagrees with its source. A new scan cures it. */
-#define PFS_BAD_INDEX EBADMSG
+constexpr int PFS_BAD_INDEX = EBADMSG;
 
 /* Sets the error to "MESSAGE: strerror(code)" and yields false. */
 #define pfs_fault(error, code, ...) (pfs_set_fault(error, code, __VA_ARGS__), false)

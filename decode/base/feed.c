@@ -2,12 +2,12 @@
 
 #include "decode/base/lock.h"
 
-#define RING 12
-#define WAKING_BLOCKS 3
-#define BLOCKS_BEFORE_HELP 4
-#define POINTS_LEFT_TO_HELPERS 32
+constexpr int RING = 12;
+constexpr int WAKING_BLOCKS = 3;
+constexpr int BLOCKS_BEFORE_HELP = 4;
+constexpr int POINTS_LEFT_TO_HELPERS = 32;
 /* A source is read in small blocks, as most of a plain tar is skipped. */
-#define SOURCE_BLOCK ((size_t)32 << 10)
+constexpr size_t SOURCE_BLOCK = 32 << 10;
 
 typedef struct {
     uint8_t *buffer;
@@ -51,8 +51,8 @@ static PfsFeed *
 feed_new(size_t block_size)
 {
     PfsFeed *self = g_new0(PfsFeed, 1);
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->changed, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
+    pthread_cond_init(&self->changed, nullptr);
     self->current = &self->ring[0];
     self->current->data = self->current->buffer = g_malloc(block_size);
     return self;
@@ -107,7 +107,7 @@ static void
 decode_block(PfsFeed *self, Block *block, Runner runner)
 {
     PfsDecoder *decoder = self->decoder;
-    if (block->buffer == NULL)
+    if (block->buffer == nullptr)
         block->buffer = g_malloc(PFS_FEED_BLOCK);
     block->data = block->buffer;
     bool sound = runner == READER
@@ -115,8 +115,8 @@ decode_block(PfsFeed *self, Block *block, Runner runner)
                                                  &block->size, &block->error)
                      : pfs_decoder_read(decoder, block->buffer, PFS_FEED_BLOCK, &block->size, &block->error);
     block->last = !sound || decoder->ended;
-    bool has_sums = block->data != block->buffer && decoder->pending_sums != NULL;
-    block->sums = has_sums ? *decoder->pending_sums : (PfsChunkSums){0};
+    bool has_sums = block->data != block->buffer && decoder->pending_sums != nullptr;
+    block->sums = has_sums ? *decoder->pending_sums : (PfsChunkSums){};
 }
 
 /* Counts a block as filled. Call it with the lock, before giving up the decoder. */
@@ -138,7 +138,7 @@ is_reader_behind(PfsFeed *self)
 static void
 pack_points(PfsFeed *self)
 {
-    if (self->decoder->points != NULL)
+    if (self->decoder->points != nullptr)
         pfs_points_pack(self->decoder->points);
 }
 
@@ -149,13 +149,13 @@ helper_may_fill(const PfsFeed *self, unsigned blocks)
     return !self->stopping && !self->reader_only && self->filled - self->released + blocks <= RING;
 }
 
-/* Returns the block to fill first, or NULL. */
+/* Returns the block to fill first, or nullptr. */
 static Block *
 take_over_decoder(PfsFeed *self)
 {
     PFS_LOCKED(&self->lock);
     if (self->runner == HELPER || self->helper_waits || !helper_may_fill(self, WAKING_BLOCKS))
-        return NULL;
+        return nullptr;
     self->helper_waits = true;
     while (self->runner == READER)
         pthread_cond_wait(&self->changed, &self->lock);
@@ -164,7 +164,7 @@ take_over_decoder(PfsFeed *self)
     if (self->runner == HELPER)
         return &self->ring[self->filled % RING];
     pthread_cond_broadcast(&self->changed);
-    return NULL;
+    return nullptr;
 }
 
 /* Each thread wakes the other only when that has several blocks to do. */
@@ -173,9 +173,9 @@ decode_ahead(void *data)
 {
     PfsFeed *self = data;
     Block *block = take_over_decoder(self);
-    if (block == NULL)
+    if (block == nullptr)
         return false;
-    while (block != NULL) {
+    while (block != nullptr) {
         decode_block(self, block, HELPER);
         if (is_reader_behind(self)) {
             pfs_sum_catch_up(&self->decoder->sum);
@@ -185,10 +185,10 @@ decode_ahead(void *data)
 
         PFS_LOCKED(&self->lock);
         publish(self, block);
-        block = !called_away && helper_may_fill(self, 1) ? &self->ring[self->filled % RING] : NULL;
-        if (block == NULL)
+        block = !called_away && helper_may_fill(self, 1) ? &self->ring[self->filled % RING] : nullptr;
+        if (block == nullptr)
             self->runner = NOBODY;
-        if (block == NULL || self->filled - self->released >= WAKING_BLOCKS)
+        if (block == nullptr || self->filled - self->released >= WAKING_BLOCKS)
             pthread_cond_broadcast(&self->changed);
     }
     return true;
@@ -244,7 +244,7 @@ static bool
 is_reader_to_pack(PfsFeed *self)
 {
     PfsPoints *points = self->decoder->points;
-    if (points == NULL || is_reader_behind(self))
+    if (points == nullptr || is_reader_behind(self))
         return false;
     unsigned backlog = pfs_points_backlog(points);
     PFS_LOCKED(&self->lock);
@@ -255,7 +255,7 @@ static void
 next_block(PfsFeed *self)
 {
     self->start += self->current->size;
-    if (self->start == BLOCKS_BEFORE_HELP * PFS_FEED_BLOCK && self->decoder->crew != NULL)
+    if (self->start == BLOCKS_BEFORE_HELP * PFS_FEED_BLOCK && self->decoder->crew != nullptr)
         start_sharing(self);
     if (is_reader_to_pack(self))
         pack_points(self);
@@ -266,7 +266,7 @@ next_block(PfsFeed *self)
 
     pfs_sum_catch_up(&self->decoder->sum);
     Block *block = self->current;
-    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) refusal = nullptr;
     if (block->size > 0 && !self->tap(self->tap_data, block->data, block->size, self->start, &refusal)) {
         g_clear_error(&block->error);
         *block = (Block){
@@ -294,7 +294,7 @@ size_t
 pfs_feed_peek(PfsFeed *self, uint64_t offset, const uint8_t **data)
 {
     while (offset >= pfs_feed_reach(self) && !self->current->last) {
-        if (self->source != NULL)
+        if (self->source != nullptr)
             read_source_block(self, offset);
         else
             next_block(self);
@@ -324,5 +324,5 @@ pfs_feed_finish(PfsFeed *self, GError **error)
 {
     const uint8_t *data;
     pfs_feed_peek(self, UINT64_MAX, &data);
-    return self->current->error == NULL || pfs_pass_on(error, &self->current->error);
+    return self->current->error == nullptr || pfs_pass_on(error, &self->current->error);
 }

@@ -5,7 +5,7 @@
 #include "decode/base/decoder.h"
 
 /* Every block but the last has this size. */
-#define PFS_FEED_BLOCK (PFS_BLOCK_CHUNKS * PFS_CHUNK)
+constexpr size_t PFS_FEED_BLOCK = PFS_BLOCK_CHUNKS * PFS_CHUNK;
 
 /* Sees each decoded block once, in order, on the reading thread. Failure ends the stream. */
 typedef bool (*PfsFeedTap)(void *data, const uint8_t *block, size_t size, uint64_t offset, GError **error);
@@ -29,4 +29,4 @@ const PfsChunkSums *pfs_feed_chunk_sums(PfsFeed *self);
 uint64_t pfs_feed_reach(const PfsFeed *self);
 
 /* Reads to the end, and reports what cut the stream short. */
-PFS_CHECKED bool pfs_feed_finish(PfsFeed *self, GError **error);
+[[nodiscard]] bool pfs_feed_finish(PfsFeed *self, GError **error);

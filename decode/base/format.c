@@ -10,7 +10,7 @@
 #endif
 
 /* Raise it when a scan comes to accept what it used to reject, so that stored verdicts are made again. */
-#define RULES_REVISION 1
+constexpr int RULES_REVISION = 1;
 
 const PfsFormat pfs_format_stored = {.name = "stored"};
 
@@ -48,7 +48,7 @@ const PfsFormat *const pfs_formats[] = {
     &pfs_format_iso,
     &pfs_format_charset,
     &pfs_format_stored,
-    NULL,
+    nullptr,
 };
 // clang-format on
 
@@ -76,7 +76,7 @@ const PfsFormat *
 pfs_format_by_name(const char *name)
 {
     const PfsFormat *const *format = pfs_formats;
-    while (*format != NULL && strcmp((*format)->name, name) != 0)
+    while (*format != nullptr && strcmp((*format)->name, name) != 0)
         format++;
     return *format;
 }
@@ -85,7 +85,7 @@ const PfsFormat *
 pfs_format_by_head(const uint8_t *head, size_t size)
 {
     const PfsFormat *const *format = pfs_formats;
-    while (*format != NULL && ((*format)->recognises == NULL || !(*format)->recognises(head, size)))
+    while (*format != nullptr && ((*format)->recognises == nullptr || !(*format)->recognises(head, size)))
         format++;
     return *format;
 }
@@ -102,7 +102,7 @@ pfs_has_suffix(const char *name, size_t length, const char *suffix)
 static bool
 is_among(const char *const *suffixes, const char *extension, size_t size)
 {
-    for (; suffixes != NULL && *suffixes != NULL; suffixes++) {
+    for (; suffixes != nullptr && *suffixes != nullptr; suffixes++) {
         bool begins_alike = **suffixes == *extension || **suffixes == (*extension | ('a' - 'A'));
         if (begins_alike && g_ascii_strncasecmp(extension, *suffixes, size) == 0 && (*suffixes)[size] == '\0')
             return true;
@@ -114,8 +114,8 @@ bool
 pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix)
 {
     const char *dot = memrchr(name, '.', length);
-    size_t size = dot != NULL ? length - (size_t)(dot - name) : 0;
-    for (const PfsFormat *const *format = pfs_formats; size > 1 && *format != NULL; format++) {
+    size_t size = dot != nullptr ? length - (size_t)(dot - name) : 0;
+    for (const PfsFormat *const *format = pfs_formats; size > 1 && *format != nullptr; format++) {
         bool archive = is_among((*format)->archive_suffixes, dot + 1, size - 1);
         if (archive || is_among((*format)->file_suffixes, dot + 1, size - 1)) {
             size_t tar = !archive && pfs_has_suffix(name, length - size, "tar") ? strlen(".tar") : 0;
@@ -132,5 +132,5 @@ pfs_format_for_also(const char *suffix)
     /* Leading bytes do not show an ISO image, nor a jar that begins with a launcher script. */
     g_autofree char *name = g_ascii_strdown(suffix, -1);
     const PfsFormat *format = pfs_format_by_name(strcmp(name, "jar") == 0 ? "zip" : name);
-    return format != NULL && format->archive_suffixes != NULL ? format : &pfs_format_tar;
+    return format != nullptr && format->archive_suffixes != nullptr ? format : &pfs_format_tar;
 }

@@ -4,9 +4,9 @@
 #include "decode/base/decoder.h"
 
 /* How many leading bytes decide the format. */
-#define PFS_HEAD_SIZE 512
+constexpr int PFS_HEAD_SIZE = 512;
 
-#define PFS_SUFFIXES(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define PFS_SUFFIXES(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 /* A format has `open` or `list`. Only tar has neither: the scan reads it from any stream. */
 struct PfsFormat {
@@ -18,18 +18,18 @@ struct PfsFormat {
     const char *const *file_suffixes;
     const char *const *archive_suffixes;
 
-    /* Whether these leading bytes are this format's. NULL if it has no magic number. */
+    /* Whether these leading bytes are this format's. nullptr if it has no magic number. */
     bool (*recognises)(const uint8_t *head, size_t size);
 
     /* For a format whose streams may begin with any bytes, and so with another's magic number: whether these
-     * leading bytes can be its own. If they can and the name says so too, the name wins. May be NULL. */
+     * leading bytes can be its own. If they can and the name says so too, the name wins. May be nullptr. */
     bool (*could_begin_with)(const uint8_t *head, size_t size);
 
     /* Makes a decoder. Damage may be reported here or while decoding. */
     PfsDecoder *(*open)(const PfsDecoderSetup *setup, GError **error);
 
     /* The size of the whole output, as far as the input says so without being decoded, or else 0. Nothing has
-     * verified it, and it may count only one of several streams. May be NULL. */
+     * verified it, and it may count only one of several streams. May be nullptr. */
     uint64_t (*claimed_size)(const PfsDecoderSetup *setup);
 
     /* Reports to setup->members what lies directly in setup->input, as in a zip. */
@@ -71,21 +71,21 @@ extern const PfsFormat pfs_format_charset;
 /* For a file that proved not to be compressed: the content is the input. */
 extern const PfsFormat pfs_format_stored;
 
-/* Every format in this build, ending with NULL. */
+/* Every format in this build, ending with nullptr. */
 extern const PfsFormat *const pfs_formats[];
 
 /* Changes with anything that could make a rejected file readable: our version, the formats, their libraries.
  * It is never 0. */
 uint64_t pfs_formats_fingerprint(void);
 
-/* These return NULL if there is none. */
+/* These return nullptr if there is none. */
 const PfsFormat *pfs_format_by_name(const char *name);
 const PfsFormat *pfs_format_by_head(const uint8_t *head, size_t size);
 
 static inline bool
 pfs_format_is_internal(const PfsFormat *self)
 {
-    return self->file_suffixes == NULL && self->archive_suffixes == NULL;
+    return self->file_suffixes == nullptr && self->archive_suffixes == nullptr;
 }
 
 typedef struct {
@@ -101,5 +101,5 @@ bool pfs_has_suffix(const char *name, size_t length, const char *suffix);
 bool pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix);
 
 /* The format to try first for a suffix that the user names, without its dot. The leading bytes may still
- * choose another. Never NULL. */
+ * choose another. Never nullptr. */
 const PfsFormat *pfs_format_for_also(const char *suffix);

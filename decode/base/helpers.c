@@ -12,11 +12,11 @@ run_errand(void *data)
 {
     g_autofree Errand *errand = data;
     errand->run(errand->data);
-    return NULL;
+    return nullptr;
 }
 
 static bool
-recruit(G_GNUC_UNUSED PfsHelpers *self, void (*run)(void *data), void *data)
+recruit([[maybe_unused]] PfsHelpers *self, void (*run)(void *data), void *data)
 {
     Errand *errand = g_new(Errand, 1);
     *errand = (Errand){run, data};
@@ -28,7 +28,7 @@ recruit(G_GNUC_UNUSED PfsHelpers *self, void (*run)(void *data), void *data)
 }
 
 static bool
-never(G_GNUC_UNUSED PfsHelpers *self)
+never([[maybe_unused]] PfsHelpers *self)
 {
     return false;
 }

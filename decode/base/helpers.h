@@ -1,7 +1,6 @@
 /* The interface through which a decoder gets *helpers*: other threads that take on some of its work. It never
  * depends on them. Whatever no helper has taken up, it does itself. */
 #pragma once
-#include <stdbool.h>
 
 typedef struct PfsHelpers PfsHelpers;
 

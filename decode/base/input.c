@@ -61,18 +61,18 @@ pfs_input_load_if_small(PfsSource *source, GError **error)
         return pfs_source_ref(source);
     g_autofree void *data = g_malloc(source->size);
     if (!pfs_source_read(source, data, source->size, 0, error))
-        return NULL;
+        return nullptr;
     return pfs_source_from_bytes(g_bytes_new_take(g_steal_pointer(&data), source->size));
 }
 
 bool
 pfs_buffer_reserve(PfsBuffer *self, size_t size, GError **error)
 {
-    if (self->data != NULL && size <= self->capacity)
+    if (self->data != nullptr && size <= self->capacity)
         return true;
     g_free(self->data);
     *self = (PfsBuffer){g_try_malloc(MAX(size, 1)), size};
-    return self->data != NULL || pfs_fault(error, ENOMEM, "making room for a block of %zu bytes", size);
+    return self->data != nullptr || pfs_fault(error, ENOMEM, "making room for a block of %zu bytes", size);
 }
 
 bool

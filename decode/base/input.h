@@ -5,7 +5,7 @@
 
 #include "decode/base/source.h"
 
-#define PFS_INPUT_CAPACITY ((size_t)64 << 10)
+constexpr size_t PFS_INPUT_CAPACITY = 64 << 10;
 
 typedef struct {
     PfsSource *source;
@@ -21,17 +21,17 @@ void pfs_input_clear(PfsInput *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsInput, pfs_input_clear)
 
 /* Makes at least `wanted` bytes available (PFS_INPUT_CAPACITY at most), or all that remain. */
-PFS_CHECKED bool pfs_input_fill(PfsInput *self, size_t wanted, GError **error);
+[[nodiscard]] bool pfs_input_fill(PfsInput *self, size_t wanted, GError **error);
 
 /* Like pfs_input_fill(), but too few bytes are `truncated` damage: "WHAT ends at byte N". */
-PFS_CHECKED bool pfs_input_need(PfsInput *self, size_t wanted, const char *what, GError **error);
+[[nodiscard]] bool pfs_input_need(PfsInput *self, size_t wanted, const char *what, GError **error);
 
 /* Reports that same damage, and returns false. */
-PFS_CHECKED bool pfs_input_truncated(const PfsInput *self, const char *what, GError **error);
+[[nodiscard]] bool pfs_input_truncated(const PfsInput *self, const char *what, GError **error);
 
 /* Checks that `magic` comes next, without passing it. Else it is `format`: "no WHAT at byte N". */
-PFS_CHECKED bool pfs_input_expect(PfsInput *self, const void *magic, size_t size, const char *what,
-                                  GError **error);
+[[nodiscard]] bool pfs_input_expect(PfsInput *self, const void *magic, size_t size, const char *what,
+                                    GError **error);
 
 /* For whoever looks at a source in several places: one read serves them all if it is small. Returns a copy in
  * memory, or else a new reference to the source. */
@@ -44,14 +44,14 @@ typedef struct {
 } PfsBuffer;
 
 /* Growing loses the contents. */
-PFS_CHECKED bool pfs_buffer_reserve(PfsBuffer *self, size_t size, GError **error);
+[[nodiscard]] bool pfs_buffer_reserve(PfsBuffer *self, size_t size, GError **error);
 
 /* These three move on past what they read, and report too few bytes as pfs_input_need() does. */
-PFS_CHECKED bool pfs_input_pass(PfsInput *self, uint64_t size, const char *what, GError **error);
-PFS_CHECKED bool pfs_input_read(PfsInput *self, PfsBuffer *buffer, size_t size, const char *what,
-                                GError **error);
+[[nodiscard]] bool pfs_input_pass(PfsInput *self, uint64_t size, const char *what, GError **error);
+[[nodiscard]] bool pfs_input_read(PfsInput *self, PfsBuffer *buffer, size_t size, const char *what,
+                                  GError **error);
 /* Seven bits to a byte, lowest first. Bits beyond 64 are dropped. */
-PFS_CHECKED bool pfs_input_varint(PfsInput *self, uint64_t *value, const char *what, GError **error);
+[[nodiscard]] bool pfs_input_varint(PfsInput *self, uint64_t *value, const char *what, GError **error);
 
 /* Moves to any offset, no further than the end. The buffer is kept if it holds that offset. */
 void pfs_input_seek(PfsInput *self, uint64_t offset);

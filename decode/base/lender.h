@@ -2,7 +2,6 @@
  * command share one lender, which keeps them within the ledger (cache/work/loans.h). */
 #pragma once
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Memory without which its holder cannot work, such as a decoder's window. */

@@ -27,8 +27,8 @@ pfs_thread_start(pthread_t *thread, const char *name, void *(*run)(void *data), 
     sigset_t usual;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &usual);
-    bool started = pthread_create(thread, NULL, run_named, start) == 0;
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+    bool started = pthread_create(thread, nullptr, run_named, start) == 0;
+    pthread_sigmask(SIG_SETMASK, &usual, nullptr);
     if (!started)
         g_free(start);
     return started;

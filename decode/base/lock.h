@@ -2,7 +2,6 @@
 #pragma once
 #include <glib.h>
 #include <pthread.h>
-#include <stdbool.h>
 
 static inline pthread_mutex_t *
 pfs_scope_lock(pthread_mutex_t *mutex)

@@ -37,13 +37,13 @@ typedef struct {
     const char *path;
     const char *target; /* of a link */
     bool utf8;          /* the archive says that both are UTF-8, so `name_charset` does not apply */
-    /* The character set that the format gives names that are not UTF-8, or NULL if they are just bytes. */
+    /* The character set that the format gives names that are not UTF-8, or nullptr if they are just bytes. */
     const char *default_charset;
     PfsMemberType type;
     unsigned mode; /* permission bits */
     struct timespec mtime;
     PfsOwner owner;
-    GBytes *xattrs; /* as decode/container/xattrs.h lays them out, or NULL */
+    GBytes *xattrs; /* as decode/container/xattrs.h lays them out, or nullptr */
     bool is_plain;  /* PfsMemberSink.looks_packed has seen its leading bytes, and said no */
 
     /* Where a file lies in the container's content: its decoded stream if it has one, else its input. */
@@ -68,7 +68,7 @@ typedef struct {
 typedef struct PfsMemberSink PfsMemberSink;
 struct PfsMemberSink {
     bool (*add)(PfsMemberSink *self, const PfsMember *member, GError **error);
-    /* May be NULL. A container that passes over a file's leading bytes anyway shows them to this. */
+    /* May be nullptr. A container that passes over a file's leading bytes anyway shows them to this. */
     bool (*looks_packed)(const uint8_t *head, size_t size);
     bool wants_owners; /* without it, a container may leave out owners and xattrs */
 };

@@ -5,12 +5,12 @@
 
 #include "decode/base/lock.h"
 
-#define SMALL_INPUT ((size_t)64 << 10)
-#define SEARCH_STEP ((size_t)32 << 10)
-#define LONGEST_MAGIC 8
-#define OUTPUT_STEP ((size_t)1 << 20)
-#define MAX_SLOTS 32
-#define MAX_FAILURES 8 /* in a row, after which guessing stops */
+constexpr size_t SMALL_INPUT = 64 << 10;
+constexpr size_t SEARCH_STEP = 32 << 10;
+constexpr int LONGEST_MAGIC = 8;
+constexpr size_t OUTPUT_STEP = 1 << 20;
+constexpr int MAX_SLOTS = 32;
+constexpr int MAX_FAILURES = 8; /* in a row, after which guessing stops */
 
 typedef struct {
     uint64_t bit;
@@ -53,7 +53,7 @@ static PfsSource *
 source_of(const Piece *piece)
 {
     PfsJoin *join = pfs_join_new();
-    pfs_join_add(join, NULL, 0, piece->bit / 8);
+    pfs_join_add(join, nullptr, 0, piece->bit / 8);
     pfs_join_add_bytes(join, g_bytes_new_static(piece->input, piece->input_size));
     return pfs_join_finish(join);
 }
@@ -65,13 +65,13 @@ decode_piece(PfsParallel *self, Piece *piece)
     PfsSeekPoint from = {.input_bit = piece->bit, .context = piece->context};
     PfsDecoderSetup setup = {
         .input = input, .options = &self->options, .from = &from, .points = piece->points};
-    g_autoptr(PfsDecoder) decoder = self->splitter.open(&setup, NULL);
-    if (decoder == NULL)
+    g_autoptr(PfsDecoder) decoder = self->splitter.open(&setup, nullptr);
+    if (decoder == nullptr)
         return;
     for (size_t count; !decoder->ended; piece->output_size += count) {
         size_t room = MIN(OUTPUT_STEP, self->splitter.max_output - piece->output_size);
         if (room == 0 || self->stopping ||
-            !pfs_decoder_read(decoder, piece->output + piece->output_size, room, &count, NULL))
+            !pfs_decoder_read(decoder, piece->output + piece->output_size, room, &count, nullptr))
             return;
     }
     piece->padded = decoder->padded;
@@ -83,7 +83,7 @@ static Piece *
 claim_piece(PfsParallel *self)
 {
     PFS_LOCKED(&self->lock);
-    return self->stopping || self->started >= self->offered ? NULL
+    return self->stopping || self->started >= self->offered ? nullptr
                                                             : &self->ring[self->started++ % self->slots];
 }
 
@@ -92,7 +92,7 @@ work(void *data)
 {
     PfsParallel *self = data;
     Piece *piece = claim_piece(self);
-    if (piece == NULL)
+    if (piece == nullptr)
         return false;
     decode_piece(self, piece);
     PFS_LOCKED(&self->lock);
@@ -128,12 +128,12 @@ set_up(PfsDecoder *owner, const PfsSplitter *splitter)
     self->owner = owner;
     self->splitter = *splitter;
     self->options.threads = 1;
-    self->options.lender = NULL; /* their windows are part of what was borrowed */
+    self->options.lender = nullptr; /* their windows are part of what was borrowed */
     self->options.max_window = MIN(splitter->max_window, owner->options->max_window);
     self->slots = slots;
     self->chore = (PfsChore){.work = work, .data = self};
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->work_done, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
+    pthread_cond_init(&self->work_done, nullptr);
     owner->parallel = self;
     owner->free_parallel = parallel_free;
     pfs_crew_add(owner->crew, &self->chore);
@@ -146,7 +146,7 @@ load_input(PfsParallel *self, Piece *piece, size_t size)
     size_t loaded = MIN(piece->input_size, size);
     piece->input_size = size;
     return pfs_source_read(self->owner->input.source, piece->input + loaded, size - loaded,
-                           piece->bit / 8 + loaded, NULL);
+                           piece->bit / 8 + loaded, nullptr);
 }
 
 /* Loads the piece's input and returns its length in bits, or PFS_NO_PIECE. */
@@ -177,12 +177,13 @@ queue_piece(PfsParallel *self, uint64_t context)
     *piece = (Piece){
         .bit = self->cursor,
         .context = context,
-        .input =
-            piece->input != NULL ? piece->input : pfs_decoder_allocate(self->owner, self->splitter.max_input),
-        .output = piece->output != NULL ? piece->output
-                                        : pfs_decoder_allocate(self->owner, self->splitter.max_output),
+        .input = piece->input != nullptr ? piece->input
+                                         : pfs_decoder_allocate(self->owner, self->splitter.max_input),
+        .output = piece->output != nullptr ? piece->output
+                                           : pfs_decoder_allocate(self->owner, self->splitter.max_output),
     };
-    uint64_t length = piece->input != NULL && piece->output != NULL ? cut_piece(self, piece) : PFS_NO_PIECE;
+    uint64_t length =
+        piece->input != nullptr && piece->output != nullptr ? cut_piece(self, piece) : PFS_NO_PIECE;
     self->lost = length == PFS_NO_PIECE;
     self->cursor = piece->bit / 8 * 8 + (self->lost ? piece->input_size * 8 : length);
     if (self->lost)
@@ -238,7 +239,7 @@ oldest_starts_before(const PfsParallel *self, uint64_t bit)
     return self->taken < self->cut && self->ring[self->taken % self->slots].bit < bit;
 }
 
-/* The oldest piece, valid until the next refill, or NULL if nobody had started on it: the owner is then
+/* The oldest piece, valid until the next refill, or nullptr if nobody had started on it: the owner is then
  * faster without it. While a helper finishes it, the owner decodes later ones. */
 static Piece *
 take_oldest(PfsParallel *self)
@@ -248,26 +249,26 @@ take_oldest(PfsParallel *self)
     pfs_crew_call(self->owner->crew, self->cut - self->taken);
     for (bool idle = false; claimed && !is_done(self, piece, idle);)
         idle = !work(self);
-    return claimed ? piece : NULL;
+    return claimed ? piece : nullptr;
 }
 
 bool
 pfs_parallel_take(PfsDecoder *owner, const PfsSplitter *splitter, uint64_t bit, uint64_t context)
 {
-    if (owner->parallel == NULL && owner->points != NULL && owner->crew != NULL &&
+    if (owner->parallel == nullptr && owner->points != nullptr && owner->crew != nullptr &&
         pfs_input_remaining(&owner->input) > SMALL_INPUT + 4 * splitter->min_input &&
         pfs_crew_call(owner->crew, 1))
         set_up(owner, splitter);
     PfsParallel *self = owner->parallel;
-    if (self == NULL)
+    if (self == nullptr)
         return false;
 
     while (oldest_starts_before(self, bit))
-        self->failures += take_oldest(self) != NULL;
+        self->failures += take_oldest(self) != nullptr;
     refill(self, bit, context);
-    Piece *piece = oldest_starts_before(self, bit + 1) ? take_oldest(self) : NULL;
+    Piece *piece = oldest_starts_before(self, bit + 1) ? take_oldest(self) : nullptr;
     owner->parts_end = self->taken < self->cut ? self->cursor / 8 : 0;
-    if (piece == NULL)
+    if (piece == nullptr)
         return false;
     if (piece->end == 0 || piece->context != context) {
         self->failures++;

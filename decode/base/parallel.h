@@ -7,7 +7,7 @@
 #pragma once
 #include "decode/base/decoder.h"
 
-#define PFS_NO_PIECE UINT64_MAX
+constexpr uint64_t PFS_NO_PIECE = UINT64_MAX;
 
 typedef struct {
     size_t min_input; /* the search for a piece's end starts here */

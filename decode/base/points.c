@@ -6,22 +6,22 @@
 #include "decode/base/lock.h"
 
 /* Closer points would save less time than loading them takes. */
-#define MIN_SPAN ((uint64_t)32 << 10)
-#define MIN_SPAN_WITH_STATE ((uint64_t)128 << 10)
+constexpr uint64_t MIN_SPAN = 32 << 10;
+constexpr uint64_t MIN_SPAN_WITH_STATE = 128 << 10;
 
 /* Points and chunk checksums take this share of the input's size, up to a total that a scan can hold in
  * memory. Data that packs so well that its checksums take it all still needs some points. */
-#define BUDGET_SHARE 0.072
+constexpr double BUDGET_SHARE = 0.072;
 /* Once they would take this much, the share falls towards a thinner one. */
-#define BUDGET_THIN_FROM ((double)(16 << 20))
-#define BUDGET_THIN_SHARE 0.017
-#define BUDGET_MAX ((double)(40 << 20))
-#define CHECKSUM_SHARE ((double)sizeof(uint32_t) / PFS_CHUNK)
-#define LEAST_PART 0.125
+constexpr double BUDGET_THIN_FROM = 16 << 20;
+constexpr double BUDGET_THIN_SHARE = 0.017;
+constexpr double BUDGET_MAX = 40 << 20;
+constexpr double CHECKSUM_SHARE = (double)sizeof(uint32_t) / PFS_CHUNK;
+constexpr double LEAST_PART = 0.125;
 
 typedef struct {
     PfsPointRecord record;
-    GBytes *state; /* once it is packed, that takes its place, or NULL if packing failed */
+    GBytes *state; /* once it is packed, that takes its place, or nullptr if packing failed */
     bool packed;
 } Offer;
 
@@ -45,7 +45,7 @@ pfs_points_new(uint64_t input_size)
     PfsPoints *self = g_new0(PfsPoints, 1);
     self->share = CLAMP(BUDGET_THIN_FROM / (double)(input_size + 1), BUDGET_THIN_SHARE, BUDGET_SHARE);
     self->share = MIN(self->share, BUDGET_MAX / (double)(input_size + 1));
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
     self->last_cost = 8 << 10;
     self->records = g_byte_array_new();
     self->states = g_byte_array_new();
@@ -91,7 +91,7 @@ affordable(const PfsPoints *self, uint64_t total, uint64_t output, uint64_t inpu
 bool
 pfs_points_wanted(PfsPoints *self, uint64_t output, uint64_t input_offset, bool has_state)
 {
-    if (self == NULL || output < self->last_output + (has_state ? MIN_SPAN_WITH_STATE : MIN_SPAN))
+    if (self == nullptr || output < self->last_output + (has_state ? MIN_SPAN_WITH_STATE : MIN_SPAN))
         return false;
     PFS_LOCKED(&self->lock);
     uint64_t cost = has_state ? self->last_cost : sizeof(PfsPointRecord);
@@ -109,17 +109,17 @@ pfs_points_offer(PfsPoints *self, const PfsSeekPoint *point)
     self->last_output = point->output;
     PFS_LOCKED(&self->lock);
     g_queue_push_tail(&self->offers, offer);
-    if (self->unclaimed == NULL)
+    if (self->unclaimed == nullptr)
         self->unclaimed = self->offers.tail;
 }
 
 void
 pfs_points_adopt(PfsPoints *whole, const PfsPoints *part, uint64_t output)
 {
-    for (const GList *link = part->offers.head; link != NULL; link = link->next) {
+    for (const GList *link = part->offers.head; link != nullptr; link = link->next) {
         const Offer *offer = link->data;
         PfsSeekPoint point = {output + offer->record.output, offer->record.input_bit, offer->record.context,
-                              NULL, 0};
+                              nullptr, 0};
         point.state = g_bytes_get_data(offer->state, &point.state_size);
         pfs_points_offer(whole, &point);
     }
@@ -132,19 +132,19 @@ pfs_points_exist(PfsPoints *self)
     return self->spent > 0 || self->offers.length > 0;
 }
 
-/* Makes a packer if there is none. Returns NULL if that or packing fails. */
+/* Makes a packer if there is none. Returns nullptr if that or packing fails. */
 static GBytes *
 pack_state(ZSTD_CCtx **packer, GBytes *state)
 {
     size_t size = g_bytes_get_size(state);
     if (size == 0)
         return g_bytes_ref(state);
-    if (*packer == NULL && (*packer = ZSTD_createCCtx()) == NULL)
-        return NULL;
+    if (*packer == nullptr && (*packer = ZSTD_createCCtx()) == nullptr)
+        return nullptr;
     size_t room = ZSTD_compressBound(size);
     g_autofree void *packed = g_malloc(room);
-    size = ZSTD_compressCCtx(*packer, packed, room, g_bytes_get_data(state, NULL), size, 1);
-    return ZSTD_isError(size) ? NULL : g_bytes_new_take(g_steal_pointer(&packed), size);
+    size = ZSTD_compressCCtx(*packer, packed, room, g_bytes_get_data(state, nullptr), size, 1);
+    return ZSTD_isError(size) ? nullptr : g_bytes_new_take(g_steal_pointer(&packed), size);
 }
 
 /* Call it with the lock, for each packed offer in order. */
@@ -171,7 +171,7 @@ void
 pfs_points_pack(PfsPoints *self)
 {
     PFS_LOCKED(&self->lock);
-    while (self->unclaimed != NULL) {
+    while (self->unclaimed != nullptr) {
         Offer *offer = self->unclaimed->data;
         self->unclaimed = self->unclaimed->next;
         ZSTD_CCtx *packer = g_queue_pop_head(&self->idle_packers);
@@ -180,11 +180,11 @@ pfs_points_pack(PfsPoints *self)
         offer->state = pack_state(&packer, state);
         pthread_mutex_lock(&self->lock);
         offer->packed = true;
-        if (packer != NULL)
+        if (packer != nullptr)
             g_queue_push_head(&self->idle_packers, packer);
 
-        while ((offer = g_queue_peek_head(&self->offers)) != NULL && offer->packed) {
-            if (offer->state != NULL)
+        while ((offer = g_queue_peek_head(&self->offers)) != nullptr && offer->packed) {
+            if (offer->state != nullptr)
                 record_if_affordable(self, offer);
             offer_free(g_queue_pop_head(&self->offers));
         }
@@ -211,5 +211,5 @@ pfs_point_state_unpack(const void *packed, size_t size)
 {
     g_autofree void *state = g_malloc(PFS_POINT_STATE_MAX);
     size_t length = ZSTD_decompress(state, PFS_POINT_STATE_MAX, packed, size);
-    return ZSTD_isError(length) ? NULL : g_bytes_new_take(g_steal_pointer(&state), length);
+    return ZSTD_isError(length) ? nullptr : g_bytes_new_take(g_steal_pointer(&state), length);
 }

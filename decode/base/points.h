@@ -3,7 +3,7 @@
 #pragma once
 #include "decode/base/source.h"
 
-#define PFS_POINT_STATE_MAX ((size_t)64 << 10)
+constexpr size_t PFS_POINT_STATE_MAX = 64 << 10;
 
 typedef struct {
     uint64_t output;    /* decoded bytes before the point */
@@ -33,7 +33,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsPoints, pfs_points_free)
 PfsPoints *pfs_points_new_part(const PfsPoints *whole, uint64_t input_offset);
 void pfs_points_adopt(PfsPoints *whole, const PfsPoints *part, uint64_t output);
 
-/* Whether a point here is worth its space. False if self is NULL, as it is outside a scan. */
+/* Whether a point here is worth its space. False if self is nullptr, as it is outside a scan. */
 bool pfs_points_wanted(PfsPoints *self, uint64_t output, uint64_t input_offset, bool has_state);
 
 /* Copies the point, if it is wanted. Points come in ascending order. */
@@ -50,5 +50,5 @@ unsigned pfs_points_backlog(PfsPoints *self);
 /* Hands over the PfsPointRecord array and the packed states. Call it once, last. */
 void pfs_points_finish(PfsPoints *self, GBytes **records, GBytes **states);
 
-/* NULL if the packed state is damaged. */
+/* nullptr if the packed state is damaged. */
 GBytes *pfs_point_state_unpack(const void *packed, size_t size);

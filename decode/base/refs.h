@@ -1,7 +1,6 @@
 /* A reference count. It is not GLib's, because ThreadSanitizer cannot see inside that library. */
 #pragma once
 #include <stdatomic.h>
-#include <stdbool.h>
 
 typedef _Atomic unsigned PfsRefs;
 

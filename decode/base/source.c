@@ -46,9 +46,9 @@ typedef struct {
 } Memory;
 
 static bool
-memory_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, G_GNUC_UNUSED GError **error)
+memory_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, [[maybe_unused]] GError **error)
 {
-    memcpy(buffer, (const char *)g_bytes_get_data(((Memory *)source)->bytes, NULL) + offset, length);
+    memcpy(buffer, (const char *)g_bytes_get_data(((Memory *)source)->bytes, nullptr) + offset, length);
     return true;
 }
 
@@ -97,7 +97,7 @@ join_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GErro
 {
     for (const Piece *piece = piece_at((PfsJoin *)source, offset); length > 0; piece++) {
         size_t count = MIN(length, piece->end - offset);
-        if (piece->source == NULL)
+        if (piece->source == nullptr)
             memset(buffer, 0, count);
         else if (!pfs_source_read(piece->source, buffer, count, piece->offset + offset - piece->start, error))
             return false;
@@ -138,7 +138,7 @@ pfs_join_add(PfsJoin *self, PfsSource *source, uint64_t offset, uint64_t length)
     if (length == 0)
         return;
     uint64_t start = self->source.size;
-    Piece piece = {source != NULL ? pfs_source_ref(source) : NULL, offset, start, start + length};
+    Piece piece = {source != nullptr ? pfs_source_ref(source) : nullptr, offset, start, start + length};
     g_array_append_val(self->pieces, piece);
     self->source.size = piece.end;
 }

@@ -28,8 +28,8 @@ void pfs_source_init(PfsSource *self, const PfsSourceOps *ops, uint64_t size);
  * is PFS_BAD_INDEX, as only a wrong index can ask for one.
  *
  * Concurrent calls are safe and may block. A layer never calls the layer above. */
-PFS_CHECKED bool pfs_source_read(PfsSource *self, void *buffer, size_t length, uint64_t offset,
-                                 GError **error);
+[[nodiscard]] bool pfs_source_read(PfsSource *self, void *buffer, size_t length, uint64_t offset,
+                                   GError **error);
 
 PfsSource *pfs_source_ref(PfsSource *self);
 void pfs_source_unref(PfsSource *self);
@@ -41,7 +41,7 @@ PfsSource *pfs_source_from_bytes(GBytes *bytes);
 /* Appends ranges of other sources into a new one. */
 typedef struct PfsJoin PfsJoin;
 PfsJoin *pfs_join_new(void);
-/* Takes its own reference to source. A NULL source stands for zeros. */
+/* Takes its own reference to source. A nullptr source stands for zeros. */
 void pfs_join_add(PfsJoin *self, PfsSource *source, uint64_t offset, uint64_t length);
 /* Takes over the caller's reference to bytes. */
 void pfs_join_add_bytes(PfsJoin *self, GBytes *bytes);

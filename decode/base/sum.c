@@ -39,8 +39,9 @@ void
 pfs_sum_catch_up(PfsSum *self)
 {
     PFS_LOCKED(&self->summing);
-    for (GBytes *stretch; (stretch = take_oldest(self)) != NULL; g_bytes_unref(stretch))
-        self->value = self->update(self->value, g_bytes_get_data(stretch, NULL), g_bytes_get_size(stretch));
+    for (GBytes *stretch; (stretch = take_oldest(self)) != nullptr; g_bytes_unref(stretch))
+        self->value =
+            self->update(self->value, g_bytes_get_data(stretch, nullptr), g_bytes_get_size(stretch));
 }
 
 void

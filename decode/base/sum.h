@@ -3,7 +3,6 @@
 #pragma once
 #include <glib.h>
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 typedef uint32_t (*PfsSumUpdate)(uint32_t value, const void *data, size_t size);

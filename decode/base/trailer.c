@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 /* A trailer is too large for a footer if it exceeds this size, and also this part of the file. */
-#define LARGE_SIZE ((uint64_t)64 << 10)
-#define LARGE_PART 1000
+constexpr uint64_t LARGE_SIZE = 64 << 10;
+constexpr int LARGE_PART = 1000;
 
 /* Fewer bytes than this hold no stream with data in it, in any format. */
-#define SMALLEST_STREAM 9
+constexpr int SMALLEST_STREAM = 9;
 
 /* A shorter magic number turns up in any bytes. */
-#define TELLING_MAGIC 3
+constexpr int TELLING_MAGIC = 3;
 
 static bool
 is_near_magic(const uint8_t *head, const uint8_t *magic, size_t magic_size)
@@ -31,7 +31,8 @@ looks_like_stream(const PfsInput *input, uint64_t end, const uint8_t *magic, siz
     if (input->available < SMALLEST_STREAM)
         return false;
     return input->offset > end || is_near_magic(input->next, magic, magic_size) ||
-           (magic_size >= TELLING_MAGIC && memmem(input->next, input->available, magic, magic_size) != NULL);
+           (magic_size >= TELLING_MAGIC &&
+            memmem(input->next, input->available, magic, magic_size) != nullptr);
 }
 
 bool

@@ -34,13 +34,13 @@ void
 pfs_verdict_clear(PfsVerdict *self)
 {
     g_free(self->reason);
-    *self = (PfsVerdict){0};
+    *self = (PfsVerdict){};
 }
 
 char *
 pfs_verdict_describe(PfsVerdict self)
 {
-    return g_strconcat(kinds[self.kind].name, ": ", self.reason, NULL);
+    return g_strconcat(kinds[self.kind].name, ": ", self.reason, nullptr);
 }
 
 PfsVerdictClass

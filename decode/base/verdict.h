@@ -41,7 +41,7 @@ typedef enum {
 static inline bool
 pfs_is_verdict(const GError *error)
 {
-    return error != NULL && error->domain == PFS_VERDICT;
+    return error != nullptr && error->domain == PFS_VERDICT;
 }
 
 /* A verdict that is kept. It is sound if it is all zeros. */

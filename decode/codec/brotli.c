@@ -8,20 +8,20 @@
 
 /* The library withholds what it decoded in a call that fails. Calls end at multiples of STEP, or of
  * FIRST_STEP in the first of those, so that little is lost, and the same for every reader. */
-#define STEP ((size_t)16 << 10)
-#define FIRST_STEP ((size_t)256)
+constexpr size_t STEP = 16 << 10;
+constexpr size_t FIRST_STEP = 256;
 
 /* Other bytes may pass for a header or for a stored block, but hardly ever for this much compressed data. */
-#define TELLING_INPUT 64
+constexpr int TELLING_INPUT = 64;
 
-#define TEXT_HEAD ((size_t)4 << 10)
-#define TRIAL_OUTPUT_MAX ((uint64_t)32 << 20)
+constexpr size_t TEXT_HEAD = 4 << 10;
+constexpr uint64_t TRIAL_OUTPUT_MAX = 32 << 20;
 
-#define LARGE_WINDOW_MARK 0x11
+constexpr int LARGE_WINDOW_MARK = 0x11;
 
 typedef struct {
     PfsDecoder decoder;
-    BrotliDecoderState *state; /* NULL between streams */
+    BrotliDecoderState *state; /* nullptr between streams */
     BrotliDecoderResult result;
     bool proved; /* the input is brotli, so a failure is damage */
 } Brotli;
@@ -31,8 +31,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(BrotliDecoderState, BrotliDecoderDestroyInstance)
 static BrotliDecoderState *
 state_new(void)
 {
-    BrotliDecoderState *state = BrotliDecoderCreateInstance(NULL, NULL, NULL);
-    if (state != NULL)
+    BrotliDecoderState *state = BrotliDecoderCreateInstance(nullptr, nullptr, nullptr);
+    if (state != nullptr)
         BrotliDecoderSetParameter(state, BROTLI_DECODER_PARAM_LARGE_WINDOW, true);
     return state;
 }
@@ -44,8 +44,8 @@ could_begin_with(const uint8_t *head, size_t size)
     BrotliDecoderResult result = BROTLI_DECODER_RESULT_ERROR;
     size_t left = size;
     size_t room = 0;
-    if (state != NULL && head[0] != LARGE_WINDOW_MARK)
-        result = BrotliDecoderDecompressStream(state, &left, &head, &room, NULL, NULL);
+    if (state != nullptr && head[0] != LARGE_WINDOW_MARK)
+        result = BrotliDecoderDecompressStream(state, &left, &head, &room, nullptr, nullptr);
     return result != BROTLI_DECODER_RESULT_ERROR && left == 0;
 }
 
@@ -81,7 +81,7 @@ begin_stream(Brotli *self, GError **error)
         return false;
     self->state = state_new();
     self->result = BROTLI_DECODER_RESULT_NEEDS_MORE_INPUT;
-    return self->state != NULL || pfs_fault(error, ENOMEM, "decoding brotli");
+    return self->state != nullptr || pfs_fault(error, ENOMEM, "decoding brotli");
 }
 
 static bool
@@ -108,7 +108,7 @@ run_library(Brotli *self, GError **error)
     const uint8_t *next = input->next;
     size_t left = size;
     size_t room = 0;
-    self->result = BrotliDecoderDecompressStream(self->state, &left, &next, &room, NULL, NULL);
+    self->result = BrotliDecoderDecompressStream(self->state, &left, &next, &room, nullptr, nullptr);
     if (self->result != BROTLI_DECODER_RESULT_ERROR) {
         pfs_input_skip(input, size - left);
         return true;
@@ -123,11 +123,11 @@ run_library(Brotli *self, GError **error)
 
 /* The output is taken from the library's window, which saves a copy. */
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Brotli *self = (Brotli *)decoder;
-    if (self->state == NULL)
+    if (self->state == nullptr)
         return begin_stream(self, error);
     if (!BrotliDecoderHasMoreOutput(self->state))
         return (self->result == BROTLI_DECODER_RESULT_SUCCESS ? end_stream : run_library)(self, error);
@@ -145,8 +145,8 @@ clear(PfsDecoder *decoder)
 }
 
 static bool
-pass_text(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-          G_GNUC_UNUSED size_t *count, GError **error)
+pass_text(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+          [[maybe_unused]] size_t *count, GError **error)
 {
     PfsInput *input = &decoder->input;
     if (pfs_input_remaining(input) == 0)
@@ -174,7 +174,7 @@ is_text(const uint8_t *head, size_t size)
 static bool
 is_whole_stream(PfsDecoder *trial, bool *whole, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     uint8_t unused[TEXT_HEAD];
     size_t count;
     *whole = true;
@@ -187,14 +187,14 @@ static PfsDecoder *
 open_brotli(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
-    static const PfsDecoderOps text_ops = {pass_text, NULL};
+    static const PfsDecoderOps text_ops = {pass_text, nullptr};
     /* Only text has points. */
-    if (setup->from != NULL)
+    if (setup->from != nullptr)
         return pfs_decoder_new(sizeof(PfsDecoder), &text_ops, setup);
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Brotli), &ops, setup);
     PfsInput *input = &decoder->input;
     if (!pfs_input_fill(input, TEXT_HEAD, error))
-        return NULL;
+        return nullptr;
     size_t size = MIN(input->available, TEXT_HEAD);
     /* No stream begins with so many zeros, which a crash leaves where data should be. */
     ((Brotli *)decoder)->proved = size >= TELLING_INPUT && pfs_all_zeros(input->next, size);
@@ -202,7 +202,7 @@ open_brotli(const PfsDecoderSetup *setup, GError **error)
         return g_steal_pointer(&decoder);
     bool whole;
     if (!is_whole_stream(decoder, &whole, error))
-        return NULL;
+        return nullptr;
     return pfs_decoder_new(sizeof(Brotli), whole ? &ops : &text_ops, setup);
 }
 

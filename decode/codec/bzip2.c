@@ -9,13 +9,13 @@
 static const uint8_t magic[] = {'B', 'Z', 'h'};
 
 /* A mark of 48 bits and a CRC of 32 begin each block and end each stream. */
-#define BLOCK_MARK UINT64_C(0x314159265359)
-#define END_MARK UINT64_C(0x177245385090)
-#define MARK_BITS 48
-#define CRC_BITS 32
+constexpr uint64_t BLOCK_MARK = UINT64_C(0x314159265359);
+constexpr uint64_t END_MARK = UINT64_C(0x177245385090);
+constexpr int MARK_BITS = 48;
+constexpr int CRC_BITS = 32;
 
 /* The library needs four bytes for each of a block's 900,000. */
-#define WINDOW (4 << 20)
+constexpr int WINDOW = 4 << 20;
 
 typedef struct {
     PfsDecoder decoder;
@@ -45,10 +45,10 @@ bits_at(const uint8_t *data, size_t bit, unsigned count)
 }
 
 static uint64_t
-find_block(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_t context)
+find_block(const uint8_t *data, size_t size, size_t from, [[maybe_unused]] uint64_t context)
 {
     /* The second byte that a mark touches tells at which bit of the first it would start. */
-    uint8_t shift_plus_one[256] = {0};
+    uint8_t shift_plus_one[256] = {};
     for (unsigned shift = 0; shift < 8; shift++)
         shift_plus_one[BLOCK_MARK >> (MARK_BITS - 16 + shift) & 0xff] = shift + 1;
     for (size_t at = from; at + 7 <= size; at++) {
@@ -201,12 +201,12 @@ clear(PfsDecoder *decoder)
 }
 
 static PfsDecoder *
-open_bzip2(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
+open_bzip2(const PfsDecoderSetup *setup, [[maybe_unused]] GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     Bzip2 *self = pfs_decoder_new(sizeof(Bzip2), &ops, setup);
     self->stream = (bz_stream){.bzalloc = allocate, .opaque = self};
-    self->state = setup->from != NULL ? AT_MARK : AT_STREAM;
+    self->state = setup->from != nullptr ? AT_MARK : AT_STREAM;
     return &self->decoder;
 }
 

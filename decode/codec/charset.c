@@ -5,7 +5,7 @@
 #include "decode/base/format.h"
 
 /* More than any one character takes, with its shift sequence. */
-#define LOOKAHEAD 64
+constexpr int LOOKAHEAD = 64;
 
 typedef struct {
     PfsDecoder decoder;
@@ -24,8 +24,8 @@ convert(Charset *self, GError **error)
     char *out = self->text;
     gsize in_left = input->available;
     gsize out_left = sizeof self->text;
-    /* A NULL input flushes a character that the converter held back. */
-    g_iconv(self->converter, in_left > 0 ? &in : NULL, &in_left, &out, &out_left);
+    /* A nullptr input flushes a character that the converter held back. */
+    g_iconv(self->converter, in_left > 0 ? &in : nullptr, &in_left, &out, &out_left);
     bool stuck = out == self->text && in_left == input->available;
     self->taken = 0;
     self->converted = out - self->text;
@@ -61,7 +61,7 @@ open_charset(const PfsDecoderSetup *setup, GError **error)
     GIConv converter = g_iconv_open("UTF-8", setup->options->charset);
     if (GPOINTER_TO_SIZE(converter) == G_MAXSIZE) {
         pfs_set_fault(error, errno, "converting from %s", setup->options->charset);
-        return NULL;
+        return nullptr;
     }
     Charset *self = pfs_decoder_new(sizeof(Charset), &ops, setup);
     self->converter = converter;

@@ -14,19 +14,19 @@ enum {
     FLAG_CLEARS = 0x80,
 };
 
-#define LEAST_WIDTH 9
-#define GREATEST_WIDTH 16
-#define LITERALS 256
-#define CODE_CLEAR 256
-#define NO_CODE UINT32_MAX
+constexpr int LEAST_WIDTH = 9;
+constexpr int GREATEST_WIDTH = 16;
+constexpr int LITERALS = 256;
+constexpr int CODE_CLEAR = 256;
+constexpr uint32_t NO_CODE = UINT32_MAX;
 
 /* Codes come in groups of eight. A change of width, or a clearing, drops the rest of its group. */
-#define GROUP 8
+constexpr int GROUP = 8;
 
 /* A string is held in pieces, so that writing it takes one step for each piece and not for each byte. */
-#define PIECE 8
-#define LONGEST_STRING ((size_t)1 << GREATEST_WIDTH)
-#define BATCH ((size_t)64 << 10)
+constexpr int PIECE = 8;
+constexpr size_t LONGEST_STRING = (size_t)1 << GREATEST_WIDTH;
+constexpr size_t BATCH = 64 << 10;
 
 typedef struct {
     uint8_t piece[PIECE]; /* the last, which may be short */
@@ -113,7 +113,7 @@ write_string(const String *table, uint32_t code, uint8_t *out)
 static uint8_t *
 decode_group(Compress *self, size_t size, uint8_t *out)
 {
-    uint8_t bytes[GREATEST_WIDTH + sizeof(uint32_t)] = {0};
+    uint8_t bytes[GREATEST_WIDTH + sizeof(uint32_t)] = {};
     memcpy(bytes, self->decoder.input.next, size);
     String *table = self->table;
     unsigned width = self->width;
@@ -151,8 +151,8 @@ decode_group(Compress *self, size_t size, uint8_t *out)
 }
 
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Compress *self = (Compress *)decoder;
     PfsInput *input = &decoder->input;
@@ -191,16 +191,16 @@ static PfsDecoder *
 open_compress(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
-    if (setup->from != NULL && !is_known(setup->from->context)) {
+    if (setup->from != nullptr && !is_known(setup->from->context)) {
         pfs_set_fault(error, PFS_BAD_INDEX, "the index does not describe this compress data");
-        return NULL;
+        return nullptr;
     }
     Compress *self = pfs_decoder_new(sizeof(Compress), &ops, setup);
     self->table = g_new(String, 1 << GREATEST_WIDTH);
     self->batch = g_malloc(BATCH + GROUP * LONGEST_STRING + PIECE);
     for (unsigned byte = 0; byte < LITERALS; byte++)
         self->table[byte] = (String){.piece = {byte}, .length = 1, .first = byte};
-    self->flags = setup->from != NULL ? setup->from->context : 0;
+    self->flags = setup->from != nullptr ? setup->from->context : 0;
     clear_table(self);
     return &self->decoder;
 }

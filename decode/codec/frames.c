@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define HEADER_SIZE 8
+constexpr int HEADER_SIZE = 8;
 
 bool
 pfs_frame_is_skippable(const uint8_t *head, size_t size)

@@ -3,7 +3,7 @@
 #pragma once
 #include "decode/base/decoder.h"
 
-#define PFS_FRAME_MAGIC_SIZE 4
+constexpr int PFS_FRAME_MAGIC_SIZE = 4;
 
 /* Whether these bytes begin a skippable frame, or are what a cut leaves of its magic number. */
 bool pfs_frame_is_skippable(const uint8_t *head, size_t size);
@@ -12,10 +12,11 @@ bool pfs_frame_is_skippable(const uint8_t *head, size_t size);
 bool pfs_frames_begin_with(const uint8_t *head, size_t size, const uint8_t *magic);
 
 /* Passes over the skippable frame at which the input stands. */
-PFS_CHECKED bool pfs_frame_skip(PfsInput *input, GError **error);
+[[nodiscard]] bool pfs_frame_skip(PfsInput *input, GError **error);
 
 /* Like pfs_decoder_next_stream(), but a skippable frame may follow too. */
-PFS_CHECKED bool pfs_frames_next(PfsDecoder *decoder, const char *name, const uint8_t *magic, GError **error);
+[[nodiscard]] bool pfs_frames_next(PfsDecoder *decoder, const char *name, const uint8_t *magic,
+                                   GError **error);
 
 /* Gives the verdict on data that is valid but for references to what precedes its frame. It returns false. */
-PFS_CHECKED bool pfs_frame_needs_earlier_data(const char *name, uint64_t offset, GError **error);
+[[nodiscard]] bool pfs_frame_needs_earlier_data(const char *name, uint64_t offset, GError **error);

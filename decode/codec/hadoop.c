@@ -4,11 +4,11 @@
 
 #include "decode/base/trailer.h"
 
-#define LENGTH_SIZE 4
-#define FOREIGN_MAGIC_SIZE 7
+constexpr int LENGTH_SIZE = 4;
+constexpr int FOREIGN_MAGIC_SIZE = 7;
 
 /* A chunk is as large as the writer's buffer, which is 256 KiB unless it was configured otherwise. */
-#define CHUNK_MAX ((uint64_t)64 << 20)
+constexpr uint64_t CHUNK_MAX = 64 << 20;
 
 typedef struct {
     PfsDecoder decoder;
@@ -62,7 +62,7 @@ begin_block(Hadoop *self, GError **error)
         if (decoder->output == 0 && input->source->size != LENGTH_SIZE)
             return invalid(self, 0, error);
         if (!pfs_all_zeros(input->next, input->available))
-            return pfs_trailer_judge(input, input->offset, self->codec->what, NULL, 0, error);
+            return pfs_trailer_judge(input, input->offset, self->codec->what, nullptr, 0, error);
         decoder->ended = true;
         return true;
     }
@@ -96,8 +96,8 @@ read_chunk(Hadoop *self, GError **error)
 }
 
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Hadoop *self = (Hadoop *)decoder;
     return (self->lacking == 0 ? begin_block : read_chunk)(self, error);
@@ -140,7 +140,7 @@ pfs_hadoop_open(const PfsHadoopCodec *codec, const PfsDecoderSetup *setup, GErro
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Hadoop), &ops, setup);
     Hadoop *self = (Hadoop *)decoder;
     self->codec = codec;
-    self->lacking = setup->from != NULL ? setup->from->context : 0;
-    return setup->from != NULL || refuse_other_framings(&decoder->input, error) ? g_steal_pointer(&decoder)
-                                                                                : NULL;
+    self->lacking = setup->from != nullptr ? setup->from->context : 0;
+    return setup->from != nullptr || refuse_other_framings(&decoder->input, error) ? g_steal_pointer(&decoder)
+                                                                                   : nullptr;
 }

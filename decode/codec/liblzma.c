@@ -4,7 +4,7 @@
 
 /* How far the library runs on after damage depends on the size of its calls. A scan therefore drops the
  * output of the call that failed, and calls end at multiples of this, so every scan drops the same. */
-#define STEP 4096
+constexpr int STEP = 4096;
 
 static void *
 allocate(void *decoder, size_t count, size_t size)
@@ -52,7 +52,7 @@ pfs_liblzma_step(lzma_stream *stream, PfsDecoder *decoder, const char *what, uin
     stream->next_out = buffer;
     stream->avail_out = length;
     lzma_ret status = lzma_code(stream, LZMA_RUN);
-    *count = status == LZMA_DATA_ERROR && decoder->points != NULL ? 0 : length - stream->avail_out;
+    *count = status == LZMA_DATA_ERROR && decoder->points != nullptr ? 0 : length - stream->avail_out;
     *finished = status == LZMA_STREAM_END;
     pfs_input_skip(input, size - stream->avail_in);
     return pfs_liblzma_check(status, what, input, error);

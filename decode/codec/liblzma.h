@@ -8,8 +8,10 @@
 void pfs_liblzma_init(lzma_stream *stream, lzma_allocator *allocator, PfsDecoder *decoder);
 
 /* Turns a status into damage or a fault. True for LZMA_OK and LZMA_STREAM_END. */
-PFS_CHECKED bool pfs_liblzma_check(lzma_ret status, const char *what, const PfsInput *input, GError **error);
+[[nodiscard]] bool pfs_liblzma_check(lzma_ret status, const char *what, const PfsInput *input,
+                                     GError **error);
 
 /* One step, with the contract of PfsDecoderOps.decode. */
-PFS_CHECKED bool pfs_liblzma_step(lzma_stream *stream, PfsDecoder *decoder, const char *what, uint8_t *buffer,
-                                  size_t length, size_t *count, bool *finished, GError **error);
+[[nodiscard]] bool pfs_liblzma_step(lzma_stream *stream, PfsDecoder *decoder, const char *what,
+                                    uint8_t *buffer, size_t length, size_t *count, bool *finished,
+                                    GError **error);

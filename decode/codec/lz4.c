@@ -13,10 +13,10 @@ static const uint8_t magic[] = {0x04, 0x22, 0x4d, 0x18};
 static const uint8_t legacy_magic[] = {0x02, 0x21, 0x4c, 0x18};
 
 #define WHAT "lz4 data"
-#define WINDOW ((size_t)64 << 10)
-#define LEGACY_BLOCK (8 << 20)
-#define BLOCK_IS_STORED 0x80000000u
-#define WORD 4
+constexpr size_t WINDOW = 64 << 10;
+constexpr int LEGACY_BLOCK = 8 << 20;
+constexpr uint32_t BLOCK_IS_STORED = 0x80000000u;
+constexpr int WORD = 4;
 
 /* A frame's two descriptor bytes, and a bit of our own. */
 enum {
@@ -31,7 +31,7 @@ enum {
 };
 
 /* Sets the contexts of frames apart from Hadoop's. */
-#define CONTEXT_SHIFT 32
+constexpr int CONTEXT_SHIFT = 32;
 
 typedef struct {
     PfsDecoder decoder;
@@ -52,7 +52,7 @@ recognises(const uint8_t *head, size_t size)
 }
 
 static uint64_t
-bound(G_GNUC_UNUSED const uint8_t *packed, size_t size)
+bound([[maybe_unused]] const uint8_t *packed, size_t size)
 {
     return (uint64_t)size * 255;
 }
@@ -227,7 +227,7 @@ static bool
 end_legacy_frame(Lz4 *self, GError **error)
 {
     uint64_t left = pfs_input_remaining(&self->decoder.input);
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (next_frame(self, &failure))
         return true;
     if (g_error_matches(failure, PFS_VERDICT, PFS_ODD_TRAILER) && left > PFS_UNMARKED_TRAILER_MAX)
@@ -236,8 +236,8 @@ end_legacy_frame(Lz4 *self, GError **error)
 }
 
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Lz4 *self = (Lz4 *)decoder;
     PfsInput *input = &decoder->input;
@@ -267,9 +267,9 @@ clear(PfsDecoder *decoder)
 static bool
 prepare(Lz4 *self, const PfsSeekPoint *from, GError **error)
 {
-    self->verifying = from == NULL;
-    if (from == NULL)
-        return (self->checksum = XXH32_createState()) != NULL || pfs_fault(error, ENOMEM, "decoding lz4");
+    self->verifying = from == nullptr;
+    if (from == nullptr)
+        return (self->checksum = XXH32_createState()) != nullptr || pfs_fault(error, ENOMEM, "decoding lz4");
     if (!enter_frame(self, from->context >> CONTEXT_SHIFT, error))
         return false;
     self->window_size = MIN(from->state_size, WINDOW);
@@ -283,15 +283,16 @@ open_lz4(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     static const PfsHadoopCodec hadoop = {WHAT, bound, unpack};
-    uint8_t head[WORD] = {0};
-    if (setup->from == NULL && !pfs_source_read(setup->input, head, MIN(WORD, setup->input->size), 0, error))
-        return NULL;
-    bool framed = setup->from != NULL ? setup->from->context >> CONTEXT_SHIFT != 0
-                                      : recognises(head, WORD) || pfs_frame_is_skippable(head, WORD);
+    uint8_t head[WORD] = {};
+    if (setup->from == nullptr &&
+        !pfs_source_read(setup->input, head, MIN(WORD, setup->input->size), 0, error))
+        return nullptr;
+    bool framed = setup->from != nullptr ? setup->from->context >> CONTEXT_SHIFT != 0
+                                         : recognises(head, WORD) || pfs_frame_is_skippable(head, WORD);
     if (!framed)
         return pfs_hadoop_open(&hadoop, setup, error);
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Lz4), &ops, setup);
-    return prepare((Lz4 *)decoder, setup->from, error) ? g_steal_pointer(&decoder) : NULL;
+    return prepare((Lz4 *)decoder, setup->from, error) ? g_steal_pointer(&decoder) : nullptr;
 }
 
 const PfsFormat pfs_format_lz4 = {

@@ -24,7 +24,7 @@ enum {
 };
 
 /* plzip gives each member twice as much data as its dictionary holds, and no less than this. */
-#define LEAST_PLZIP_MEMBER ((size_t)1 << 20)
+constexpr size_t LEAST_PLZIP_MEMBER = 1 << 20;
 
 typedef struct {
     PfsDecoder decoder;
@@ -48,10 +48,10 @@ recognises(const uint8_t *head, size_t size)
 }
 
 static uint64_t
-find_member(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_t context)
+find_member(const uint8_t *data, size_t size, size_t from, [[maybe_unused]] uint64_t context)
 {
     const uint8_t *found = memmem(data + from, size - from, "LZIP\1", VERSION_AT + 1);
-    return found != NULL ? (found - data) * 8 : 0;
+    return found != nullptr ? (found - data) * 8 : 0;
 }
 
 static PfsDecoder *open_lzip(const PfsDecoderSetup *setup, GError **error);
@@ -99,7 +99,7 @@ begin_member(Lzip *self, GError **error)
     self->member_output = decoder->output;
     self->crc = 0;
     pfs_input_skip(input, HEADER_SIZE);
-    lzma_filter filters[] = {{LZMA_FILTER_LZMA1, &options}, {LZMA_VLI_UNKNOWN, NULL}};
+    lzma_filter filters[] = {{LZMA_FILTER_LZMA1, &options}, {LZMA_VLI_UNKNOWN, nullptr}};
     return pfs_decoder_reserve_window(decoder, options.dict_size, error) &&
            pfs_liblzma_check(lzma_raw_decoder(&self->stream, filters), "lzip header", input, error);
 }
@@ -147,7 +147,7 @@ clear(PfsDecoder *decoder)
 }
 
 static PfsDecoder *
-open_lzip(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
+open_lzip(const PfsDecoderSetup *setup, [[maybe_unused]] GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     Lzip *self = pfs_decoder_new(sizeof(Lzip), &ops, setup);

@@ -15,7 +15,7 @@ enum {
     SETTINGS_COUNT = 5 * 5 * 9,
 };
 
-#define LARGEST_SIZE ((uint64_t)1 << 48)
+constexpr uint64_t LARGEST_SIZE = (uint64_t)1 << 48;
 
 typedef struct {
     PfsDecoder decoder;
@@ -90,7 +90,7 @@ clear(PfsDecoder *decoder)
 }
 
 static PfsDecoder *
-open_lzma(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
+open_lzma(const PfsDecoderSetup *setup, [[maybe_unused]] GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     Lzma *self = pfs_decoder_new(sizeof(Lzma), &ops, setup);

@@ -9,10 +9,10 @@
 
 static const uint8_t magic[] = {0xfd, '7', 'z', 'X', 'Z', 0};
 
-#define INDEX_INDICATOR 0
+constexpr int INDEX_INDICATOR = 0;
 /* A longer index is not read only to learn the size. */
-#define QUICK_INDEX ((uint64_t)1 << 20)
-#define LARGEST_PIECE ((uint64_t)1 << 30)
+constexpr uint64_t QUICK_INDEX = 1 << 20;
+constexpr uint64_t LARGEST_PIECE = 1 << 30;
 
 typedef struct {
     lzma_block block;
@@ -28,7 +28,7 @@ typedef struct {
     } state;
     bool one_block;
     lzma_stream_flags flags;
-    lzma_index_hash *blocks_seen; /* NULL if the stream was entered at a point */
+    lzma_index_hash *blocks_seen; /* nullptr if the stream was entered at a point */
     Header header;
     lzma_stream stream;
     lzma_allocator allocator;
@@ -57,7 +57,7 @@ header_parse(Header *header, const uint8_t *data, size_t size, lzma_check check)
         .header_size = lzma_block_header_size_decode(data[0]), .check = check, .filters = header->filters};
     if (size < header->block.header_size)
         return LZMA_BUF_ERROR;
-    return lzma_block_header_decode(&header->block, NULL, data);
+    return lzma_block_header_decode(&header->block, nullptr, data);
 }
 
 static bool
@@ -67,9 +67,9 @@ has_sizes(const lzma_block *block)
 }
 
 static uint64_t
-find_block(const uint8_t *data, size_t size, G_GNUC_UNUSED size_t from, uint64_t check)
+find_block(const uint8_t *data, size_t size, [[maybe_unused]] size_t from, uint64_t check)
 {
-    g_auto(Header) header = {0};
+    g_auto(Header) header = {};
     if (data[0] == INDEX_INDICATOR || header_parse(&header, data, size, check) != LZMA_OK ||
         !has_sizes(&header.block))
         return PFS_NO_PIECE;
@@ -86,7 +86,8 @@ begin_stream(Xz *self, GError **error)
     lzma_ret status = lzma_stream_header_decode(&self->flags, input->next);
     if (status == LZMA_OK && !lzma_check_is_supported(self->flags.check))
         status = LZMA_UNSUPPORTED_CHECK;
-    if (status == LZMA_OK && (self->blocks_seen = lzma_index_hash_init(self->blocks_seen, NULL)) == NULL)
+    if (status == LZMA_OK &&
+        (self->blocks_seen = lzma_index_hash_init(self->blocks_seen, nullptr)) == nullptr)
         status = LZMA_MEM_ERROR;
     if (!pfs_liblzma_check(status, "xz header", input, error))
         return false;
@@ -136,7 +137,7 @@ static bool
 end_stream(Xz *self, GError **error)
 {
     PfsInput *input = &self->decoder.input;
-    if (!(self->blocks_seen != NULL ? verify_index : skip_index)(self, error) ||
+    if (!(self->blocks_seen != nullptr ? verify_index : skip_index)(self, error) ||
         !pfs_input_need(input, LZMA_STREAM_HEADER_SIZE, "xz footer", error))
         return false;
     lzma_stream_flags footer;
@@ -156,7 +157,7 @@ end_block(Xz *self, GError **error)
     const lzma_block *block = &self->header.block;
     self->state = AT_BLOCK;
     self->decoder.ended = self->one_block;
-    return self->blocks_seen == NULL ||
+    return self->blocks_seen == nullptr ||
            pfs_liblzma_check(lzma_index_hash_append(self->blocks_seen, lzma_block_unpadded_size(block),
                                                     block->uncompressed_size),
                              "xz block", &self->decoder.input, error);
@@ -213,7 +214,7 @@ static bool
 step_in_block(Xz *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     PfsDecoder *decoder = &self->decoder;
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     bool finished;
     if (pfs_liblzma_step(&self->stream, decoder, "xz data", buffer, length, count, &finished, &failure))
         return !finished || end_block(self, error);
@@ -240,17 +241,17 @@ clear(PfsDecoder *decoder)
 {
     Xz *self = (Xz *)decoder;
     lzma_end(&self->stream);
-    lzma_index_hash_end(self->blocks_seen, NULL);
+    lzma_index_hash_end(self->blocks_seen, nullptr);
     header_clear(&self->header);
 }
 
 static PfsDecoder *
-open_xz(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
+open_xz(const PfsDecoderSetup *setup, [[maybe_unused]] GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     Xz *self = pfs_decoder_new(sizeof(Xz), &ops, setup);
     pfs_liblzma_init(&self->stream, &self->allocator, &self->decoder);
-    if (setup->from != NULL) {
+    if (setup->from != nullptr) {
         self->state = AT_BLOCK;
         self->flags.check = setup->from->context & LZMA_CHECK_ID_MAX;
     }
@@ -272,17 +273,17 @@ claimed_size(const PfsDecoderSetup *setup)
     uint8_t footer[LZMA_STREAM_HEADER_SIZE];
     uint64_t end = input->size - MIN(input->size, sizeof footer);
     lzma_stream_flags flags;
-    if (!pfs_source_read(input, footer, sizeof footer, end, NULL) ||
+    if (!pfs_source_read(input, footer, sizeof footer, end, nullptr) ||
         lzma_stream_footer_decode(&flags, footer) != LZMA_OK || flags.backward_size > MIN(end, QUICK_INDEX))
         return 0;
     g_autofree uint8_t *bytes = g_malloc(flags.backward_size);
-    lzma_index *index = NULL;
-    if (!pfs_source_read(input, bytes, flags.backward_size, end - flags.backward_size, NULL) ||
-        lzma_index_buffer_decode(&index, &(uint64_t){PFS_FREE_WINDOW}, NULL, bytes, &(size_t){0},
+    lzma_index *index = nullptr;
+    if (!pfs_source_read(input, bytes, flags.backward_size, end - flags.backward_size, nullptr) ||
+        lzma_index_buffer_decode(&index, &(uint64_t){PFS_FREE_WINDOW}, nullptr, bytes, &(size_t){},
                                  flags.backward_size) != LZMA_OK)
         return 0;
     uint64_t claimed = lzma_index_file_size(index) == input->size ? lzma_index_uncompressed_size(index) : 0;
-    lzma_index_end(index, NULL);
+    lzma_index_end(index, nullptr);
     return claimed;
 }
 

@@ -19,8 +19,8 @@ enum {
 };
 
 /* The most that a frame can refer back, and how far past a failure it is decoded on trial. */
-#define PREFIX_MAX ((size_t)1 << 31)
-#define TRIAL_SIZE ((uint64_t)16 << 20)
+constexpr size_t PREFIX_MAX = (size_t)1 << 31;
+constexpr uint64_t TRIAL_SIZE = 16 << 20;
 
 typedef struct {
     PfsDecoder decoder;
@@ -39,10 +39,10 @@ recognises(const uint8_t *head, size_t size)
 }
 
 static uint64_t
-find_frame(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_t context)
+find_frame(const uint8_t *data, size_t size, size_t from, [[maybe_unused]] uint64_t context)
 {
     const uint8_t *found = memmem(data + from, size - from, magic, sizeof magic);
-    return found != NULL ? (found - data) * 8 : 0;
+    return found != nullptr ? (found - data) * 8 : 0;
 }
 
 static PfsDecoder *open_zstd(const PfsDecoderSetup *setup, GError **error);
@@ -132,7 +132,7 @@ check_self_contained(Zstd *self, GError **error)
         return true;
     size_t size = PREFIX_MAX;
     void *zeros;
-    while ((zeros = mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED) {
+    while ((zeros = mmap(nullptr, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED) {
         if ((size /= 2) < ZSTD_BLOCKSIZE_MAX)
             return pfs_fault(error, ENOMEM, "decoding zstd");
     }
@@ -197,7 +197,7 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
     if (ZSTD_isError(wanted)) {
         /* Only a scan has use for the verdict. */
         bool in_doubt =
-            decoder->points != NULL && ZSTD_getErrorCode(wanted) == ZSTD_error_corruption_detected;
+            decoder->points != nullptr && ZSTD_getErrorCode(wanted) == ZSTD_error_corruption_detected;
         return (!in_doubt || check_self_contained(self, error)) && report(wanted, self->frame_start, error);
     }
     *count = out.pos;
@@ -216,9 +216,9 @@ open_zstd(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, clear};
     ZSTD_DCtx *context = ZSTD_createDCtx();
-    if (context == NULL) {
+    if (context == nullptr) {
         pfs_set_fault(error, ENOMEM, "decoding zstd");
-        return NULL;
+        return nullptr;
     }
     ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax,
                            ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
@@ -233,7 +233,7 @@ claimed_size(const PfsDecoderSetup *setup)
     uint8_t head[PFS_HEAD_SIZE];
     size_t size = MIN(sizeof head, setup->input->size);
     uint64_t claimed =
-        pfs_source_read(setup->input, head, size, 0, NULL) ? ZSTD_getFrameContentSize(head, size) : 0;
+        pfs_source_read(setup->input, head, size, 0, nullptr) ? ZSTD_getFrameContentSize(head, size) : 0;
     return claimed < ZSTD_CONTENTSIZE_ERROR ? claimed : 0;
 }
 

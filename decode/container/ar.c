@@ -8,7 +8,7 @@
 #define MAGIC "!<arch>\n"
 #define THIN_MAGIC "!<thin>\n"
 #define BSD_LONG_NAME "#1/"
-#define NAME_TABLE_MAX ((uint64_t)256 << 20)
+constexpr uint64_t NAME_TABLE_MAX = 256 << 20;
 
 enum {
     MAGIC_SIZE = 8,
@@ -144,7 +144,7 @@ read_member(Ar *self, PfsMemberSink *members, GError **error)
 static bool
 list(const PfsDecoderSetup *setup, GError **error)
 {
-    g_auto(Ar) self = {0};
+    g_auto(Ar) self = {};
     PfsInput *input = &self.input;
     pfs_input_init(input, setup->input, 0);
     if (!pfs_input_fill(input, MAGIC_SIZE, error))
@@ -163,7 +163,7 @@ list(const PfsDecoderSetup *setup, GError **error)
 
 const PfsFormat pfs_format_ar = {
     .name = "ar",
-    .archive_suffixes = PFS_SUFFIXES(NULL),
+    .archive_suffixes = PFS_SUFFIXES(nullptr),
     .recognises = recognises,
     .list = list,
 };

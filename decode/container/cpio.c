@@ -7,7 +7,7 @@
 
 #define WHAT "cpio data"
 #define LAST_NAME "TRAILER!!!"
-#define TEXT_MAGIC_SIZE 6
+constexpr int TEXT_MAGIC_SIZE = 6;
 
 enum {
     MODE,
@@ -92,14 +92,14 @@ find_layout(const uint8_t *head, size_t size)
         if (pfs_could_start_with(head, size, layouts[i].magic, strlen(layouts[i].magic)))
             return &layouts[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* The binary kind has too short a magic number, and needs the suffix .cpio. */
 static bool
 recognises(const uint8_t *head, size_t size)
 {
-    return size >= TEXT_MAGIC_SIZE && head[0] == '0' && find_layout(head, size) != NULL;
+    return size >= TEXT_MAGIC_SIZE && head[0] == '0' && find_layout(head, size) != nullptr;
 }
 
 static bool
@@ -116,7 +116,7 @@ read_header(Cpio *self, GError **error)
     if (!pfs_input_fill(input, TEXT_MAGIC_SIZE, error))
         return false;
     const Layout *layout = self->layout = find_layout(input->next, input->available);
-    if (layout == NULL)
+    if (layout == nullptr)
         return invalid(self, error);
     if (!pfs_input_need(input, layout->header_size, WHAT, error))
         return false;
@@ -187,7 +187,7 @@ add_file(Cpio *self, PfsMember member, GError **error)
     uint32_t sum = 0;
     if (has_sum && !add_up(&self->input, member.size, &sum, error))
         return false;
-    g_autoptr(GError) damage = NULL;
+    g_autoptr(GError) damage = nullptr;
     if (has_sum && sum != self->fields[SUM])
         member.damage = damage =
             g_error_new_literal(PFS_VERDICT, PFS_DAMAGE_CHECKSUM, "the cpio member has a wrong sum");
@@ -201,7 +201,7 @@ add_linked_file(Cpio *self, PfsMember member, GError **error)
     g_autofree char *key = g_strdup_printf("%" PRIx64 ":%" PRIx64, self->fields[DEVICE], self->fields[INODE]);
     Linked *linked = g_hash_table_lookup(self->linked, key);
     /* A name with data of its own never gives that up, whatever its inode number says. */
-    if (linked == NULL || (linked->has_data && member.size > 0)) {
+    if (linked == nullptr || (linked->has_data && member.size > 0)) {
         linked = g_new(Linked, 1);
         *linked = (Linked){g_ptr_array_new_with_free_func(g_free), member.size > 0};
         g_hash_table_insert(self->linked, g_strdup(key), linked);
@@ -268,7 +268,7 @@ list(const PfsDecoderSetup *setup, GError **error)
 
 const PfsFormat pfs_format_cpio = {
     .name = "cpio",
-    .archive_suffixes = PFS_SUFFIXES(NULL),
+    .archive_suffixes = PFS_SUFFIXES(nullptr),
     .recognises = recognises,
     .list = list,
 };

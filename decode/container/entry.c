@@ -5,7 +5,7 @@
 static PfsMemberType
 type_of(struct archive_entry *entry)
 {
-    if (archive_entry_hardlink(entry) != NULL)
+    if (archive_entry_hardlink(entry) != nullptr)
         return PFS_MEMBER_HARD_LINK;
     switch (archive_entry_filetype(entry)) {
     case AE_IFREG:
@@ -25,9 +25,9 @@ name_of(struct archive_entry *entry, const char *(*bytes)(struct archive_entry *
         const char *(*utf8)(struct archive_entry *))
 {
     const char *name = bytes(entry);
-    if (name == NULL)
+    if (name == nullptr)
         name = utf8(entry);
-    return name != NULL ? name : "";
+    return name != nullptr ? name : "";
 }
 
 void

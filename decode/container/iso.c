@@ -55,7 +55,7 @@ open_iso(const PfsDecoderSetup *setup, GError **error)
 
 const PfsFormat pfs_format_iso = {
     .name = "iso",
-    .archive_suffixes = PFS_SUFFIXES(NULL),
+    .archive_suffixes = PFS_SUFFIXES(nullptr),
     .open = open_iso,
     .holds_members = true,
 };

@@ -6,11 +6,11 @@
 #include "decode/container/entry.h"
 
 static la_ssize_t
-give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block)
+give_block([[maybe_unused]] struct archive *archive, void *data, const void **block)
 {
     PfsLibarchive *self = data;
     PfsInput *input = self->input;
-    if (self->fault != NULL || !pfs_input_fill(input, 1, &self->fault))
+    if (self->fault != nullptr || !pfs_input_fill(input, 1, &self->fault))
         return ARCHIVE_FATAL;
     size_t size = input->available;
     *block = input->next;
@@ -19,7 +19,7 @@ give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block
 }
 
 static la_int64_t
-seek(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t offset, int whence)
+seek([[maybe_unused]] struct archive *archive, void *data, la_int64_t offset, int whence)
 {
     PfsLibarchive *self = data;
     PfsInput *input = self->input;
@@ -33,7 +33,7 @@ seek(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t offset, int w
 
 /* Never skips past the end, which would hide a truncation. */
 static la_int64_t
-skip(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t wanted)
+skip([[maybe_unused]] struct archive *archive, void *data, la_int64_t wanted)
 {
     PfsInput *input = ((PfsLibarchive *)data)->input;
     uint64_t count = MIN((uint64_t)MAX(wanted, 0), pfs_input_remaining(input));
@@ -59,7 +59,7 @@ kind_of(const char *message)
     };
     g_autofree char *lower = g_ascii_strdown(message, -1);
     for (size_t i = 0; i < G_N_ELEMENTS(clues); i++) {
-        if (strstr(lower, clues[i].words) != NULL)
+        if (strstr(lower, clues[i].words) != nullptr)
             return clues[i].kind;
     }
     return PFS_UNREADABLE_UNSUPPORTED;
@@ -69,14 +69,14 @@ kind_of(const char *message)
 static bool
 check(PfsLibarchive *self, bool succeeded, GError **error)
 {
-    if (self->fault != NULL)
+    if (self->fault != nullptr)
         return pfs_pass_on(error, &self->fault);
     if (succeeded)
         return true;
     if (archive_errno(self->archive) == ENOMEM)
         return pfs_fault(error, ENOMEM, "reading %s data", self->name);
     const char *message = archive_error_string(self->archive);
-    if (message == NULL)
+    if (message == nullptr)
         message = "invalid data";
     return pfs_judge(error, kind_of(message), "%s data near byte %" PRIu64 ": libarchive says: %.*s",
                      self->name, self->omitted + MAX(archive_filter_bytes(self->archive, 0), 0),
@@ -93,12 +93,13 @@ pfs_libarchive_open(PfsLibarchive *self, PfsInput *input, const char *name, int 
     if (self->utf8 == (locale_t)0)
         return pfs_fault(error, errno, "loading the locale C.UTF-8");
     struct archive *archive = self->archive = archive_read_new();
-    if (archive == NULL || enable(archive) != ARCHIVE_OK)
+    if (archive == nullptr || enable(archive) != ARCHIVE_OK)
         return pfs_fault(error, ENOMEM, "reading %s data", name);
-    if (password != NULL)
+    if (password != nullptr)
         archive_read_add_passphrase(archive, password);
     archive_read_set_seek_callback(archive, seek);
-    return check(self, archive_read_open2(archive, self, NULL, give_block, skip, NULL) == ARCHIVE_OK, error);
+    return check(self, archive_read_open2(archive, self, nullptr, give_block, skip, nullptr) == ARCHIVE_OK,
+                 error);
 }
 
 void
@@ -117,15 +118,15 @@ pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **
     archive_clear_error(self->archive);
     int status = archive_read_next_header(self->archive, entry);
     /* A name that cannot be converted does no harm. Any other warning may mean that something was skipped. */
-    const char *warning = status == ARCHIVE_WARN ? archive_error_string(self->archive) : NULL;
-    bool found = status == ARCHIVE_OK || (warning != NULL && strstr(warning, "be converted") != NULL);
+    const char *warning = status == ARCHIVE_WARN ? archive_error_string(self->archive) : nullptr;
+    bool found = status == ARCHIVE_OK || (warning != nullptr && strstr(warning, "be converted") != nullptr);
     if (found) {
         /* An entry converts a name when first asked, and then remembers it. */
         archive_entry_pathname(*entry);
         archive_entry_symlink(*entry);
         archive_entry_hardlink(*entry);
     } else {
-        *entry = NULL;
+        *entry = nullptr;
     }
     uselocale(usual);
     return check(self, found || status == ARCHIVE_EOF, error);
@@ -134,7 +135,7 @@ pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **
 bool
 pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GError **error)
 {
-    const void *block = NULL;
+    const void *block = nullptr;
     size_t size = 0;
     la_int64_t offset;
     archive_clear_error(self->archive);
@@ -143,6 +144,6 @@ pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GErro
     /* A wrong CRC is only a warning to some of its readers. */
     if (!check(self, status == ARCHIVE_OK || *finished, error))
         return false;
-    *data = (PfsPending){block, *finished || block == NULL ? 0 : size};
+    *data = (PfsPending){block, *finished || block == nullptr ? 0 : size};
     return true;
 }

@@ -18,14 +18,14 @@ typedef struct {
     GError *fault; /* from the input */
 } PfsLibarchive;
 
-/* `enable` is an archive_read_support_format_ function. The password may be NULL. */
-PFS_CHECKED bool pfs_libarchive_open(PfsLibarchive *self, PfsInput *input, const char *name,
-                                     int (*enable)(struct archive *), const char *password, GError **error);
+/* `enable` is an archive_read_support_format_ function. The password may be nullptr. */
+[[nodiscard]] bool pfs_libarchive_open(PfsLibarchive *self, PfsInput *input, const char *name,
+                                       int (*enable)(struct archive *), const char *password, GError **error);
 void pfs_libarchive_clear(PfsLibarchive *self);
 
-/* Reads a header, and sets *entry to NULL at the end. Names that it holds in Unicode come out as UTF-8. */
-PFS_CHECKED bool pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **error);
+/* Reads a header, and sets *entry to nullptr at the end. Names that it holds in Unicode come out as UTF-8. */
+[[nodiscard]] bool pfs_libarchive_next(PfsLibarchive *self, struct archive_entry **entry, GError **error);
 
 /* The entry's next bytes, valid until the next call. *finished says that there are none, and that
  * libarchive has checked whatever checksum the entry has. */
-PFS_CHECKED bool pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GError **error);
+[[nodiscard]] bool pfs_libarchive_read(PfsLibarchive *self, PfsPending *data, bool *finished, GError **error);

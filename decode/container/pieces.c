@@ -17,8 +17,9 @@ const PfsPieces *
 pfs_pieces_of(const PfsDecoderSetup *setup, PfsPiecesKind kind)
 {
     size_t size = 0;
-    const PfsPieces *self = setup->parameters != NULL ? g_bytes_get_data(setup->parameters, &size) : NULL;
-    return size > sizeof *self && self->kind == kind ? self : NULL;
+    const PfsPieces *self =
+        setup->parameters != nullptr ? g_bytes_get_data(setup->parameters, &size) : nullptr;
+    return size > sizeof *self && self->kind == kind ? self : nullptr;
 }
 
 bool

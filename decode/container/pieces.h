@@ -21,11 +21,11 @@ typedef struct {
 /* `sizes` has `count` items, and that is not 0. */
 GBytes *pfs_pieces_describe(PfsPiecesKind kind, const uint64_t *sizes, uint32_t count, const char *next_name);
 
-/* NULL unless the input was joined from pieces of that kind. */
+/* nullptr unless the input was joined from pieces of that kind. */
 const PfsPieces *pfs_pieces_of(const PfsDecoderSetup *setup, PfsPiecesKind kind);
 
 /* Whether another piece may follow the last. Programs that cut files make only the last piece shorter. */
 bool pfs_pieces_may_go_on(const PfsPieces *self);
 
 /* Reports that the set is unreadable without the piece of this name, and returns false. */
-PFS_CHECKED bool pfs_piece_missing(const char *name, GError **error);
+[[nodiscard]] bool pfs_piece_missing(const char *name, GError **error);

@@ -8,8 +8,8 @@
 #include "decode/container/rar/volumes.h"
 
 /* How far into a self-extractor the archive may start. */
-#define PROGRAM_MAX ((size_t)8 << 20)
-#define CANDIDATES_MAX 16
+constexpr size_t PROGRAM_MAX = 8 << 20;
+constexpr int CANDIDATES_MAX = 16;
 
 static bool
 recognises(const uint8_t *head, size_t size)
@@ -42,7 +42,7 @@ check_start(PfsInspector *inspector, GError **error)
 static bool
 find_file(PfsInspector *inspector, PfsRarBlock *block, GError **error)
 {
-    *block = (PfsRarBlock){0};
+    *block = (PfsRarBlock){};
     while (!inspector->ended && !block->is_file) {
         if (!pass_block(inspector, block, error))
             return false;
@@ -81,8 +81,8 @@ read_target(PfsInspector *inspector, const PfsRarBlock *block, GError **error)
     if (!pfs_source_read(source, stored, block->target_size, block->target_at, error))
         return false;
     g_free(inspector->text);
-    inspector->text =
-        g_utf8_validate(stored, -1, NULL) ? g_utf8_normalize(stored, -1, G_NORMALIZE_NFC) : g_strdup(stored);
+    inspector->text = g_utf8_validate(stored, -1, nullptr) ? g_utf8_normalize(stored, -1, G_NORMALIZE_NFC)
+                                                           : g_strdup(stored);
     return true;
 }
 
@@ -94,7 +94,7 @@ check_entry(PfsInspector *inspector, PfsEntryFacts *facts, GError **error)
         (block.target_at != 0 && !read_target(inspector, &block, error)))
         return false;
     *facts = block.facts;
-    facts->copy_of = block.target_at != 0 ? inspector->text : NULL;
+    facts->copy_of = block.target_at != 0 ? inspector->text : nullptr;
     return block.is_file || out_of_step(inspector, error);
 }
 
@@ -111,29 +111,30 @@ without_program(PfsSource *file, GError **error)
 {
     uint8_t head[PFS_RAR_MAGIC_SIZE];
     if (!pfs_source_read(file, head, MIN(sizeof head, file->size), 0, error))
-        return NULL;
+        return nullptr;
     if (file->size < sizeof head || recognises(head, sizeof head))
         return pfs_source_ref(file);
     size_t size = MIN(PROGRAM_MAX, file->size);
     g_autofree uint8_t *start = g_malloc(size);
     if (!pfs_source_read(file, start, size, 0, error))
-        return NULL;
+        return nullptr;
     /* Behind anything else, it is a rar that is stored in what is left of a damaged one. */
     bool program = memcmp(head, "MZ", 2) == 0 || memcmp(head, "\177ELF", 4) == 0 ||
                    memcmp(head, "#!", 2) == 0 || memcmp(head + 1, "\xfa\xed\xfe", 3) == 0;
     const uint8_t *found = start;
     for (unsigned tries = 0; program && tries < CANDIDATES_MAX; tries++) {
-        if ((found = memmem(found + 1, start + size - found - 1, PFS_RAR_MAGIC, PFS_RAR_MAGIC_SIZE)) == NULL)
+        if ((found = memmem(found + 1, start + size - found - 1, PFS_RAR_MAGIC, PFS_RAR_MAGIC_SIZE)) ==
+            nullptr)
             break;
         g_autoptr(PfsSource) rest = pfs_source_slice(file, found - start, file->size - (found - start));
-        g_autoptr(GError) failure = NULL;
-        PfsInspector inspector = {0};
+        g_autoptr(GError) failure = nullptr;
+        PfsInspector inspector = {};
         pfs_input_init(&inspector.input, rest, 0);
         bool begins = check_start(&inspector, &failure);
         pfs_input_clear(&inspector.input);
         if (!begins && !pfs_is_verdict(failure)) {
             pfs_pass_on(error, &failure);
-            return NULL;
+            return nullptr;
         }
         if (begins || pfs_verdict_class(failure->code) == PFS_CLASS_UNREADABLE)
             return g_steal_pointer(&rest);
@@ -161,10 +162,10 @@ open_rar(const PfsDecoderSetup *setup, GError **error)
                                          .check_rest = check_rest};
     PfsDecoderSetup bare = *setup;
     const PfsPieces *volumes = pfs_pieces_of(setup, PFS_PIECES_RAR);
-    g_autoptr(PfsSource) archive = bare.input = volumes != NULL
+    g_autoptr(PfsSource) archive = bare.input = volumes != nullptr
                                                     ? pfs_rar_volumes_unite(setup->input, volumes, error)
                                                     : without_program(setup->input, error);
-    return archive != NULL ? pfs_unpack_open(&unpacker, &bare, error) : NULL;
+    return archive != nullptr ? pfs_unpack_open(&unpacker, &bare, error) : nullptr;
 }
 
 const PfsFormat pfs_format_rar = {

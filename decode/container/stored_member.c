@@ -17,7 +17,7 @@ bool
 pfs_stored_member_add(PfsMember member, PfsInput *input, const char *what, PfsMemberSink *members,
                       GError **error)
 {
-    g_autoptr(GError) cut = NULL;
+    g_autoptr(GError) cut = nullptr;
     member.offset = input->offset;
     if (pfs_input_pass(input, member.size, what, &cut))
         return members->add(members, &member, error);

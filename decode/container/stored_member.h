@@ -8,5 +8,5 @@ bool pfs_field_number(const uint8_t *field, size_t width, unsigned base, uint64_
 
 /* Reports the member whose `size` bytes come next in the input, and moves past them. If the input ends first,
  * the member has the bytes that are there, and it and the archive are truncated. */
-PFS_CHECKED bool pfs_stored_member_add(PfsMember member, PfsInput *input, const char *what,
-                                       PfsMemberSink *members, GError **error);
+[[nodiscard]] bool pfs_stored_member_add(PfsMember member, PfsInput *input, const char *what,
+                                         PfsMemberSink *members, GError **error);

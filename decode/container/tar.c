@@ -40,7 +40,7 @@ read_all_tars(PfsTarReader *reader, bool *closed, GError **error)
         } else if (zeros) {
             *closed |= ++zero_records == 2;
             pfs_tar_skip(input, size);
-        } else if (input->offset == 0 && size < PFS_TAR_RECORD && memchr(input->next, 0, size) != NULL) {
+        } else if (input->offset == 0 && size < PFS_TAR_RECORD && memchr(input->next, 0, size) != nullptr) {
             return pfs_judge(error, PFS_DAMAGE_TRUNCATED, "tar data ends at byte %zu, inside a header", size);
         } else {
             /* Junk may follow an end marker. After one zero record, it is a member that lost its header. */
@@ -55,7 +55,7 @@ read_all_tars(PfsTarReader *reader, bool *closed, GError **error)
 static bool
 read_volume(PfsTarReader *reader, bool *closed, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (read_all_tars(reader, closed, &failure))
         return true;
     bool ends_in_headers = g_error_matches(failure, PFS_VERDICT, PFS_DAMAGE_TRUNCATED) &&
@@ -73,20 +73,20 @@ pfs_tar_list(PfsFeed *feed, PfsMemberSink *members, bool needs_marker, GError **
     g_auto(PfsTarReader) reader;
     pfs_tar_reader_init(&reader, feed, members);
     bool closed = false;
-    g_autoptr(GError) in_tar = NULL;
-    g_autoptr(GError) in_stream = NULL;
+    g_autoptr(GError) in_tar = nullptr;
+    g_autoptr(GError) in_stream = nullptr;
     if (!read_volume(&reader, &closed, &in_tar) &&
         (!pfs_is_verdict(in_tar) || in_tar->code == PFS_UNREADABLE_LIMIT))
         return pfs_pass_on(error, &in_tar);
-    if (in_tar == NULL && needs_marker && !closed)
+    if (in_tar == nullptr && needs_marker && !closed)
         g_set_error_literal(&in_tar, PFS_VERDICT, PFS_DAMAGE_TRUNCATED, "the tar has no end marker");
     if (pfs_feed_finish(feed, &in_stream))
-        return in_tar == NULL || pfs_pass_on(error, &in_tar);
+        return in_tar == nullptr || pfs_pass_on(error, &in_tar);
     /* After the end marker, no member can have lost a byte to what follows the stream. */
     if (closed && g_error_matches(in_stream, PFS_VERDICT, PFS_DAMAGE_TRAILING_DATA))
         in_stream->code = PFS_ODD_TRAILER;
     bool whole = pfs_is_verdict(in_stream) && pfs_verdict_is_usable(in_stream->code);
-    return pfs_pass_on(error, whole && in_tar != NULL ? &in_tar : &in_stream);
+    return pfs_pass_on(error, whole && in_tar != nullptr ? &in_tar : &in_stream);
 }
 
 const PfsFormat pfs_format_tar = {

@@ -6,7 +6,7 @@
 #include "decode/deflate/inflate.h"
 
 /* libarchive does not tell its windows. This is a usual size, and only as much as was decoded is in use. */
-#define ASSUMED_WINDOW ((uint64_t)32 << 20)
+constexpr uint64_t ASSUMED_WINDOW = 32 << 20;
 
 typedef struct {
     PfsDecoder decoder;
@@ -14,7 +14,7 @@ typedef struct {
     PfsMemberSink *members;
     PfsLibarchive reader;
     PfsInspector inspector;
-    struct archive_entry *entry; /* NULL between members */
+    struct archive_entry *entry; /* nullptr between members */
     uint64_t start;              /* of its data in the output */
     uint64_t first_output;       /* where this decoder began */
     PfsEntryFacts facts;
@@ -27,18 +27,18 @@ end_member(Unpack *self, GError **error)
 {
     PfsMember member;
     pfs_member_from_entry(&member, g_steal_pointer(&self->entry));
-    if (self->members == NULL)
+    if (self->members == nullptr)
         return true;
-    member.utf8 = self->unpacker->unicode_names && g_utf8_validate(member.path, -1, NULL);
+    member.utf8 = self->unpacker->unicode_names && g_utf8_validate(member.path, -1, nullptr);
     member.offset = self->start;
     member.size = self->decoder.output - self->start;
     member.damage = self->last_damage;
-    if (self->facts.copy_of != NULL) {
+    if (self->facts.copy_of != nullptr) {
         member.type = PFS_MEMBER_HARD_LINK;
         member.target = self->facts.copy_of;
-    } else if (member.size > 0 || member.damage != NULL) {
+    } else if (member.size > 0 || member.damage != nullptr) {
         member.type = PFS_MEMBER_FILE;
-        member.target = NULL;
+        member.target = nullptr;
     }
     return self->members->add(self->members, &member, error);
 }
@@ -49,7 +49,7 @@ static bool
 explain(Unpack *self, GError **failure, GError **error)
 {
     bool (*check_rest)(PfsInspector *, GError **) = self->unpacker->check_rest;
-    if (check_rest == NULL || !(pfs_is_verdict(*failure) || g_error_matches(*failure, PFS_FAULT, ENOMEM)))
+    if (check_rest == nullptr || !(pfs_is_verdict(*failure) || g_error_matches(*failure, PFS_FAULT, ENOMEM)))
         return pfs_pass_on(error, failure);
     if (pfs_is_verdict(*failure) && pfs_verdict_class((*failure)->code) == PFS_CLASS_DAMAGED)
         (*failure)->code = PFS_UNREADABLE_UNSUPPORTED;
@@ -73,8 +73,8 @@ start_reader(Unpack *self, GError **error)
     pfs_input_clear(input);
     pfs_input_init(input, rest, 0);
     self->reader = (PfsLibarchive){.omitted = archive->size - rest->size};
-    g_autoptr(GError) failure = NULL;
-    return pfs_libarchive_open(&self->reader, input, self->unpacker->name, self->unpacker->enable, NULL,
+    g_autoptr(GError) failure = nullptr;
+    return pfs_libarchive_open(&self->reader, input, self->unpacker->name, self->unpacker->enable, nullptr,
                                &failure) ||
            explain(self, &failure, error);
 }
@@ -83,12 +83,13 @@ static bool
 next_header(Unpack *self, GError **error)
 {
     const PfsUnpacker *unpacker = self->unpacker;
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (!pfs_libarchive_next(&self->reader, &self->entry, &failure))
         return explain(self, &failure, error);
-    if (self->entry != NULL)
-        return unpacker->check_entry == NULL || unpacker->check_entry(&self->inspector, &self->facts, error);
-    self->decoder.ended = unpacker->check_end == NULL || unpacker->check_end(&self->inspector, error);
+    if (self->entry != nullptr)
+        return unpacker->check_entry == nullptr ||
+               unpacker->check_entry(&self->inspector, &self->facts, error);
+    self->decoder.ended = unpacker->check_end == nullptr || unpacker->check_end(&self->inspector, error);
     return self->decoder.ended;
 }
 
@@ -97,7 +98,7 @@ static bool
 has_data(const Unpack *self)
 {
     mode_t type = archive_entry_filetype(self->entry);
-    return self->facts.copy_of == NULL && type != AE_IFDIR && type != AE_IFLNK &&
+    return self->facts.copy_of == nullptr && type != AE_IFDIR && type != AE_IFLNK &&
            (type == AE_IFREG || archive_entry_size(self->entry) > 0);
 }
 
@@ -105,23 +106,23 @@ static bool
 begin_member(Unpack *self, GError **error)
 {
     g_autoptr(GError) earlier = g_steal_pointer(&self->last_damage);
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     const PfsInspector *inspector = &self->inspector;
     if (inspector->preamble > 0 && !inspector->ended) {
         pfs_points_offer(self->decoder.points, &(PfsSeekPoint){.output = self->decoder.output,
                                                                .input_bit = inspector->input.offset * 8});
         /* libarchive carries what it made of a bad member over into the next. */
-        if (earlier != NULL && !start_reader(self, error))
+        if (earlier != nullptr && !start_reader(self, error))
             return false;
     }
     /* If a member keeps libarchive from going on, that member's verdict is the better explanation. */
     if (!next_header(self, &failure)) {
         bool vague = g_error_matches(failure, PFS_VERDICT, PFS_UNREADABLE_UNSUPPORTED);
-        return pfs_pass_on(error, earlier != NULL && vague ? &earlier : &failure);
+        return pfs_pass_on(error, earlier != nullptr && vague ? &earlier : &failure);
     }
     self->start = self->decoder.output;
     self->crc = 0;
-    return self->entry == NULL || has_data(self) || end_member(self, error);
+    return self->entry == nullptr || has_data(self) || end_member(self, error);
 }
 
 static bool
@@ -149,8 +150,9 @@ read_data(Unpack *self, bool *finished, GError **error)
 static void
 review_verdict(Unpack *self, GError **verdict)
 {
-    GError *evidence = NULL;
-    if (self->unpacker->check_member != NULL && !self->unpacker->check_member(&self->inspector, &evidence)) {
+    GError *evidence = nullptr;
+    if (self->unpacker->check_member != nullptr &&
+        !self->unpacker->check_member(&self->inspector, &evidence)) {
         g_error_free(*verdict);
         *verdict = evidence;
     } else if (self->facts.in_doubt && pfs_verdict_class((*verdict)->code) == PFS_CLASS_DAMAGED) {
@@ -160,8 +162,8 @@ review_verdict(Unpack *self, GError **verdict)
 }
 
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Unpack *self = (Unpack *)decoder;
     bool finished = false;
@@ -170,7 +172,7 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
     if (self->unpacker->compressed &&
         !pfs_decoder_reserve_window(decoder, MIN(window, decoder->options->max_window), error))
         return false;
-    if (self->entry == NULL)
+    if (self->entry == nullptr)
         return begin_member(self, error);
     if (read_data(self, &finished, &self->last_damage))
         return !finished || end_member(self, error);
@@ -200,9 +202,9 @@ pfs_unpack_open(const PfsUnpacker *unpacker, const PfsDecoderSetup *setup, GErro
     self->members = setup->members;
     self->first_output = decoder->output;
     pfs_input_init(&self->inspector.input, setup->input, 0);
-    if (unpacker->check_start != NULL && !unpacker->check_start(&self->inspector, error))
-        return NULL;
-    if (setup->from != NULL)
+    if (unpacker->check_start != nullptr && !unpacker->check_start(&self->inspector, error))
+        return nullptr;
+    if (setup->from != nullptr)
         pfs_input_seek(&self->inspector.input, setup->from->input_bit / 8);
-    return start_reader(self, error) ? g_steal_pointer(&decoder) : NULL;
+    return start_reader(self, error) ? g_steal_pointer(&decoder) : nullptr;
 }

@@ -20,10 +20,10 @@ typedef struct {
     uint32_t crc;
     /* The data is all there and is compressed. A wrong CRC may then be the doing of libarchive's decoder. */
     bool in_doubt;
-    const char *copy_of; /* the path of the earlier member that holds its data, or NULL */
+    const char *copy_of; /* the path of the earlier member that holds its data, or nullptr */
 } PfsEntryFacts;
 
-/* All after `unicode_names` may be NULL. */
+/* All after `unicode_names` may be nullptr. */
 typedef struct {
     const char *name;
     int (*enable)(struct archive *archive);

@@ -2,7 +2,6 @@
  * and the value. Catalogs store them so. */
 #pragma once
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 

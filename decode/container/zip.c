@@ -114,7 +114,7 @@ place_member(Zip *self, PfsMember *member, GError **error)
                                              : self->directory.prefix + self->entry.offset;
     const uint64_t *place =
         bsearch(&member->offset, first, self->offsets->len - 1, sizeof *first, compare_offsets);
-    if (place == NULL)
+    if (place == nullptr)
         return pfs_fault(error, ESTALE, "the zip directory changed while it was read");
     member->size = place[1] - place[0];
     if ((place > first && place[-1] == place[0]) || member->size < PFS_ZIP_LOCAL_HEADER_SIZE ||
@@ -137,7 +137,7 @@ read_target(Zip *self, const PfsMember *member, char *target, GError **error)
                              .parameters = parameters};
     g_autoptr(PfsDecoder) decoder = pfs_format_zip_member.open(&setup, error);
     size_t size;
-    if (decoder == NULL || !pfs_decoder_read(decoder, target, TARGET_MAX + 1, &size, error))
+    if (decoder == nullptr || !pfs_decoder_read(decoder, target, TARGET_MAX + 1, &size, error))
         return false;
     target[MIN(size, TARGET_MAX)] = '\0';
     return true;
@@ -149,7 +149,7 @@ add_link(Zip *self, PfsMember member, GError **error)
 {
     const PfsZipMember *data = &self->entry.data;
     char target[TARGET_MAX + 1];
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (data->encryption == PFS_ZIP_PLAIN && data->size <= TARGET_MAX &&
         read_target(self, &member, target, &failure))
         member = (PfsMember){.path = member.path,
@@ -160,7 +160,7 @@ add_link(Zip *self, PfsMember member, GError **error)
                              .mode = member.mode,
                              .owner = member.owner,
                              .mtime = member.mtime};
-    if (failure != NULL && !pfs_is_verdict(failure))
+    if (failure != nullptr && !pfs_is_verdict(failure))
         return pfs_pass_on(error, &failure);
     return self->setup->members->add(self->setup->members, &member, error);
 }

@@ -24,7 +24,7 @@ pfs_zip_invalid(const char *what, uint64_t offset, GError **error)
 static bool
 check_piece_count(const PfsPieces *pieces, uint64_t last, GError **error)
 {
-    if (pieces == NULL)
+    if (pieces == nullptr)
         return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED,
                          "this is the last piece of a split zip, and its piece .z01 was not found");
     if (last >= pieces->count)
@@ -38,7 +38,7 @@ bool
 pfs_zip_locate(const PfsZipDirectory *self, uint64_t piece, uint64_t *offset, GError **error)
 {
     const PfsPieces *pieces = self->pieces;
-    if (pieces == NULL)
+    if (pieces == nullptr)
         return true;
     if (piece >= pieces->count || *offset > pieces->starts[piece + 1] - pieces->starts[piece])
         return pfs_judge(error, PFS_DAMAGE_TRUNCATED,
@@ -71,7 +71,7 @@ read_end(PfsZipDirectory *self, const uint8_t *record, size_t before, uint64_t o
     }
     /* A zip that is whole may lie beside the pieces that it was made from. They then count as its prefix. */
     if (disk == 0)
-        self->pieces = NULL;
+        self->pieces = nullptr;
     else if (!check_piece_count(self->pieces, disk, error) ||
              !pfs_zip_locate(self, start_disk, &start, error))
         return false;
@@ -86,14 +86,14 @@ read_end(PfsZipDirectory *self, const uint8_t *record, size_t before, uint64_t o
 static const uint8_t *
 find_end(const uint8_t *tail, size_t size)
 {
-    const uint8_t *last = NULL;
+    const uint8_t *last = nullptr;
     for (size_t left = END_SIZE; left <= size; left++) {
         const uint8_t *record = tail + size - left;
         if (memcmp(record, PFS_ZIP_END_MAGIC, PFS_ZIP_MAGIC_SIZE) != 0)
             continue;
         if (pfs_little_endian(record + 20, 2) == left - END_SIZE)
             return record;
-        if (last == NULL)
+        if (last == nullptr)
             last = record;
     }
     return last;
@@ -108,7 +108,7 @@ find_directory(PfsZipDirectory *self, PfsInput *input, GError **error)
     if (!pfs_source_read(input->source, tail, size, start, error))
         return false;
     const uint8_t *record = find_end(tail, size);
-    if (record != NULL)
+    if (record != nullptr)
         return read_end(self, record, record - tail, start + (record - tail), error);
     return pfs_input_expect(input, "PK", 2, "zip header", error) &&
            pfs_judge(error, PFS_DAMAGE_TRUNCATED,
@@ -118,7 +118,7 @@ find_directory(PfsZipDirectory *self, PfsInput *input, GError **error)
 bool
 pfs_zip_has_magic(PfsSource *zip, uint64_t offset, const char *magic, bool *found, GError **error)
 {
-    uint8_t head[PFS_ZIP_MAGIC_SIZE] = {0};
+    uint8_t head[PFS_ZIP_MAGIC_SIZE] = {};
     if (offset <= zip->size - sizeof head && !pfs_source_read(zip, head, sizeof head, offset, error))
         return false;
     *found = memcmp(head, magic, sizeof head) == 0;
@@ -129,7 +129,7 @@ pfs_zip_has_magic(PfsSource *zip, uint64_t offset, const char *magic, bool *foun
 static bool
 prefix_fits(const PfsZipDirectory *self, PfsInput *input, bool *fits, GError **error)
 {
-    PfsZipEntry first = {0};
+    PfsZipEntry first = {};
     pfs_input_seek(input, self->start);
     bool read =
         pfs_zip_entry_read(&first, input, self->end, error) &&

@@ -50,8 +50,8 @@ enum {
     FIELD_AES = 0x9901,
 };
 
-#define NTFS_TICKS 10000000             /* in a second */
-#define NTFS_EPOCH INT64_C(11644473600) /* seconds from 1601 to 1970 */
+constexpr int NTFS_TICKS = 10000000;        /* in a second */
+constexpr int64_t NTFS_EPOCH = 11644473600; /* seconds from 1601 to 1970 */
 
 /* A DOS time names no zone. Reading it as UTC keeps the view the same everywhere. */
 static time_t
@@ -153,9 +153,9 @@ convert_backslashes(char *path, unsigned host)
 {
     bool windows = host == HOST_FAT || host == HOST_HPFS || host == HOST_NTFS || host == HOST_INFO_ZIP_NTFS ||
                    host == HOST_VFAT;
-    if (!windows || strchr(path, '\\') == NULL)
+    if (!windows || strchr(path, '\\') == nullptr)
         return;
-    bool maybe_double_byte = !g_utf8_validate(path, -1, NULL);
+    bool maybe_double_byte = !g_utf8_validate(path, -1, nullptr);
     for (; *path != '\0'; path++) {
         if (maybe_double_byte && (uint8_t)path[0] > 0x80 && (uint8_t)path[1] >= 0x40)
             path++;

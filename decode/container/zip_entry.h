@@ -13,5 +13,5 @@ typedef struct {
 } PfsZipEntry;
 
 /* Reads the entry where the input stands. It must not reach beyond `end`. */
-PFS_CHECKED bool pfs_zip_entry_read(PfsZipEntry *self, PfsInput *input, uint64_t end, GError **error);
+[[nodiscard]] bool pfs_zip_entry_read(PfsZipEntry *self, PfsInput *input, uint64_t end, GError **error);
 void pfs_zip_entry_clear(PfsZipEntry *self);

@@ -5,9 +5,9 @@
 
 #define PFS_ZIP_LOCAL_MAGIC "PK\3\4"
 #define PFS_ZIP_ENTRY_MAGIC "PK\1\2"
-#define PFS_ZIP_MAGIC_SIZE 4
-#define PFS_ZIP_LOCAL_HEADER_SIZE 30
-#define PFS_ZIP_STORED 0 /* the method */
+constexpr int PFS_ZIP_MAGIC_SIZE = 4;
+constexpr int PFS_ZIP_LOCAL_HEADER_SIZE = 30;
+constexpr int PFS_ZIP_STORED = 0; /* the method */
 
 typedef enum {
     PFS_ZIP_PLAIN,

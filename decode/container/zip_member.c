@@ -26,7 +26,7 @@ enum {
     LZMA_DATA_AT = 9,
 };
 
-#define DEFLATE_MAX_RATIO 1032
+constexpr int DEFLATE_MAX_RATIO = 1032;
 
 static bool
 decode_stored(PfsDecoder *self, uint8_t *buffer, size_t length, size_t *count, GError **error)
@@ -45,7 +45,7 @@ decode_stored(PfsDecoder *self, uint8_t *buffer, size_t length, size_t *count, G
 static PfsDecoder *
 open_stored(const PfsDecoderSetup *setup)
 {
-    static const PfsDecoderOps ops = {decode_stored, NULL};
+    static const PfsDecoderOps ops = {decode_stored, nullptr};
     return pfs_decoder_new(sizeof(PfsDecoder), &ops, setup);
 }
 
@@ -55,7 +55,7 @@ open_lzma(PfsDecoderSetup setup, const PfsZipMember *member, unsigned flags, GEr
 {
     if (setup.input->size < LZMA_DATA_AT) {
         g_set_error_literal(error, PFS_VERDICT, PFS_DAMAGE_FORMAT, "the zip member has no LZMA header");
-        return NULL;
+        return nullptr;
     }
     uint64_t size = GUINT64_TO_LE((flags & FLAG_LZMA_END_MARK) != 0 ? UINT64_MAX : member->size);
     PfsJoin *join = pfs_join_new();
@@ -73,8 +73,8 @@ typedef struct {
 } Streamed;
 
 static bool
-decode_streamed(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-                G_GNUC_UNUSED size_t *count, GError **error)
+decode_streamed(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+                [[maybe_unused]] size_t *count, GError **error)
 {
     return pfs_libarchive_read(&((Streamed *)decoder)->reader, &decoder->pending, &decoder->ended, error);
 }
@@ -102,7 +102,7 @@ open_streamed(PfsDecoderSetup setup, unsigned method, uint64_t data_start, GErro
     static const PfsDecoderOps ops = {decode_streamed, clear_streamed};
     PfsJoin *join = pfs_join_new();
     pfs_join_add(join, setup.input, 0, setup.input->size);
-    pfs_join_add(join, NULL, 0, LIBARCHIVE_LOOKAHEAD);
+    pfs_join_add(join, nullptr, 0, LIBARCHIVE_LOOKAHEAD);
     g_autoptr(PfsSource) padded = pfs_join_finish(join);
     setup.input = padded;
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Streamed), &ops, &setup);
@@ -113,9 +113,9 @@ open_streamed(PfsDecoderSetup setup, unsigned method, uint64_t data_start, GErro
         pfs_libarchive_open(reader, &decoder->input, "zip", archive_read_support_format_zip_streamable,
                             setup.options->password, error) &&
         pfs_libarchive_next(reader, &entry, error) &&
-        (entry != NULL ||
+        (entry != nullptr ||
          pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "libarchive does not find the zip member"));
-    return found ? g_steal_pointer(&decoder) : NULL;
+    return found ? g_steal_pointer(&decoder) : nullptr;
 }
 
 typedef struct {
@@ -161,13 +161,13 @@ check_readable(const PfsZipMember *member, const PfsDecodeOptions *options, GErr
     bool encrypted = member->encryption != PFS_ZIP_PLAIN;
     if (member->encryption == PFS_ZIP_STRONG)
         return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "PKWARE's strong encryption cannot be read");
-    if (encrypted && options->password == NULL)
+    if (encrypted && options->password == nullptr)
         return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "%s encryption needs the option password_file",
                          member->encryption == PFS_ZIP_ZIPCRYPTO ? "ZipCrypto" : "AES");
     bool decryptable =
         member->method == PFS_ZIP_STORED || member->method == METHOD_DEFLATE; /* by libarchive */
     if (method->reader == UNREADABLE || (encrypted && !decryptable) ||
-        (method->reader == FORMAT_OF_THAT_NAME && pfs_format_by_name(method->name) == NULL))
+        (method->reader == FORMAT_OF_THAT_NAME && pfs_format_by_name(method->name) == nullptr))
         return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "zip method %u (%s) cannot be read%s",
                          member->method, method->name, encrypted ? " with encryption" : "");
     return true;
@@ -195,10 +195,10 @@ open_inner(const PfsZipMember *member, PfsDecoderSetup setup, GError **error)
     uint64_t start;
     unsigned flags;
     if (!check_readable(member, setup.options, error))
-        return NULL;
+        return nullptr;
     g_autoptr(PfsSource) input = setup.input = pfs_input_load_if_small(setup.input, error);
-    if (input == NULL || !find_data(setup.input, member->packed_size, &start, &flags, error))
-        return NULL;
+    if (input == nullptr || !find_data(setup.input, member->packed_size, &start, &flags, error))
+        return nullptr;
     if (member->encryption != PFS_ZIP_PLAIN || method->reader == LIBARCHIVE)
         return open_streamed(setup, member->method, start, error);
     g_autoptr(PfsSource) data = pfs_source_slice(setup.input, start, member->packed_size);
@@ -231,7 +231,7 @@ size_may_have_wrapped(const PfsZipMember *member)
 static bool
 read_inner(PfsDecoder *inner, uint8_t *buffer, size_t length, size_t *count, bool *ended, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     bool sound = pfs_decoder_read(inner, buffer, length, count, &failure);
     *ended = sound ? inner->ended
                    : pfs_is_verdict(failure) &&
@@ -269,7 +269,7 @@ static bool
 decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     Member *self = (Member *)decoder;
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (read_and_verify(self, buffer, length, count, &failure))
         return true;
     /* One wrong password in 256 passes ZipCrypto's own check, and then looks like damage. */
@@ -282,30 +282,30 @@ decode(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GErro
 static bool
 read_parameters(const PfsDecoderSetup *setup, PfsZipMember *member)
 {
-    if (setup->parameters == NULL || g_bytes_get_size(setup->parameters) != sizeof *member)
+    if (setup->parameters == nullptr || g_bytes_get_size(setup->parameters) != sizeof *member)
         return false;
-    memcpy(member, g_bytes_get_data(setup->parameters, NULL), sizeof *member);
+    memcpy(member, g_bytes_get_data(setup->parameters, nullptr), sizeof *member);
     return true;
 }
 
 static PfsDecoder *
 open_member(const PfsDecoderSetup *setup, GError **error)
 {
-    static const PfsDecoderOps ops = {decode, NULL};
+    static const PfsDecoderOps ops = {decode, nullptr};
     PfsZipMember member;
     if (!read_parameters(setup, &member)) {
         pfs_set_fault(error, PFS_BAD_INDEX, "the index does not describe this zip member");
-        return NULL;
+        return nullptr;
     }
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Member), &ops, setup);
     Member *self = (Member *)decoder;
     self->member = member;
-    self->verifying = setup->from == NULL && self->member.encryption != PFS_ZIP_AES_WITHOUT_CRC;
+    self->verifying = setup->from == nullptr && self->member.encryption != PFS_ZIP_AES_WITHOUT_CRC;
     pfs_sum_start(&decoder->sum, pfs_crc32, 0);
     decoder->declared_size = self->member.size;
     decoder->secret = self->member.encryption != PFS_ZIP_PLAIN;
     decoder->inner = open_inner(&self->member, *setup, error);
-    return decoder->inner != NULL ? g_steal_pointer(&decoder) : NULL;
+    return decoder->inner != nullptr ? g_steal_pointer(&decoder) : nullptr;
 }
 
 static uint64_t

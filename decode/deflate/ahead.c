@@ -6,10 +6,10 @@
 #include "decode/base/lock.h"
 #include "decode/deflate/pace.h"
 
-#define MAX_JOBS 34
-#define MAX_SLICES (PFS_PIECE_BUFFER / PFS_FEED_BLOCK + 1)
+constexpr int MAX_JOBS = 34;
+constexpr size_t MAX_SLICES = PFS_PIECE_BUFFER / PFS_FEED_BLOCK + 1;
 /* A stretch this long with no start in it has blocks that do not suit pieces. */
-#define SEARCH_BITS ((uint64_t)8 << 18)
+constexpr uint64_t SEARCH_BITS = 8 << 18;
 
 typedef enum {
     SEARCHING,
@@ -58,7 +58,7 @@ static void
 note_first_bit(PfsAhead *self)
 {
     const Job *first = g_queue_peek_head(&self->queue);
-    self->first_bit = first != NULL ? first->start_bit : UINT64_MAX;
+    self->first_bit = first != nullptr ? first->start_bit : UINT64_MAX;
 }
 
 static void
@@ -86,7 +86,7 @@ place(Job *job, const uint8_t *window, uint64_t output)
 static void
 place_followers(PfsAhead *self)
 {
-    for (const GList *link = self->queue.head; link != NULL && link->next != NULL; link = link->next) {
+    for (const GList *link = self->queue.head; link != nullptr && link->next != nullptr; link = link->next) {
         const Job *job = link->data;
         Job *next = link->next->data;
         if (job->stage == PLACED && next->stage == DECODED && next->start_bit == job->piece->end_bit)
@@ -103,9 +103,9 @@ resolve_a_slice(PfsAhead *self, Job *job)
     PfsSlice *slice = &job->slices[job->slices_claimed++];
     pthread_mutex_unlock(&self->lock);
     const uint8_t *data = pfs_piece_resolve(job->piece, slice->offset, slice->size);
-    if (self->checksum != NULL)
+    if (self->checksum != nullptr)
         slice->sum = self->checksum->update(self->checksum->start, data, slice->size);
-    if (self->checksum != NULL && slice->size == PFS_FEED_BLOCK)
+    if (self->checksum != nullptr && slice->size == PFS_FEED_BLOCK)
         pfs_chunk_sums_compute(&slice->chunk_sums, data, slice->size);
     pthread_mutex_lock(&self->lock);
     slice->data = data;
@@ -117,27 +117,27 @@ static Job *
 find_free_job(PfsAhead *self)
 {
     for (Job *job = self->jobs; job < self->jobs + self->job_count; job++) {
-        if (job->busy || g_queue_find(&self->queue, job) != NULL)
+        if (job->busy || g_queue_find(&self->queue, job) != nullptr)
             continue;
         /* Huge pages would cost more than they save, as a piece seldom fills its buffer. */
-        uint8_t *buffer = job->piece == NULL ? malloc(PFS_PIECE_BUFFER) : NULL;
-        if (buffer != NULL)
+        uint8_t *buffer = job->piece == nullptr ? malloc(PFS_PIECE_BUFFER) : nullptr;
+        if (buffer != nullptr)
             job->piece = pfs_piece_new(self->owner->input.source, buffer);
-        return job->piece != NULL ? job : NULL;
+        return job->piece != nullptr ? job : nullptr;
     }
-    return NULL;
+    return nullptr;
 }
 
 static Job *
 plan_job(PfsAhead *self)
 {
     const Job *last = g_queue_peek_tail(&self->queue);
-    bool end_is_known = last != NULL && (last->stage == DECODED || last->stage == PLACED);
-    uint64_t last_end = end_is_known ? last->piece->end_bit : last != NULL ? last->until_bit : 0;
+    bool end_is_known = last != nullptr && (last->stage == DECODED || last->stage == PLACED);
+    uint64_t last_end = end_is_known ? last->piece->end_bit : last != nullptr ? last->until_bit : 0;
     uint64_t from = pfs_pace_next_start(&self->pace, last_end);
-    Job *job = from > 0 ? find_free_job(self) : NULL;
-    if (job == NULL)
-        return NULL;
+    Job *job = from > 0 ? find_free_job(self) : nullptr;
+    if (job == nullptr)
+        return nullptr;
     job->stage = from == last_end && end_is_known ? DECODING : SEARCHING;
     job->busy = true;
     job->start_bit = from;
@@ -180,14 +180,14 @@ work(void *data)
     PfsAhead *self = data;
     pfs_points_pack(self->owner->points);
     PFS_LOCKED(&self->lock);
-    for (const GList *link = self->queue.head; link != NULL; link = link->next) {
+    for (const GList *link = self->queue.head; link != nullptr; link = link->next) {
         if (resolve_a_slice(self, link->data))
             return true;
     }
     Job *job = plan_job(self);
-    if (job != NULL)
+    if (job != nullptr)
         run_job(self, job);
-    return job != NULL;
+    return job != nullptr;
 }
 
 PfsAhead *
@@ -199,8 +199,8 @@ pfs_ahead_new(PfsDecoder *owner, const PfsChecksum *checksum)
     self->chore = (PfsChore){.work = work, .data = self};
     self->first_bit = UINT64_MAX;
     self->pace.input_bits = owner->input.source->size * 8;
-    pthread_mutex_init(&self->lock, NULL);
-    pthread_cond_init(&self->progress, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
+    pthread_cond_init(&self->progress, nullptr);
     pfs_crew_add(owner->crew, &self->chore);
     return self;
 }
@@ -231,7 +231,7 @@ note_position(PfsAhead *self, uint64_t bit, uint64_t output, bool allowed)
     if (!allowed)
         self->pace.piece_bits = 0;
     /* The owner may be in a block so long that it has passed pieces without meeting the end of one. */
-    for (const Job *job; !self->delivering && (job = g_queue_peek_head(&self->queue)) != NULL &&
+    for (const Job *job; !self->delivering && (job = g_queue_peek_head(&self->queue)) != nullptr &&
                          job->until_bit < bit && job->start_bit < bit;)
         drop_first(self);
     bool wanted = pfs_pace_next_start(&self->pace, 0) > 0;
@@ -259,7 +259,7 @@ pfs_ahead_has_piece_at(PfsAhead *self, uint64_t bit)
     if (bit < self->first_bit)
         return false;
     PFS_LOCKED(&self->lock);
-    for (const Job *job; (job = g_queue_peek_head(&self->queue)) != NULL && job->start_bit <= bit;) {
+    for (const Job *job; (job = g_queue_peek_head(&self->queue)) != nullptr && job->start_bit <= bit;) {
         bool has_start = job->stage != SEARCHING && job->stage != USELESS;
         if (has_start && job->start_bit == bit)
             return true;
@@ -281,7 +281,7 @@ pfs_ahead_take(PfsAhead *self, const uint8_t *window, uint64_t output)
         pthread_cond_wait(&self->progress, &self->lock);
     if (job->stage == USELESS) {
         drop_first(self);
-        return NULL;
+        return nullptr;
     }
     if (job->stage == DECODED)
         place(job, window, output);
@@ -301,10 +301,10 @@ pfs_ahead_next_slice(PfsAhead *self)
     if (self->slices_given == job->slice_count) {
         self->delivering = false;
         drop_first(self);
-        return NULL;
+        return nullptr;
     }
     const PfsSlice *slice = &job->slices[self->slices_given++];
-    while (slice->data == NULL) {
+    while (slice->data == nullptr) {
         if (!resolve_a_slice(self, job))
             pthread_cond_wait(&self->progress, &self->lock);
     }

@@ -20,7 +20,7 @@ typedef struct {
     PfsChunkSums chunk_sums; /* only if it fills that block */
 } PfsSlice;
 
-/* The owner must have a crew. If `checksum` is not NULL, each slice gets its sums. Only the owner's thread
+/* The owner must have a crew. If `checksum` is not nullptr, each slice gets its sums. Only the owner's thread
  * may call these functions. */
 PfsAhead *pfs_ahead_new(PfsDecoder *owner, const PfsChecksum *checksum);
 void pfs_ahead_free(PfsAhead *self);
@@ -31,9 +31,9 @@ void pfs_ahead_advance(PfsAhead *self, uint64_t bit, uint64_t output, bool allow
 /* Whether a piece starts at this bit, where the owner stands between two blocks. */
 bool pfs_ahead_has_piece_at(PfsAhead *self, uint64_t bit);
 
-/* If so, takes as much of it as is decoded, or returns NULL if that is too little. The window and the count
- * of output are the owner's. The piece is valid until its slices have run out. */
+/* If so, takes as much of it as is decoded, or returns nullptr if that is too little. The window and the
+ * count of output are the owner's. The piece is valid until its slices have run out. */
 const PfsPiece *pfs_ahead_take(PfsAhead *self, const uint8_t *window, uint64_t output);
 
-/* The next slice of that piece, valid until the next call, or NULL after the last. */
+/* The next slice of that piece, valid until the next call, or nullptr after the last. */
 const PfsSlice *pfs_ahead_next_slice(PfsAhead *self);

@@ -29,8 +29,8 @@ pfs_blocks_start(PfsBlocks *self, PfsInput *input, PfsDeflateKind kind, uint64_t
     self->kind = kind;
     self->header_bit = bit;
     self->in_block = false;
-    self->header = (PfsBlockHeader){0};
-    self->rest = (PfsMatch){0};
+    self->header = (PfsBlockHeader){};
+    self->rest = (PfsMatch){};
     move_to(self, bit);
 }
 
@@ -64,7 +64,7 @@ pfs_blocks_resume_inside(PfsBlocks *self, uint64_t bit, GError **error)
     if (!read_header(self, error))
         return false;
     move_to(self, bit);
-    return self->header.codes != NULL || judge_invalid(self->input, error);
+    return self->header.codes != nullptr || judge_invalid(self->input, error);
 }
 
 static bool
@@ -118,7 +118,7 @@ bool
 pfs_blocks_decode(PfsBlocks *self, PfsCells *output, GError **error)
 {
     if ((!self->in_block && !read_header(self, error)) ||
-        !(self->header.codes != NULL ? decode_symbols : copy_stored)(self, output, error))
+        !(self->header.codes != nullptr ? decode_symbols : copy_stored)(self, output, error))
         return false;
     if (!self->in_block)
         self->header_bit = pfs_blocks_position(self);

@@ -19,11 +19,11 @@ typedef struct {
 void pfs_blocks_start(PfsBlocks *self, PfsInput *input, PfsDeflateKind kind, uint64_t bit);
 
 /* After that, reads the header and moves on to the symbol at `bit`. */
-PFS_CHECKED bool pfs_blocks_resume_inside(PfsBlocks *self, uint64_t bit, GError **error);
+[[nodiscard]] bool pfs_blocks_resume_inside(PfsBlocks *self, uint64_t bit, GError **error);
 
 /* Decodes until the output is full, or until the block ends, which clears `in_block`. A few cells may stay
  * free, unless the output was empty. On damage, the output has all that precedes it. */
-PFS_CHECKED bool pfs_blocks_decode(PfsBlocks *self, PfsCells *output, GError **error);
+[[nodiscard]] bool pfs_blocks_decode(PfsBlocks *self, PfsCells *output, GError **error);
 
 static inline uint64_t
 pfs_blocks_position(const PfsBlocks *self)
@@ -38,7 +38,7 @@ pfs_blocks_have_ended(const PfsBlocks *self)
 }
 
 /* Only a block with this much output gets seek points inside it. Others soon have one at their end. */
-#define PFS_DEFLATE_LONG_BLOCK ((uint64_t)384 << 10)
+constexpr uint64_t PFS_DEFLATE_LONG_BLOCK = 384 << 10;
 
 /* Whether a seek point may lie where decoding stands, after that much output from the current block. */
 static inline bool

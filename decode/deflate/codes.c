@@ -18,7 +18,7 @@ enum {
 };
 
 /* Entries for two symbols take longer to make than they save in less input than this. */
-#define WORTH_PAIRS 1000
+constexpr int WORTH_PAIRS = 1000;
 
 /* These are the same for every block. The meaning of a symbol is its entry, if its code took no bits. */
 static struct {
@@ -49,7 +49,7 @@ sort_symbols(Sorted *self, const uint8_t *lengths, unsigned count, const uint32_
         symbols[coded] = symbol;
         coded += lengths[symbol] > 0;
     }
-    unsigned counts[PFS_LONGEST_CODE + 1] = {0};
+    unsigned counts[PFS_LONGEST_CODE + 1] = {};
     for (unsigned i = 0; i < coded; i++)
         counts[lengths[symbols[i]]]++;
     unsigned place[PFS_LONGEST_CODE + 1];
@@ -201,7 +201,7 @@ static bool
 read_precode(uint32_t *table, PfsBits *input, unsigned count)
 {
     static const uint8_t order[] = {16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15};
-    uint8_t lengths[PRECODE_SYMBOLS] = {0};
+    uint8_t lengths[PRECODE_SYMBOLS] = {};
     uint64_t word = pfs_bits_peek(input);
     for (unsigned i = 0; i < count; i++)
         lengths[order[i]] = word >> 3 * i & 7;

@@ -2,7 +2,6 @@
  * the headers that zlib does. */
 #pragma once
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -11,7 +10,7 @@ typedef enum {
     PFS_DEFLATE64, /* zip's method 9, which has a window of 64 KiB and matches as long */
 } PfsDeflateKind;
 
-#define PFS_DEFLATE_WINDOW ((size_t)32 << 10)
+constexpr size_t PFS_DEFLATE_WINDOW = 32 << 10;
 
 static inline size_t
 pfs_deflate_window(PfsDeflateKind kind)
@@ -61,11 +60,11 @@ pfs_low_bits(uint64_t word, unsigned count)
 
 /* A table is indexed by the next bits of input. A longer code goes on in a subtable, of which there can be
  * one for every two symbols. */
-#define PFS_LONGEST_CODE 15
-#define PFS_LITERAL_BITS 12
-#define PFS_DISTANCE_BITS 8
-#define PFS_LITERAL_SYMBOLS 288
-#define PFS_DISTANCE_SYMBOLS 32
+constexpr int PFS_LONGEST_CODE = 15;
+constexpr int PFS_LITERAL_BITS = 12;
+constexpr int PFS_DISTANCE_BITS = 8;
+constexpr int PFS_LITERAL_SYMBOLS = 288;
+constexpr int PFS_DISTANCE_SYMBOLS = 32;
 #define PFS_TABLE_SIZE(bits, symbols) ((1 << (bits)) + ((symbols) / 2 << (PFS_LONGEST_CODE - (bits))))
 
 /* An entry of the literal table stands for one or two literals, for a length, or for a literal and a length.
@@ -87,7 +86,7 @@ enum {
     PFS_ENTRY_RARE = 1 << 15,
 };
 
-#define PFS_SHORTEST_MATCH 3
+constexpr int PFS_SHORTEST_MATCH = 3;
 
 static inline unsigned
 pfs_entry_bits(uint32_t entry)
@@ -123,11 +122,11 @@ typedef struct {
 } PfsCodes;
 
 /* No header has more bytes. */
-#define PFS_BLOCK_HEADER_MAX 600
+constexpr int PFS_BLOCK_HEADER_MAX = 600;
 
 typedef struct {
     bool is_final;
-    const PfsCodes *codes; /* NULL for a stored block */
+    const PfsCodes *codes; /* nullptr for a stored block */
     size_t stored_size;
 } PfsBlockHeader;
 

@@ -72,7 +72,7 @@ open_deflate(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, pfs_inflating_clear};
     PfsInflating *self = (PfsInflating *)pfs_inflating_new(sizeof(PfsInflating), &ops, setup, error);
-    if (self != NULL)
+    if (self != nullptr)
         pfs_inflater_lend_output(self->inflater, &pfs_checksum_adler32);
     return (PfsDecoder *)self;
 }

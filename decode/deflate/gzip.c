@@ -98,11 +98,11 @@ static bool
 skip_string(Header *header, GError **error)
 {
     PfsInput *input = header->input;
-    for (const uint8_t *end = NULL; end == NULL;) {
+    for (const uint8_t *end = nullptr; end == nullptr;) {
         if (!header_need(header, 1, error))
             return false;
         end = memchr(input->next, 0, input->available);
-        header_skip(header, end != NULL ? (size_t)(end - input->next) + 1 : input->available);
+        header_skip(header, end != nullptr ? (size_t)(end - input->next) + 1 : input->available);
     }
     return true;
 }
@@ -142,10 +142,10 @@ read_header(PfsInput *input, Dialect *dialect, GError **error)
 }
 
 static uint64_t
-find_member(const uint8_t *data, size_t size, size_t from, G_GNUC_UNUSED uint64_t context)
+find_member(const uint8_t *data, size_t size, size_t from, [[maybe_unused]] uint64_t context)
 {
     for (const uint8_t *at = data + from;
-         (at = memmem(at, data + size - 1 - at, member_start, sizeof member_start)) != NULL; at++) {
+         (at = memmem(at, data + size - 1 - at, member_start, sizeof member_start)) != nullptr; at++) {
         if ((at[FLAGS_AT] & FLAG_RESERVED) == 0)
             return (at - data) * 8;
     }
@@ -158,7 +158,7 @@ static PfsDecoder *
 as_piece(PfsDecoder *decoder, Dialect dialect)
 {
     Gzip *self = (Gzip *)decoder;
-    if (self != NULL) {
+    if (self != nullptr) {
         self->is_piece = true;
         self->dialect = dialect;
     }
@@ -281,7 +281,7 @@ open_gzip(const PfsDecoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {decode, pfs_inflating_clear};
     PfsInflating *self = (PfsInflating *)pfs_inflating_new(sizeof(Gzip), &ops, setup, error);
-    if (self != NULL)
+    if (self != nullptr)
         pfs_inflater_lend_output(self->inflater, &pfs_checksum_crc32);
     return (PfsDecoder *)self;
 }
@@ -292,7 +292,7 @@ claimed_size(const PfsDecoderSetup *setup)
     PfsSource *input = setup->input;
     uint8_t length[4];
     bool found = input->size > sizeof length &&
-                 pfs_source_read(input, length, sizeof length, input->size - sizeof length, NULL);
+                 pfs_source_read(input, length, sizeof length, input->size - sizeof length, nullptr);
     return found ? pfs_little_endian(length, sizeof length) : 0;
 }
 

@@ -3,11 +3,11 @@
 #include "decode/deflate/ahead.h"
 
 /* Helpers get pieces only of a stream that has proved this long, and only if this much input remains. */
-#define OUTPUT_BEFORE_PIECES ((uint64_t)1 << 20)
-#define INPUT_WORTH_PIECES ((uint64_t)512 << 10)
+constexpr uint64_t OUTPUT_BEFORE_PIECES = 1 << 20;
+constexpr uint64_t INPUT_WORTH_PIECES = 512 << 10;
 
 /* Stored blocks are only copied, so closer points would cost more to pack than they ever save. */
-#define STORED_SPAN ((uint64_t)224 << 10)
+constexpr uint64_t STORED_SPAN = 224 << 10;
 
 struct PfsInflater {
     PfsDecoder *owner;
@@ -16,9 +16,9 @@ struct PfsInflater {
     uint64_t block_output;
     uint64_t pause_output; /* where a step last ended between two blocks */
 
-    PfsAhead *ahead;             /* or NULL */
-    const PfsChecksum *checksum; /* NULL unless it may lend output */
-    const PfsPiece *piece;       /* that it is delivering, or NULL */
+    PfsAhead *ahead;             /* or nullptr */
+    const PfsChecksum *checksum; /* nullptr unless it may lend output */
+    const PfsPiece *piece;       /* that it is delivering, or nullptr */
     unsigned next_mark;
     PfsPending slice; /* what remains to be copied */
 
@@ -34,10 +34,10 @@ inflater_new(PfsDecoder *owner, PfsDeflateKind kind)
     PfsInflater *self = g_malloc(sizeof *self + 2 * pfs_deflate_window(kind) + PFS_HISTORY_SLACK);
     self->owner = owner;
     self->kind = kind;
-    self->ahead = NULL;
-    self->checksum = NULL;
-    self->piece = NULL;
-    self->slice = (PfsPending){0};
+    self->ahead = nullptr;
+    self->checksum = nullptr;
+    self->piece = nullptr;
+    self->slice = (PfsPending){};
     return self;
 }
 
@@ -77,7 +77,7 @@ start_at(PfsInflater *self, uint64_t bit)
 }
 
 bool
-pfs_inflater_start(PfsInflater *self, G_GNUC_UNUSED GError **error)
+pfs_inflater_start(PfsInflater *self, [[maybe_unused]] GError **error)
 {
     start_at(self, self->owner->input.offset * 8);
     return true;
@@ -108,7 +108,7 @@ offer_point(PfsInflater *self)
 static bool
 is_at_piece(PfsInflater *self, uint64_t output)
 {
-    return self->ahead != NULL && !self->blocks.in_block &&
+    return self->ahead != nullptr && !self->blocks.in_block &&
            output - self->stream_output >= PFS_PIECE_WINDOW &&
            pfs_ahead_has_piece_at(self->ahead, pfs_blocks_position(&self->blocks));
 }
@@ -119,10 +119,10 @@ keep_helpers_ahead(PfsInflater *self)
     PfsDecoder *owner = self->owner;
     bool suits = owner->output - self->stream_output >= OUTPUT_BEFORE_PIECES &&
                  owner->input.offset >= owner->parts_end;
-    if (self->ahead == NULL && suits && self->kind == PFS_DEFLATE && owner->crew != NULL &&
-        owner->points != NULL && pfs_input_remaining(&owner->input) >= INPUT_WORTH_PIECES)
+    if (self->ahead == nullptr && suits && self->kind == PFS_DEFLATE && owner->crew != nullptr &&
+        owner->points != nullptr && pfs_input_remaining(&owner->input) >= INPUT_WORTH_PIECES)
         self->ahead = pfs_ahead_new(owner, self->checksum);
-    if (self->ahead != NULL)
+    if (self->ahead != nullptr)
         pfs_ahead_advance(self->ahead, pfs_blocks_position(&self->blocks), owner->output, suits);
 }
 
@@ -132,7 +132,7 @@ take_piece(PfsInflater *self)
     PfsDecoder *owner = self->owner;
     self->piece =
         pfs_ahead_take(self->ahead, self->history + self->history_size - PFS_PIECE_WINDOW, owner->output);
-    if (self->piece == NULL)
+    if (self->piece == nullptr)
         return;
     self->next_mark = 0;
     remember(self, self->piece->last_window, PFS_PIECE_WINDOW);
@@ -162,13 +162,13 @@ take_slice(PfsInflater *self)
 {
     PfsDecoder *owner = self->owner;
     const PfsSlice *slice = pfs_ahead_next_slice(self->ahead);
-    owner->pending_sums = NULL;
-    if (slice == NULL) {
-        self->piece = NULL;
+    owner->pending_sums = nullptr;
+    if (slice == nullptr) {
+        self->piece = nullptr;
         return;
     }
     offer_marks(self, slice);
-    if (self->checksum == NULL) {
+    if (self->checksum == nullptr) {
         self->slice = (PfsPending){slice->data, slice->size};
         return;
     }
@@ -181,7 +181,7 @@ take_slice(PfsInflater *self)
 static bool
 may_run_on(PfsInflater *self, uint64_t output)
 {
-    bool too_soon = self->blocks.header.codes == NULL && output - self->pause_output < STORED_SPAN;
+    bool too_soon = self->blocks.header.codes == nullptr && output - self->pause_output < STORED_SPAN;
     bool pause =
         (!too_soon && pfs_points_wanted(self->owner->points, output, self->owner->input.offset, true)) ||
         is_at_piece(self, output);
@@ -226,7 +226,7 @@ pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *cou
         memcpy(buffer, pfs_pending_take(&self->slice, *count), *count);
         return true;
     }
-    if (self->piece != NULL) {
+    if (self->piece != nullptr) {
         take_slice(self);
         return true;
     }
@@ -246,10 +246,10 @@ pfs_inflating_new_of_kind(PfsDeflateKind kind, size_t size, const PfsDecoderOps 
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(size, ops, setup);
     PfsInflating *self = (PfsInflating *)decoder;
     self->inflater = inflater_new(decoder, kind);
-    self->in_stream = setup->from != NULL && setup->from->context != 0;
-    self->verifying = setup->from == NULL || (setup->points != NULL && !self->in_stream);
+    self->in_stream = setup->from != nullptr && setup->from->context != 0;
+    self->verifying = setup->from == nullptr || (setup->points != nullptr && !self->in_stream);
     if (self->in_stream && !pfs_inflater_resume(self->inflater, setup->from, error))
-        return NULL;
+        return nullptr;
     return g_steal_pointer(&decoder);
 }
 

@@ -14,13 +14,13 @@ typedef struct PfsInflater PfsInflater;
 void pfs_inflater_lend_output(PfsInflater *self, const PfsChecksum *checksum);
 
 /* Begins a stream where the input stands. */
-PFS_CHECKED bool pfs_inflater_start(PfsInflater *self, GError **error);
-PFS_CHECKED bool pfs_inflater_resume(PfsInflater *self, const PfsSeekPoint *point, GError **error);
+[[nodiscard]] bool pfs_inflater_start(PfsInflater *self, GError **error);
+[[nodiscard]] bool pfs_inflater_resume(PfsInflater *self, const PfsSeekPoint *point, GError **error);
 
 /* One step, with the contract of PfsDecoderOps.decode; call it once in each of those. When it sets
  * *finished, the input stands at the first byte after the stream. */
-PFS_CHECKED bool pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count,
-                                   bool *finished, GError **error);
+[[nodiscard]] bool pfs_inflater_step(PfsInflater *self, uint8_t *buffer, size_t length, size_t *count,
+                                     bool *finished, GError **error);
 
 /* What decoders of deflate streams begin with, in place of a bare PfsDecoder. */
 typedef struct {

@@ -2,18 +2,18 @@
 
 #include <glib.h>
 
-#define PIECE_OUTPUT ((uint64_t)2560 << 10)
+constexpr uint64_t PIECE_OUTPUT = 2560 << 10;
 
 /* A piece starts at least this many of its lengths ahead of the owner, so that it is done in time. A fast
  * owner is thus left stretches to decode itself, and a slow one is not. */
-#define LEAD 2
+constexpr int LEAD = 2;
 
 /* Data that packs worse is in stored blocks. Data that packs better has blocks too long for a piece. */
-#define LEAST_RATIO 1.05
-#define GREATEST_RATIO 64
-#define RATIO_SAMPLE ((uint64_t)1 << 20)
+constexpr double LEAST_RATIO = 1.05;
+constexpr int GREATEST_RATIO = 64;
+constexpr uint64_t RATIO_SAMPLE = 1 << 20;
 
-#define LONGEST_PAUSE 64
+constexpr int LONGEST_PAUSE = 64;
 
 void
 pfs_pace_advance(PfsPace *self, uint64_t bit, uint64_t output)

@@ -2,7 +2,6 @@
  * where. It goes by how well the data is compressed and by whether the last pieces were used. It only does
  * arithmetic. */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Start with zeros but for the first field. Places in the input are in bits. */

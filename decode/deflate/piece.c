@@ -5,18 +5,18 @@
 
 #include "decode/deflate/starts.h"
 
-#define FIRST_UNKNOWN 256
-#define MARK_SPACING (PFS_PIECE_BUFFER / PFS_PIECE_MARKS)
+constexpr int FIRST_UNKNOWN = 256;
+constexpr size_t MARK_SPACING = PFS_PIECE_BUFFER / PFS_PIECE_MARKS;
 /* Within a long block, decoding pauses after this many cells. */
-#define STEP ((size_t)200 << 10)
+constexpr size_t STEP = 200 << 10;
 /* How far a piece goes past its end for the sake of a block that can be found. */
-#define OVERRUN_BITS ((uint64_t)8 << 13)
+constexpr uint64_t OVERRUN_BITS = 8 << 13;
 
-#define LANES 16
+constexpr int LANES = 16;
 typedef uint16_t Cells __attribute__((vector_size(2 * LANES), aligned(1), may_alias));
-typedef uint8_t Bytes __attribute__((vector_size(LANES), aligned(1), may_alias));
+typedef uint8_t Bytes __attribute__((vector_size(1 * LANES), aligned(1), may_alias));
 /* How many cells are tested at once for unknown bytes. */
-#define GROUP 64
+constexpr int GROUP = 64;
 
 static uint16_t unknown_window[PFS_PIECE_WINDOW + PFS_HISTORY_SLACK];
 
@@ -55,7 +55,8 @@ pfs_piece_find_start(PfsPiece *self, uint64_t from_bit, uint64_t until_bit, uint
     PfsInput *input = &self->input;
     pfs_input_seek(input, from_bit / 8);
     while (input->offset < until_bit / 8 && !self->hurried &&
-           pfs_input_fill(input, 2 * PFS_BLOCK_HEADER_MAX, NULL) && input->available > PFS_BLOCK_HEADER_MAX) {
+           pfs_input_fill(input, 2 * PFS_BLOCK_HEADER_MAX, nullptr) &&
+           input->available > PFS_BLOCK_HEADER_MAX) {
         size_t step = MIN(input->available - PFS_BLOCK_HEADER_MAX, until_bit / 8 - input->offset);
         size_t found = pfs_start_find(input->next, input->available, step, &self->blocks.codes);
         if (found != PFS_NO_START) {
@@ -128,7 +129,7 @@ static bool
 wants_next_block(PfsPiece *self, uint64_t until_bit)
 {
     PfsInput *input = &self->input;
-    if (self->hurried || !pfs_input_fill(input, 2, NULL))
+    if (self->hurried || !pfs_input_fill(input, 2, nullptr))
         return false;
     uint64_t word = pfs_bits_peek(&(PfsBits){input->next, input->available, self->blocks.shift});
     bool is_final = (word & 1) != 0;
@@ -153,7 +154,7 @@ decode_block(PfsPiece *self, PfsCells *output)
     mark(self, self->size);
     for (;;) {
         output->capacity = MIN(output->size + STEP, room);
-        if (!pfs_blocks_decode(&self->blocks, output, NULL))
+        if (!pfs_blocks_decode(&self->blocks, output, nullptr))
             return false;
         if (!self->blocks.in_block)
             break;

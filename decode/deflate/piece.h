@@ -10,10 +10,10 @@
 #include "decode/deflate/blocks.h"
 
 /* The size of a piece's buffer. */
-#define PFS_PIECE_BUFFER ((size_t)8 << 20)
-#define PFS_PIECE_MARKS 256
+constexpr size_t PFS_PIECE_BUFFER = 8 << 20;
+constexpr int PFS_PIECE_MARKS = 256;
 /* There are no pieces of Deflate64, as its window has more bytes than a cell has values. */
-#define PFS_PIECE_WINDOW PFS_DEFLATE_WINDOW
+constexpr size_t PFS_PIECE_WINDOW = PFS_DEFLATE_WINDOW;
 
 /* A place that can become a seek point. */
 typedef struct {

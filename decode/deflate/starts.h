@@ -2,7 +2,7 @@
 #pragma once
 #include "decode/deflate/codes.h"
 
-#define PFS_NO_START SIZE_MAX
+constexpr size_t PFS_NO_START = SIZE_MAX;
 
 /* Whether a dynamic block that is not the last could start with these bits. Only such blocks can be found, as
  * the other kinds have too short a header to tell from chance. */

@@ -6,15 +6,15 @@
 /* ThreadSanitizer would make the fast loop crawl. It still sees the careful loop use the same memory. */
 #define UNWATCHED static __attribute__((noinline, no_sanitize("thread")))
 
-#define LONGEST_ORDINARY_MATCH 258
-/* One turn of the fast loop reads no more bytes than this, and writes no more cells. */
-#define INPUT_MARGIN 32
-#define OUTPUT_MARGIN (LONGEST_ORDINARY_MATCH + 8 + 2 * VECTOR)
+/* The compiler makes these of whatever registers the CPU has. */
+typedef uint8_t Vector __attribute__((vector_size(32), aligned(1), may_alias));
+typedef uint16_t WideVector __attribute__((vector_size(sizeof(Vector)), aligned(1), may_alias));
+constexpr int VECTOR = sizeof(Vector);
 
-/* The compiler makes this of whatever registers the CPU has. */
-#define VECTOR 32
-typedef uint8_t Vector __attribute__((vector_size(VECTOR), aligned(1), may_alias));
-typedef uint16_t WideVector __attribute__((vector_size(VECTOR), aligned(1), may_alias));
+constexpr int LONGEST_ORDINARY_MATCH = 258;
+/* One turn of the fast loop reads no more bytes than this, and writes no more cells. */
+constexpr int INPUT_MARGIN = 32;
+constexpr int OUTPUT_MARGIN = LONGEST_ORDINARY_MATCH + 8 + 2 * VECTOR;
 
 bool pfs_symbols_stay_portable;
 
@@ -47,7 +47,7 @@ repeat_pattern(uint8_t *out, const uint8_t *end, size_t gap, size_t cell_size)
         uint16_t twice = *from * 0x101;
         if (cell_size == 2)
             memcpy(&twice, from, sizeof twice);
-        pattern = (Vector)((WideVector){0} + twice);
+        pattern = (Vector)((WideVector){} + twice);
         gap = VECTOR;
     } else {
         for (; gap < VECTOR; out += gap, gap *= 2) {
@@ -297,7 +297,7 @@ pfs_symbols_decode(const PfsCodes *codes, PfsBits *input, PfsCells *output, PfsM
         run_while_easy(codes, input, output);
 
         PfsBits after = *input;
-        PfsMatch match = {0};
+        PfsMatch match = {};
         uint32_t entry = look_up(codes->literals, pfs_bits_peek(input), PFS_LITERAL_BITS);
         bool is_literal = pfs_entry_literals(entry) > 0;
         bool valid = is_literal || (entry & PFS_ENTRY_END) != 0;

@@ -3,7 +3,7 @@
 #include "decode/deflate/codes.h"
 
 /* How many bytes after a history must be readable. */
-#define PFS_HISTORY_SLACK 128
+constexpr int PFS_HISTORY_SLACK = 128;
 
 /* Where the output goes. Its cells are bytes, or else have 16 bits, so that they can also stand for bytes
  * that are not known yet. All counts are in cells. */

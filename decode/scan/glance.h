@@ -5,7 +5,7 @@
 #include "decode/base/format.h"
 
 /* How much output a glance decodes at most. */
-#define PFS_GLANCE_SIZE ((size_t)128 << 10)
+constexpr size_t PFS_GLANCE_SIZE = 128 << 10;
 
 typedef struct {
     uint64_t size;

@@ -22,31 +22,31 @@ pfs_guess_format(const uint8_t *head, size_t size, bool *certain)
 {
     const PfsFormat *format = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
     *certain = false;
-    if (format == NULL || (format->file_suffixes == NULL && format != &pfs_format_tar))
-        return NULL;
+    if (format == nullptr || (format->file_suffixes == nullptr && format != &pfs_format_tar))
+        return nullptr;
     *certain = is_certain(format, head, size);
-    return *certain || !pfs_sniff_is_text(head, MIN(size, PFS_HEAD_SIZE)) ? format : NULL;
+    return *certain || !pfs_sniff_is_text(head, MIN(size, PFS_HEAD_SIZE)) ? format : nullptr;
 }
 
 const PfsFormat *
 pfs_guess_named_format(const PfsFormat *named, const uint8_t *head, size_t size)
 {
     const PfsFormat *found = pfs_format_by_head(head, size);
-    bool name_wins = found != NULL && found != &pfs_format_tar && named->could_begin_with != NULL &&
+    bool name_wins = found != nullptr && found != &pfs_format_tar && named->could_begin_with != nullptr &&
                      named->could_begin_with(head, size);
-    return name_wins ? NULL : found;
+    return name_wins ? nullptr : found;
 }
 
 bool
 pfs_guess_is_packed(const uint8_t *head, size_t size)
 {
     bool certain;
-    return pfs_guess_format(head, size, &certain) != NULL;
+    return pfs_guess_format(head, size, &certain) != nullptr;
 }
 
 bool
 pfs_guess_is_beyond_doubt(const uint8_t *head, size_t size)
 {
     const PfsFormat *format = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
-    return format != NULL && is_certain(format, head, size);
+    return format != nullptr && is_certain(format, head, size);
 }

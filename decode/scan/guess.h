@@ -16,11 +16,12 @@ pfs_format_is_guessed(const PfsFormat *self)
     return self == &pfs_format_any || self == &pfs_format_by_content;
 }
 
-/* The codec whose stream these bytes begin, or tar, or else NULL. Other archives are left out, as documents
- * and programs are often zips. *certain is false if other files may begin so by chance. */
+/* The codec whose stream these bytes begin, or tar, or else nullptr. Other archives are left out, as
+ * documents and programs are often zips. *certain is false if other files may begin so by chance. */
 const PfsFormat *pfs_guess_format(const uint8_t *head, size_t size, bool *certain);
 
-/* The format that these bytes show, in a file whose name promises `named`. NULL if the name must decide. */
+/* The format that these bytes show, in a file whose name promises `named`. nullptr if the name must decide.
+ */
 const PfsFormat *pfs_guess_named_format(const PfsFormat *named, const uint8_t *head, size_t size);
 
 bool pfs_guess_is_packed(const uint8_t *head, size_t size);

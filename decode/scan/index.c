@@ -4,7 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define EDGE ((size_t)1024)
+constexpr size_t EDGE = 1024;
 
 static uint64_t
 reason_at(const PfsIndex *self)
@@ -43,12 +43,12 @@ invalid(GError **error)
     return pfs_fault(error, PFS_BAD_INDEX, "the index is damaged");
 }
 
-/* `catalog` may be NULL. */
+/* `catalog` may be nullptr. */
 static bool
 find_digest(const PfsIndexHeader *header, GBytes *checksums, PfsSource *catalog, uint64_t *digest,
             GError **error)
 {
-    *digest = XXH3_64bits_withSeed(g_bytes_get_data(checksums, NULL), g_bytes_get_size(checksums),
+    *digest = XXH3_64bits_withSeed(g_bytes_get_data(checksums, nullptr), g_bytes_get_size(checksums),
                                    header->size << 4 | header->verdict);
     uint8_t page[4096];
     for (uint64_t offset = 0; offset < header->catalog_size; offset += sizeof page) {
@@ -64,13 +64,13 @@ PfsSource *
 pfs_index_assemble(PfsIndexHeader header, const GError *verdict, PfsIndexParts parts, GError **error)
 {
     g_autoptr(PfsSource) catalog = parts.catalog;
-    const char *message = verdict != NULL ? verdict->message : "";
+    const char *message = verdict != nullptr ? verdict->message : "";
     header.version = PFS_INDEX_VERSION;
-    header.verdict = verdict != NULL ? verdict->code : PFS_SOUND;
+    header.verdict = verdict != nullptr ? verdict->code : PFS_SOUND;
     header.message_size = MIN(strlen(message), UINT8_MAX);
     header.point_count = g_bytes_get_size(parts.points) / sizeof(PfsPointRecord);
     header.states_size = g_bytes_get_size(parts.states);
-    header.catalog_size = catalog != NULL ? catalog->size : 0;
+    header.catalog_size = catalog != nullptr ? catalog->size : 0;
     bool digested = find_digest(&header, parts.checksums, catalog, &header.digest, error);
 
     PfsJoin *join = pfs_join_new();
@@ -81,7 +81,7 @@ pfs_index_assemble(PfsIndexHeader header, const GError *verdict, PfsIndexParts p
     pfs_join_add_bytes(join, parts.states);
     pfs_join_add(join, catalog, 0, header.catalog_size);
     g_autoptr(PfsSource) bytes = pfs_join_finish(join);
-    return digested ? g_steal_pointer(&bytes) : NULL;
+    return digested ? g_steal_pointer(&bytes) : nullptr;
 }
 
 static bool
@@ -89,7 +89,7 @@ makes_sense(const PfsIndex *self)
 {
     const PfsIndexHeader *header = &self->header;
     uint64_t size = self->bytes->size;
-    return header->version >= 1 && header->version <= PFS_INDEX_VERSION && self->format != NULL &&
+    return header->version >= 1 && header->version <= PFS_INDEX_VERSION && self->format != nullptr &&
            header->verdict < PFS_VERDICT_KINDS && header->content <= PFS_CONTENT_WRAPPED &&
            header->size <= INT64_MAX && header->point_count <= size && header->states_size <= size &&
            header->catalog_size <= size && catalog_at(self) + header->catalog_size == size;
@@ -106,7 +106,7 @@ read_header(PfsIndex *self, GError **error)
     self->format = pfs_format_by_name(header->format);
     if (!makes_sense(self))
         return invalid(error);
-    char message[UINT8_MAX + 1] = {0};
+    char message[UINT8_MAX + 1] = {};
     if (!pfs_source_read(self->bytes, message, header->message_size, reason_at(self), error))
         return false;
     if (header->verdict != PFS_SOUND)
@@ -120,7 +120,7 @@ pfs_index_open(PfsSource *bytes, GError **error)
     g_autoptr(PfsIndex) self = g_new0(PfsIndex, 1);
     self->refs = 1;
     self->bytes = pfs_source_ref(bytes);
-    return read_header(self, error) ? g_steal_pointer(&self) : NULL;
+    return read_header(self, error) ? g_steal_pointer(&self) : nullptr;
 }
 
 PfsIndex *
@@ -159,7 +159,7 @@ pfs_index_verify(PfsIndex *self, const uint8_t *chunks, size_t size, uint64_t of
 static bool
 read_point(PfsIndex *self, uint64_t number, PfsPointRecord *record, GError **error)
 {
-    *record = (PfsPointRecord){0};
+    *record = (PfsPointRecord){};
     return number == 0 || pfs_source_read(self->bytes, record, sizeof *record,
                                           points_at(self) + (number - 1) * sizeof *record, error);
 }
@@ -189,15 +189,15 @@ read_state(PfsIndex *self, uint64_t start, uint64_t end, GError **error)
 {
     if (start > end || end - start > 2 * PFS_POINT_STATE_MAX) {
         invalid(error);
-        return NULL;
+        return nullptr;
     }
     if (start == end)
-        return g_bytes_new(NULL, 0);
+        return g_bytes_new(nullptr, 0);
     g_autofree void *packed = g_malloc(end - start);
     if (!pfs_source_read(self->bytes, packed, end - start, states_at(self) + start, error))
-        return NULL;
+        return nullptr;
     GBytes *state = pfs_point_state_unpack(packed, end - start);
-    if (state == NULL)
+    if (state == nullptr)
         invalid(error);
     return state;
 }
@@ -209,10 +209,10 @@ pfs_index_read_point(PfsIndex *self, const PfsSpan *span, PfsSeekPoint *point, G
     PfsPointRecord record;
     if (!read_point(self, span->number - 1, &previous, error) ||
         !read_point(self, span->number, &record, error))
-        return NULL;
+        return nullptr;
     GBytes *state = read_state(self, previous.state_end, record.state_end, error);
-    *point = (PfsSeekPoint){record.output, record.input_bit, record.context, NULL, 0};
-    if (state != NULL)
+    *point = (PfsSeekPoint){record.output, record.input_bit, record.context, nullptr, 0};
+    if (state != nullptr)
         point->state = g_bytes_get_data(state, &point->state_size);
     return state;
 }
@@ -224,8 +224,8 @@ pfs_index_open_span(PfsIndex *self, const PfsSpan *span, PfsDecoderSetup setup, 
         return self->format->open(&setup, error);
     PfsSeekPoint point;
     g_autoptr(GBytes) state = pfs_index_read_point(self, span, &point, error);
-    if (state == NULL)
-        return NULL;
+    if (state == nullptr)
+        return nullptr;
     setup.from = &point;
     return self->format->open(&setup, error);
 }
@@ -246,8 +246,8 @@ pfs_index_matches_digest(PfsIndex *self)
     g_autoptr(GBytes) checksums = g_bytes_new_take(data, size);
     g_autoptr(PfsSource) catalog = pfs_source_slice(self->bytes, catalog_at(self), self->header.catalog_size);
     uint64_t digest;
-    return pfs_source_read(self->bytes, data, size, checksums_at(self), NULL) &&
-           find_digest(&self->header, checksums, catalog, &digest, NULL) && digest == self->header.digest;
+    return pfs_source_read(self->bytes, data, size, checksums_at(self), nullptr) &&
+           find_digest(&self->header, checksums, catalog, &digest, nullptr) && digest == self->header.digest;
 }
 
 PfsSource *

@@ -8,7 +8,7 @@
 #include "decode/base/format.h"
 
 /* Version 1 has a header that ends before `decoders`. */
-#define PFS_INDEX_VERSION 2
+constexpr int PFS_INDEX_VERSION = 2;
 
 typedef enum {
     PFS_CONTENT_FILE,
@@ -56,7 +56,7 @@ typedef struct {
     GBytes *checksums;
     GBytes *points;
     GBytes *states;
-    PfsSource *catalog; /* or NULL */
+    PfsSource *catalog; /* or nullptr */
 } PfsIndexParts;
 
 /* Completes the header and takes over the parts. Returns the index's bytes. */
@@ -73,12 +73,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsIndex, pfs_index_unref)
 static inline bool
 pfs_index_is_direct(const PfsIndex *self)
 {
-    return self->format->open == NULL;
+    return self->format->open == nullptr;
 }
 
 /* Checks decoded chunks, the first of which starts at `offset`. */
-PFS_CHECKED bool pfs_index_verify(PfsIndex *self, const uint8_t *chunks, size_t size, uint64_t offset,
-                                  GError **error);
+[[nodiscard]] bool pfs_index_verify(PfsIndex *self, const uint8_t *chunks, size_t size, uint64_t offset,
+                                    GError **error);
 
 /* The stretch of content between two seek points. */
 typedef struct {
@@ -87,7 +87,7 @@ typedef struct {
     uint64_t end;
 } PfsSpan;
 
-PFS_CHECKED bool pfs_index_find_span(PfsIndex *self, uint64_t offset, PfsSpan *span, GError **error);
+[[nodiscard]] bool pfs_index_find_span(PfsIndex *self, uint64_t offset, PfsSpan *span, GError **error);
 
 /* Gets the point at the start of a span other than the first. Returns the bytes that hold its state. */
 GBytes *pfs_index_read_point(PfsIndex *self, const PfsSpan *span, PfsSeekPoint *point, GError **error);
@@ -95,8 +95,8 @@ GBytes *pfs_index_read_point(PfsIndex *self, const PfsSpan *span, PfsSeekPoint *
 /* Opens a decoder that stands at the start of the span. */
 PfsDecoder *pfs_index_open_span(PfsIndex *self, const PfsSpan *span, PfsDecoderSetup setup, GError **error);
 
-PFS_CHECKED bool pfs_index_read_catalog(PfsIndex *self, void *buffer, size_t length, uint64_t offset,
-                                        GError **error);
+[[nodiscard]] bool pfs_index_read_catalog(PfsIndex *self, void *buffer, size_t length, uint64_t offset,
+                                          GError **error);
 
 /* Whether the checksums and the catalog are those that the scan made. It reads them all. */
 bool pfs_index_matches_digest(PfsIndex *self);
@@ -105,4 +105,4 @@ bool pfs_index_matches_digest(PfsIndex *self);
 PfsSource *pfs_index_upgrade(PfsIndex *self);
 
 /* A hash of an input's first and last bytes, which tells apart files of the same name, size and times. */
-PFS_CHECKED bool pfs_index_edges(PfsSource *input, uint64_t *edges, GError **error);
+[[nodiscard]] bool pfs_index_edges(PfsSource *input, uint64_t *edges, GError **error);

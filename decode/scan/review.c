@@ -3,19 +3,19 @@
 #include "decode/scan/catalog_format.h"
 
 /* Beyond this, decoding the last span costs about as much as a scan, and a listing must not wait for it. */
-#define MAX_LAST_SPAN ((uint64_t)8 << 20)
+constexpr uint64_t MAX_LAST_SPAN = 8 << 20;
 
 /* Version 1 misread some sparse members, and called members damaged that are only unreadable. */
 static bool
 has_only_ordinary_members(PfsIndex *index)
 {
     PfsCatalogHeader header;
-    if (!pfs_index_read_catalog(index, &header, sizeof header, 0, NULL))
+    if (!pfs_index_read_catalog(index, &header, sizeof header, 0, nullptr))
         return false;
     for (uint64_t id = 0; id < header.record_count; id++) {
         PfsRecord record;
         if (!pfs_index_read_catalog(index, &record, sizeof record, sizeof header + id * sizeof record,
-                                    NULL) ||
+                                    nullptr) ||
             (record.flags & (PFS_RECORD_SPARSE | PFS_RECORD_REJECTED)) != 0)
             return false;
     }
@@ -28,15 +28,15 @@ ends_cleanly(PfsIndex *index, PfsDecoderSetup setup)
 {
     uint64_t size = index->header.size;
     PfsSpan span;
-    if (!pfs_index_find_span(index, size, &span, NULL) || size - span.start > MAX_LAST_SPAN)
+    if (!pfs_index_find_span(index, size, &span, nullptr) || size - span.start > MAX_LAST_SPAN)
         return false;
-    g_autoptr(PfsDecoder) decoder = pfs_index_open_span(index, &span, setup, NULL);
+    g_autoptr(PfsDecoder) decoder = pfs_index_open_span(index, &span, setup, nullptr);
     g_autofree void *unused = g_malloc(PFS_CHUNK);
-    for (size_t count; decoder != NULL && !decoder->ended && decoder->output <= size;) {
-        if (!pfs_decoder_read(decoder, unused, PFS_CHUNK, &count, NULL))
+    for (size_t count; decoder != nullptr && !decoder->ended && decoder->output <= size;) {
+        if (!pfs_decoder_read(decoder, unused, PFS_CHUNK, &count, nullptr))
             return false;
     }
-    return decoder != NULL && decoder->output == size;
+    return decoder != nullptr && decoder->output == size;
 }
 
 bool

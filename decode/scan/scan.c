@@ -9,7 +9,7 @@
 #include "decode/scan/guess.h"
 #include "decode/scan/sniff.h"
 
-#define TAR_RECORD 512
+constexpr int TAR_RECORD = 512;
 
 typedef struct {
     const PfsScan *request;
@@ -31,7 +31,7 @@ pfs_text_flags(uint8_t flags, const uint8_t *data, size_t size, uint64_t offset)
         flags |= PFS_INDEX_HAS_BOM;
     bool utf16 =
         offset == 0 && size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
-    if ((flags & PFS_INDEX_NOT_TEXT) == 0 && (utf16 || memchr(data, 0, size) != NULL))
+    if ((flags & PFS_INDEX_NOT_TEXT) == 0 && (utf16 || memchr(data, 0, size) != nullptr))
         flags |= PFS_INDEX_NOT_TEXT;
     return data[size - 1] == '\n' ? flags | PFS_INDEX_ENDS_IN_NEWLINE : flags & ~PFS_INDEX_ENDS_IN_NEWLINE;
 }
@@ -69,22 +69,22 @@ take_block(void *data, const uint8_t *block, size_t size, uint64_t offset, GErro
                             .format = self->format,
                             .seekable = pfs_points_exist(self->setup.points),
                             .secret = (self->header.flags & PFS_INDEX_SECRET) != 0};
-    return request->observe == NULL || request->observe(request->data, &output, error);
+    return request->observe == nullptr || request->observe(request->data, &output, error);
 }
 
 static bool
 is_container(const PfsFormat *format)
 {
-    return format->open == NULL || format->holds_members;
+    return format->open == nullptr || format->holds_members;
 }
 
-/* The set whose last piece may be missing, or NULL. */
+/* The set whose last piece may be missing, or nullptr. */
 static const PfsPieces *
 open_ended_set(const Scan *self)
 {
     const PfsPieces *pieces =
-        pfs_format_is_internal(self->format) ? NULL : pfs_pieces_of(&self->setup, PFS_PIECES_CUT);
-    return pieces != NULL && pfs_pieces_may_go_on(pieces) ? pieces : NULL;
+        pfs_format_is_internal(self->format) ? nullptr : pfs_pieces_of(&self->setup, PFS_PIECES_CUT);
+    return pieces != nullptr && pfs_pieces_may_go_on(pieces) ? pieces : nullptr;
 }
 
 static void
@@ -121,22 +121,22 @@ reconsider_damage(Scan *self, GError **outcome)
         !pfs_source_read(input, tail, sizeof tail, input->size - sizeof tail, outcome))
         return;
     const char *what = pfs_sniff(head, size, tail, self->request->web_page);
-    pfs_ignore(what != NULL ? show_as_stored(self, what, outcome) : pfs_pass_on(outcome, &damage));
+    pfs_ignore(what != nullptr ? show_as_stored(self, what, outcome) : pfs_pass_on(outcome, &damage));
 }
 
 /* A failure may also mean that the file was never packed, or that a piece of it has yet to arrive. The
- * outcome is a verdict, or NULL. */
+ * outcome is a verdict, or nullptr. */
 static void
 review_outcome(Scan *self, GError **outcome)
 {
-    if (self->doubtful && (*outcome != NULL || self->header.size == 0)) {
+    if (self->doubtful && (*outcome != nullptr || self->header.size == 0)) {
         take_as_stored(self);
         g_clear_error(outcome);
-    } else if (*outcome != NULL && !pfs_verdict_is_usable((*outcome)->code)) {
+    } else if (*outcome != nullptr && !pfs_verdict_is_usable((*outcome)->code)) {
         reconsider_damage(self, outcome);
     }
     const PfsPieces *pieces = open_ended_set(self);
-    if (pieces != NULL && g_error_matches(*outcome, PFS_VERDICT, PFS_DAMAGE_TRUNCATED)) {
+    if (pieces != nullptr && g_error_matches(*outcome, PFS_VERDICT, PFS_DAMAGE_TRUNCATED)) {
         g_clear_error(outcome);
         pfs_ignore(pfs_piece_missing(pieces->next_name, outcome));
     }
@@ -149,7 +149,7 @@ guess_format(Scan *self, const uint8_t *head, size_t size)
     self->format = pfs_guess_format(head, size, &certain);
     self->recognised = true;
     self->doubtful = !certain;
-    if (self->format == NULL)
+    if (self->format == nullptr)
         take_as_stored(self);
 }
 
@@ -172,10 +172,10 @@ choose_format(Scan *self, GError **error)
         return true;
     }
     const PfsFormat *found = pfs_guess_named_format(self->format, head, size);
-    self->recognised = found != NULL;
-    if (found != NULL && self->request->catalog == NULL && is_container(found))
+    self->recognised = found != nullptr;
+    if (found != nullptr && self->request->catalog == nullptr && is_container(found))
         return show_as_stored(self, found->name, error);
-    if (found != NULL)
+    if (found != nullptr)
         self->format = found;
     return true;
 }
@@ -186,10 +186,10 @@ scan_direct(Scan *self, GError **error)
     self->header.size = self->setup.input->size;
     if (self->format == &pfs_format_stored)
         return true;
-    if (self->format->list != NULL)
+    if (self->format->list != nullptr)
         return self->format->list(&self->setup, error);
     g_autoptr(PfsFeed) feed = pfs_feed_from_source(self->setup.input);
-    return pfs_tar_list(feed, self->setup.members, open_ended_set(self) != NULL, error);
+    return pfs_tar_list(feed, self->setup.members, open_ended_set(self) != nullptr, error);
 }
 
 /* Whether bytes that came out where a tar was expected can be a file of another kind. Short text is an error
@@ -197,9 +197,9 @@ scan_direct(Scan *self, GError **error)
 static bool
 may_be_one_file(const uint8_t *head, size_t size, bool *certain)
 {
-    *certain = pfs_sniff(head, size, NULL, false) != NULL;
+    *certain = pfs_sniff(head, size, nullptr, false) != nullptr;
     return *certain || (size >= PFS_SNIFF_SIZE && !pfs_sniff_is_text(head, PFS_SNIFF_SIZE) &&
-                        !pfs_all_zeros(head, TAR_RECORD) && memmem(head, size, "ustar", 5) == NULL);
+                        !pfs_all_zeros(head, TAR_RECORD) && memmem(head, size, "ustar", 5) == nullptr);
 }
 
 static bool
@@ -233,7 +233,7 @@ ends_at_flush(const PfsDecoder *decoder)
     uint8_t last[sizeof mark];
     PfsSource *input = decoder->input.source;
     return decoder->cut_between_blocks && input->size >= sizeof last &&
-           pfs_source_read(input, last, sizeof last, input->size - sizeof last, NULL) &&
+           pfs_source_read(input, last, sizeof last, input->size - sizeof last, nullptr) &&
            memcmp(last, mark, sizeof mark) == 0;
 }
 
@@ -251,10 +251,10 @@ static bool
 scan_stream(Scan *self, GError **error)
 {
     g_autoptr(PfsDecoder) decoder = self->decoder = self->format->open(&self->setup, error);
-    if (decoder == NULL || !check_size(self, decoder->declared_size, error))
+    if (decoder == nullptr || !check_size(self, decoder->declared_size, error))
         return false;
     g_autoptr(PfsFeed) feed = self->feed = pfs_feed_from_decoder(decoder, take_block, self);
-    if (self->setup.members == NULL || self->format->holds_members)
+    if (self->setup.members == nullptr || self->format->holds_members)
         return scan_file(self, error);
 
     const uint8_t *head;
@@ -264,10 +264,10 @@ scan_stream(Scan *self, GError **error)
         return pfs_feed_finish(feed, error);
     const PfsFormat *inner = pfs_format_by_head(head, MIN(size, PFS_HEAD_SIZE));
     bool certain;
-    if (inner == NULL && !pfs_tar_is_header(head, size) && may_be_one_file(head, size, &certain))
+    if (inner == nullptr && !pfs_tar_is_header(head, size) && may_be_one_file(head, size, &certain))
         return scan_one_file(self, feed, certain, error);
-    if (inner == NULL || inner == &pfs_format_tar)
-        return pfs_tar_list(feed, self->setup.members, open_ended_set(self) != NULL, error);
+    if (inner == nullptr || inner == &pfs_format_tar)
+        return pfs_tar_list(feed, self->setup.members, open_ended_set(self) != nullptr, error);
     self->header.content = PFS_CONTENT_WRAPPED;
     return pfs_feed_finish(feed, error);
 }
@@ -283,35 +283,35 @@ pfs_scan(const PfsScan *scan, GError **error)
                  .checksums = checksums,
                  .recognised = scan->is_resumed};
     self.setup.points = points;
-    self.setup.members = scan->catalog != NULL ? &scan->catalog->sink : NULL;
+    self.setup.members = scan->catalog != nullptr ? &scan->catalog->sink : nullptr;
     self.header.identity = scan->identity;
-    self.header.content = scan->catalog != NULL ? PFS_CONTENT_ARCHIVE : PFS_CONTENT_FILE;
+    self.header.content = scan->catalog != nullptr ? PFS_CONTENT_ARCHIVE : PFS_CONTENT_FILE;
 
-    g_autoptr(GError) outcome = NULL;
+    g_autoptr(GError) outcome = nullptr;
     g_autoptr(PfsSource) input = pfs_input_load_if_small(scan->setup.input, &outcome);
     self.setup.input = input;
-    if (input != NULL && pfs_index_edges(input, &self.header.edges, &outcome) &&
+    if (input != nullptr && pfs_index_edges(input, &self.header.edges, &outcome) &&
         choose_format(&self, &outcome))
-        pfs_ignore((self.format->open == NULL ? scan_direct : scan_stream)(&self, &outcome));
-    if (input != NULL && (outcome == NULL || pfs_is_verdict(outcome)))
+        pfs_ignore((self.format->open == nullptr ? scan_direct : scan_stream)(&self, &outcome));
+    if (input != nullptr && (outcome == nullptr || pfs_is_verdict(outcome)))
         review_outcome(&self, &outcome);
 
-    g_autoptr(GError) in_catalog = NULL;
-    PfsCatalogReport report = {0};
+    g_autoptr(GError) in_catalog = nullptr;
+    PfsCatalogReport report = {};
     g_autoptr(PfsSource) catalog =
-        scan->catalog ? scan->catalog->finish(scan->catalog, &report, &in_catalog) : NULL;
+        scan->catalog ? scan->catalog->finish(scan->catalog, &report, &in_catalog) : nullptr;
     g_autoptr(GError) late = report.verdict;
-    if (late != NULL &&
-        (outcome == NULL ||
+    if (late != nullptr &&
+        (outcome == nullptr ||
          (pfs_is_verdict(outcome) && pfs_verdict_class(late->code) > pfs_verdict_class(outcome->code)))) {
         g_clear_error(&outcome);
         outcome = g_steal_pointer(&late);
     }
-    if (in_catalog != NULL || (outcome != NULL && !pfs_is_verdict(outcome))) {
-        pfs_pass_on(error, in_catalog != NULL ? &in_catalog : &outcome);
-        return NULL;
+    if (in_catalog != nullptr || (outcome != nullptr && !pfs_is_verdict(outcome))) {
+        pfs_pass_on(error, in_catalog != nullptr ? &in_catalog : &outcome);
+        return nullptr;
     }
-    if (report.has_rejected_members || (outcome != NULL && pfs_verdict_may_be_revised(outcome->code)))
+    if (report.has_rejected_members || (outcome != nullptr && pfs_verdict_may_be_revised(outcome->code)))
         self.header.decoders = pfs_formats_fingerprint();
 
     g_strlcpy(self.header.format, self.format->name, sizeof self.header.format);

@@ -3,7 +3,7 @@
 #include "decode/scan/index.h"
 
 typedef struct {
-    GError *verdict; /* on what the builder came to only at the end, or NULL */
+    GError *verdict; /* on what the builder came to only at the end, or nullptr */
     bool has_rejected_members;
 } PfsCatalogReport;
 
@@ -44,7 +44,7 @@ typedef struct {
 PfsSource *pfs_scan(const PfsScan *scan, GError **error);
 
 #define PFS_BOM "\xef\xbb\xbf"
-#define PFS_BOM_SIZE 3
+constexpr int PFS_BOM_SIZE = 3;
 
 /* Folds the next stretch of a text into its PFS_INDEX_ flags. The first must hold the whole mark, if any. */
 uint8_t pfs_text_flags(uint8_t flags, const uint8_t *data, size_t size, uint64_t offset);

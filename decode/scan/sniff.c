@@ -3,7 +3,7 @@
 #include "decode/base/format.h"
 
 /* A web page names itself within this many bytes. */
-#define WEB_PAGE_START 1024
+constexpr int WEB_PAGE_START = 1024;
 
 #define MAGIC(text) text, sizeof(text) - 1
 
@@ -48,22 +48,22 @@ is_web_page(const uint8_t *head, size_t size)
 {
     g_autofree char *lower = g_ascii_strdown((const char *)head, (gssize)MIN(size, WEB_PAGE_START));
     const char *start = lower + strspn(lower, " \t\r\n\xef\xbb\xbf");
-    return *start == '<' && (strstr(start, "<!doctype html") != NULL || strstr(start, "<html") != NULL);
+    return *start == '<' && (strstr(start, "<!doctype html") != nullptr || strstr(start, "<html") != nullptr);
 }
 
 const char *
 pfs_sniff(const uint8_t *head, size_t size, const uint8_t *tail, bool web_page)
 {
     /* A script in front of an archive is text at one end only. */
-    bool ends_as_text = tail == NULL || head[0] >= 0xfe || pfs_sniff_is_text(tail, PFS_SNIFF_TAIL);
+    bool ends_as_text = tail == nullptr || head[0] >= 0xfe || pfs_sniff_is_text(tail, PFS_SNIFF_TAIL);
     if (size >= PFS_SNIFF_SIZE && ends_as_text && pfs_sniff_is_text(head, PFS_SNIFF_SIZE))
-        return web_page || !is_web_page(head, size) ? "text" : NULL;
+        return web_page || !is_web_page(head, size) ? "text" : nullptr;
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++) {
         size_t length = known[i].magic_size;
         if (pfs_starts_with(head, size, known[i].magic, length) &&
-            (tail == NULL || !known[i].ends_with_magic ||
+            (tail == nullptr || !known[i].ends_with_magic ||
              memcmp(tail + PFS_SNIFF_TAIL - length, known[i].magic, length) == 0))
             return known[i].what;
     }
-    return NULL;
+    return nullptr;
 }

@@ -4,12 +4,12 @@
 #include "decode/base/source.h"
 
 /* How many leading bytes it looks at. Text that is shorter is taken for the answer to a failed download. */
-#define PFS_SNIFF_SIZE ((size_t)4 << 10)
+constexpr size_t PFS_SNIFF_SIZE = 4 << 10;
 
-/* Names what a file with these leading bytes plainly is, such as "text" or "a PDF". NULL says that the bytes
- * may be damage or an error page. `tail` holds the last PFS_SNIFF_TAIL bytes, or is NULL if a checksum shows
- * that the file is whole. `web_page` says that its name promises HTML. */
-#define PFS_SNIFF_TAIL 8
+/* Names what a file with these leading bytes plainly is, such as "text" or "a PDF". nullptr says that the
+ * bytes may be damage or an error page. `tail` holds the last PFS_SNIFF_TAIL bytes, or is nullptr if a
+ * checksum shows that the file is whole. `web_page` says that its name promises HTML. */
+constexpr int PFS_SNIFF_TAIL = 8;
 const char *pfs_sniff(const uint8_t *head, size_t size, const uint8_t *tail, bool web_page);
 
 /* Whether these leading bytes are text, of whatever length and kind. */

@@ -6,8 +6,8 @@
 #include "decode/sevenzip/coder.h"
 
 /* So many rounds go to the hash in one call, which would otherwise cost more than the hashing. */
-#define ROUNDS_AT_ONCE 64
-#define STEP ((size_t)16 << 10)
+constexpr int ROUNDS_AT_ONCE = 64;
+constexpr size_t STEP = 16 << 10;
 
 typedef struct {
     PfsDecoder decoder;
@@ -38,8 +38,8 @@ static bool
 make_key(Pfs7zKey *key, const char *password, GError **error)
 {
     glong length;
-    g_autofree gunichar2 *units = g_utf8_to_utf16(password, -1, NULL, &length, NULL);
-    if (units == NULL)
+    g_autofree gunichar2 *units = g_utf8_to_utf16(password, -1, nullptr, &length, nullptr);
+    if (units == nullptr)
         return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "the password for a 7z must be UTF-8");
     g_autoptr(GByteArray) seed =
         g_byte_array_append(g_byte_array_new(), key->recipe.salt, key->recipe.salt_size);
@@ -54,8 +54,8 @@ make_key(Pfs7zKey *key, const char *password, GError **error)
 }
 
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Aes *self = (Aes *)decoder;
     PfsInput *input = &decoder->input;
@@ -90,5 +90,5 @@ pfs_7z_open_aes(const Pfs7zCoderSetup *setup, GError **error)
 {
     static const PfsDecoderOps ops = {.decode = decode};
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Aes), &ops, &setup->setup);
-    return start((Aes *)decoder, setup, error) ? g_steal_pointer(&decoder) : NULL;
+    return start((Aes *)decoder, setup, error) ? g_steal_pointer(&decoder) : nullptr;
 }

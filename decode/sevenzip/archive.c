@@ -8,24 +8,24 @@
 
 /* Where a library notices damage depends on the sizes of the calls to it. Blocks are always decoded in steps
  * of this size, so that a later read finds a damaged one as long as the scan did. */
-#define STEP ((size_t)64 << 10)
+constexpr size_t STEP = 64 << 10;
 
 /* The output is read in chunks of this size. Zeros fill up the last chunk of a long block, or else the next
  * block's first member could not be read without decoding all of the long one. */
-#define CHUNK ((size_t)32 << 10)
-#define LONG_BLOCK ((uint64_t)256 << 10)
+constexpr size_t CHUNK = 32 << 10;
+constexpr uint64_t LONG_BLOCK = 256 << 10;
 
 typedef struct {
     PfsDecoder decoder;
     Pfs7zHeader header;
-    Pfs7zMembers *members; /* or NULL */
+    Pfs7zMembers *members; /* or nullptr */
     Pfs7zKey key;
     bool has_too_many_keys;
 
     uint64_t block_number; /* of the next */
     uint64_t block_start;  /* in the output */
     uint64_t block_left;
-    Pfs7zChain *chain; /* NULL between blocks */
+    Pfs7zChain *chain; /* nullptr between blocks */
     uint8_t step[STEP];
 } Archive;
 
@@ -39,12 +39,12 @@ recognises(const uint8_t *head, size_t size)
 static bool
 deliver(Archive *self, size_t size, GError **failure, GError **error)
 {
-    if (*failure != NULL && !pfs_is_verdict(*failure))
+    if (*failure != nullptr && !pfs_is_verdict(*failure))
         return pfs_pass_on(error, failure);
     self->block_left -= size;
-    if (*failure != NULL || self->block_left == 0)
+    if (*failure != nullptr || self->block_left == 0)
         g_clear_pointer(&self->chain, pfs_7z_chain_free);
-    if (self->members != NULL && !pfs_7z_members_take(self->members, self->step, size, *failure, error))
+    if (self->members != nullptr && !pfs_7z_members_take(self->members, self->step, size, *failure, error))
         return false;
     self->decoder.pending = (PfsPending){self->step, size};
     return true;
@@ -54,7 +54,7 @@ static bool
 begin_block(Archive *self, const Pfs7zBlock *block, GError **error)
 {
     PfsDecoder *decoder = &self->decoder;
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     bool encrypted = pfs_7z_is_encrypted(block);
     pfs_input_seek(&decoder->input, block->bounds[0]);
     pfs_decoder_offer_point(decoder, self->block_number++);
@@ -65,8 +65,8 @@ begin_block(Archive *self, const Pfs7zBlock *block, GError **error)
         failure = g_error_new(PFS_VERDICT, PFS_UNREADABLE_LIMIT, "the 7z has too many different keys");
     else if (self->block_left > 0)
         self->chain = pfs_7z_chain_open(decoder, block, &self->key, &failure);
-    if (self->members != NULL)
-        pfs_7z_members_begin(self->members, decoder->output, encrypted && self->chain != NULL);
+    if (self->members != nullptr)
+        pfs_7z_members_begin(self->members, decoder->output, encrypted && self->chain != nullptr);
     return deliver(self, 0, &failure, error);
 }
 
@@ -94,12 +94,12 @@ pad(Archive *self, size_t size)
 }
 
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Archive *self = (Archive *)decoder;
-    if (self->chain != NULL) {
-        g_autoptr(GError) failure = NULL;
+    if (self->chain != nullptr) {
+        g_autoptr(GError) failure = nullptr;
         size_t size;
         /* deliver() takes the failure. */
         pfs_ignore(pfs_7z_chain_read(self->chain, self->step, MIN(STEP, self->block_left), &size, &failure));
@@ -116,8 +116,8 @@ decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t 
      * stored. */
     if (decoder->secret && decoder->output == 0)
         return pad(self, 1);
-    decoder->ended =
-        self->members == NULL || (pfs_7z_members_finish(self->members, error) && check_trailer(self, error));
+    decoder->ended = self->members == nullptr ||
+                     (pfs_7z_members_finish(self->members, error) && check_trailer(self, error));
     return decoder->ended;
 }
 
@@ -126,11 +126,11 @@ static void
 survey_blocks(Archive *self)
 {
     PfsDecoder *decoder = &self->decoder;
-    Pfs7zKey estimate = {0};
+    Pfs7zKey estimate = {};
     Pfs7zBlock block;
     decoder->secret = self->header.encrypted;
     for (Pfs7zDirectory walk = self->header.directory; pfs_7z_next_block(&walk, &block);) {
-        if (!pfs_7z_check_methods(&block, decoder->options, NULL))
+        if (!pfs_7z_check_methods(&block, decoder->options, nullptr))
             continue;
         decoder->secret |= pfs_7z_is_encrypted(&block);
         decoder->declared_size += MIN(pfs_7z_block_size(&block), UINT64_MAX - decoder->declared_size);
@@ -154,14 +154,14 @@ open_7z(const PfsDecoderSetup *setup, GError **error)
     static const PfsDecoderOps ops = {decode, clear};
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Archive), &ops, setup);
     Archive *self = (Archive *)decoder;
-    if (!pfs_7z_header_load(&self->header, decoder, &self->key, setup->members != NULL, error))
-        return NULL;
+    if (!pfs_7z_header_load(&self->header, decoder, &self->key, setup->members != nullptr, error))
+        return nullptr;
     survey_blocks(self);
-    if (setup->members != NULL)
+    if (setup->members != nullptr)
         self->members = pfs_7z_members_new(&self->header.directory, setup->members);
     self->block_start = decoder->output;
     Pfs7zBlock passed;
-    while (setup->from != NULL && self->block_number < setup->from->context &&
+    while (setup->from != nullptr && self->block_number < setup->from->context &&
            pfs_7z_next_block(&self->header.directory, &passed))
         self->block_number++;
     return g_steal_pointer(&decoder);

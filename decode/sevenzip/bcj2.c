@@ -20,10 +20,10 @@ enum {
 };
 
 /* The range coder is that of LZMA. */
-#define CHANCE_BITS 11
-#define ADAPTATION_SHIFT 5
-#define LEAST_RANGE (UINT32_C(1) << 24)
-#define FIRST_CODE_SIZE 5
+constexpr int CHANCE_BITS = 11;
+constexpr int ADAPTATION_SHIFT = 5;
+constexpr uint32_t LEAST_RANGE = UINT32_C(1) << 24;
+constexpr int FIRST_CODE_SIZE = 5;
 
 typedef struct {
     PfsDecoder decoder; /* its input is the code */
@@ -162,7 +162,7 @@ pfs_7z_open_bcj2(const Pfs7zCoderSetup *setup, GError **error)
     static const PfsDecoderOps ops = {decode, clear};
     if (setup->coder->properties.left > 0) {
         pfs_ignore(pfs_7z_unsupported(error, "settings for BCJ2")); /* it only sets the error */
-        return NULL;
+        return nullptr;
     }
     Bcj2 *self = pfs_decoder_new(sizeof(Bcj2), &ops, &setup->setup);
     pfs_input_init(&self->calls, setup->inputs[1], 0);

@@ -5,8 +5,8 @@
 #include "decode/sevenzip/cursor.h"
 
 /* 7-Zip's largest tree, BCJ2 with encryption, has 8 coders and 11 inputs. */
-#define PFS_7Z_CODERS_MAX 32
-#define PFS_7Z_INPUTS_MAX 32
+constexpr int PFS_7Z_CODERS_MAX = 32;
+constexpr int PFS_7Z_INPUTS_MAX = 32;
 
 typedef struct {
     uint64_t method;
@@ -36,7 +36,7 @@ typedef struct {
 } Pfs7zBlock;
 
 /* Reads the coders and how they are joined. The sizes and all after `inputs` come from other lists. */
-PFS_CHECKED bool pfs_7z_read_coders(Pfs7zCursor *cursor, Pfs7zBlock *block, GError **error);
+[[nodiscard]] bool pfs_7z_read_coders(Pfs7zCursor *cursor, Pfs7zBlock *block, GError **error);
 
 static inline uint64_t
 pfs_7z_block_size(const Pfs7zBlock *block)

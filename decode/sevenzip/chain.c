@@ -6,7 +6,7 @@
 #include "decode/sevenzip/pipe.h"
 
 /* No method takes more input than twice its output and this much. */
-#define INPUT_SLACK ((uint64_t)1 << 20)
+constexpr uint64_t INPUT_SLACK = 1 << 20;
 
 struct Pfs7zChain {
     PfsDecoder *owner;
@@ -50,7 +50,7 @@ open_packed(PfsInput *file, uint64_t offset, uint64_t size, GError **error)
     if (size > PFS_INPUT_CAPACITY / 4)
         return pfs_source_slice(file->source, offset, size);
     pfs_input_seek(file, offset);
-    return pfs_input_fill(file, size, error) ? pfs_source_from_bytes(g_bytes_new(file->next, size)) : NULL;
+    return pfs_input_fill(file, size, error) ? pfs_source_from_bytes(g_bytes_new(file->next, size)) : nullptr;
 }
 
 static PfsSource *
@@ -61,7 +61,7 @@ open_input(Pfs7zChain *self, const Pfs7zBlock *block, Pfs7zInput input, Pfs7zKey
         return open_packed(&self->owner->input, bounds[0], bounds[1] - bounds[0], error);
     }
     PfsDecoder *decoder = open_coder(self, block, input.index, key, error);
-    return decoder != NULL ? pfs_7z_pipe_new(decoder, block->coders[input.index].size) : NULL;
+    return decoder != nullptr ? pfs_7z_pipe_new(decoder, block->coders[input.index].size) : nullptr;
 }
 
 /* The decoder belongs to the chain. */
@@ -72,8 +72,8 @@ open_coder(Pfs7zChain *self, const Pfs7zBlock *block, unsigned index, Pfs7zKey *
     g_autoptr(GPtrArray) inputs = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_source_unref);
     for (unsigned i = 0; i < coder->input_count; i++) {
         PfsSource *input = open_input(self, block, block->inputs[coder->first_input + i], key, error);
-        if (input == NULL)
-            return NULL;
+        if (input == nullptr)
+            return nullptr;
         g_ptr_array_add(inputs, input);
     }
     Pfs7zCoderSetup setup = {
@@ -83,7 +83,7 @@ open_coder(Pfs7zChain *self, const Pfs7zBlock *block, unsigned index, Pfs7zKey *
         .key = key,
     };
     PfsDecoder *decoder = pfs_7z_method_open(&setup, error);
-    if (decoder != NULL)
+    if (decoder != nullptr)
         self->decoders[self->count++] = decoder;
     return decoder;
 }
@@ -101,19 +101,19 @@ Pfs7zChain *
 pfs_7z_chain_open(PfsDecoder *owner, const Pfs7zBlock *block, Pfs7zKey *key, GError **error)
 {
     if (!pfs_7z_check_methods(block, owner->options, error))
-        return NULL;
+        return nullptr;
     if (block->bounds[block->packed_count] > owner->input.source->size) {
         pfs_ignore(pfs_input_truncated(&owner->input, "7z data", error)); /* it only sets the error */
-        return NULL;
+        return nullptr;
     }
     g_autoptr(Pfs7zChain) self = g_new0(Pfs7zChain, 1);
     self->owner = owner;
     self->options = *owner->options;
-    self->options.lender = NULL;
+    self->options.lender = nullptr;
     self->options.threads = 1;
     self->offset = block->bounds[0];
-    bool opened = open_coder(self, block, block->root, key, error) != NULL && reserve_windows(self, error);
-    return opened ? g_steal_pointer(&self) : NULL;
+    bool opened = open_coder(self, block, block->root, key, error) != nullptr && reserve_windows(self, error);
+    return opened ? g_steal_pointer(&self) : nullptr;
 }
 
 void

@@ -8,8 +8,8 @@ typedef struct Pfs7zChain Pfs7zChain;
 bool pfs_7z_is_encrypted(const Pfs7zBlock *block);
 
 /* Whether every method of the block can be read. If not, the verdict says why. */
-PFS_CHECKED bool pfs_7z_check_methods(const Pfs7zBlock *block, const PfsDecodeOptions *options,
-                                      GError **error);
+[[nodiscard]] bool pfs_7z_check_methods(const Pfs7zBlock *block, const PfsDecodeOptions *options,
+                                        GError **error);
 
 /* The chain reads from the owner's source, and its windows count as the owner's. It borrows the owner. */
 Pfs7zChain *pfs_7z_chain_open(PfsDecoder *owner, const Pfs7zBlock *block, Pfs7zKey *key, GError **error);
@@ -18,8 +18,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pfs7zChain, pfs_7z_chain_free)
 
 /* Reads exactly `length` bytes, which the block must have left. On failure, *count bytes precede the damage
  * or fault. The same calls always give the same bytes, even from a damaged block. */
-PFS_CHECKED bool pfs_7z_chain_read(Pfs7zChain *self, void *buffer, size_t length, size_t *count,
-                                   GError **error);
+[[nodiscard]] bool pfs_7z_chain_read(Pfs7zChain *self, void *buffer, size_t length, size_t *count,
+                                     GError **error);
 
 /* A wrong key gives noise, which fails in any way at all. This turns such a verdict into `encrypted`. */
 void pfs_7z_blame_password(GError *failure);

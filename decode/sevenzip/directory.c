@@ -1,5 +1,7 @@
 #include "decode/sevenzip/directory.h"
 
+#include <stdckdint.h>
+
 enum {
     TAG_END,
     TAG_ARCHIVE_PROPERTIES = 2,
@@ -30,7 +32,7 @@ parse_packed_streams(Pfs7zDirectory *self, Pfs7zCursor *cursor)
 {
     uint64_t offset = pfs_7z_number(cursor);
     uint64_t count = pfs_7z_number(cursor);
-    if (count > cursor->left || !g_uint64_checked_add(&self->packed_offset, self->packed_offset, offset))
+    if (count > cursor->left || ckd_add(&self->packed_offset, self->packed_offset, offset))
         return false;
     if (pfs_7z_accept(cursor, TAG_SIZES))
         self->packed_sizes = pfs_7z_take_numbers(cursor, count);
@@ -139,14 +141,13 @@ pfs_7z_directory_parse(Pfs7zDirectory *self, Pfs7zCursor bytes, uint64_t base, b
 bool
 pfs_7z_next_block(Pfs7zDirectory *self, Pfs7zBlock *block)
 {
-    if (self->blocks_left == 0 || !pfs_7z_read_coders(&self->coders, block, NULL))
+    if (self->blocks_left == 0 || !pfs_7z_read_coders(&self->coders, block, nullptr))
         return false;
     for (unsigned i = 0; i < block->coder_count; i++)
         block->coders[i].size = pfs_7z_number(&self->coder_sizes);
     block->bounds[0] = self->packed_offset;
     for (unsigned i = 0; i < block->packed_count; i++) {
-        if (!g_uint64_checked_add(&self->packed_offset, self->packed_offset,
-                                  pfs_7z_number(&self->packed_sizes)))
+        if (ckd_add(&self->packed_offset, self->packed_offset, pfs_7z_number(&self->packed_sizes)))
             return false;
         block->bounds[i + 1] = self->packed_offset;
     }

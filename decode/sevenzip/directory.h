@@ -6,8 +6,8 @@
 #include "decode/sevenzip/entry.h"
 
 /* The first byte of a directory. A packed one describes a block that holds the true one. */
-#define PFS_7Z_PLAIN_DIRECTORY 0x01
-#define PFS_7Z_PACKED_DIRECTORY 0x17
+constexpr int PFS_7Z_PLAIN_DIRECTORY = 0x01;
+constexpr int PFS_7Z_PACKED_DIRECTORY = 0x17;
 
 typedef struct {
     uint64_t blocks_left;
@@ -30,8 +30,8 @@ typedef struct {
 
 /* Finds the lists in `bytes`, which must outlive self, and checks that they agree. Packed streams count from
  * `base`. Unless `with_entries`, it reads only the part that describes the blocks, which comes first. */
-PFS_CHECKED bool pfs_7z_directory_parse(Pfs7zDirectory *self, Pfs7zCursor bytes, uint64_t base,
-                                        bool with_entries, GError **error);
+[[nodiscard]] bool pfs_7z_directory_parse(Pfs7zDirectory *self, Pfs7zCursor bytes, uint64_t base,
+                                          bool with_entries, GError **error);
 
 /* Both return false if there is no further one. Take all entries that hold a block's members before the next
  * block, or never take an entry. */

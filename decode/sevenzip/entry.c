@@ -18,14 +18,14 @@ enum {
     ATTRIBUTE_UNIX = 0x8000, /* the upper half is a mode */
 };
 
-#define ENTRIES_MAX ((uint64_t)1 << 26)
+constexpr uint64_t ENTRIES_MAX = 1 << 26;
 
 /* Times count tenths of a microsecond from the year 1601. */
-#define TICKS_PER_SECOND 10000000
-#define SECONDS_BEFORE_1970 INT64_C(11644473600)
+constexpr int TICKS_PER_SECOND = 10000000;
+constexpr int64_t SECONDS_BEFORE_1970 = 11644473600;
 
 /* 7-Zip on Unix stores a byte that is not UTF-8 as this character plus the byte. */
-#define ESCAPED_BYTES 0xef00
+constexpr int ESCAPED_BYTES = 0xef00;
 
 bool
 pfs_7z_entries_parse(Pfs7zEntries *self, Pfs7zCursor *cursor, GError **error)
@@ -66,7 +66,7 @@ next_name(Pfs7zCursor *names)
     while (size + 2 <= names->left && (names->next[size] | names->next[size + 1]) != 0)
         size += 2;
     Pfs7zCursor name = pfs_7z_take(names, size);
-    pfs_7z_take(names, names->next != NULL ? 2 : 0);
+    pfs_7z_take(names, names->next != nullptr ? 2 : 0);
     return name;
 }
 
@@ -126,7 +126,7 @@ pfs_7z_entry_describe(const Pfs7zEntry *self, GString *path)
     if (mode == 0)
         mode = self->is_folder ? 0755 : (self->attributes & ATTRIBUTE_READ_ONLY) != 0 ? 0444 : 0644;
     PfsMember member = {.path = path->str,
-                        .utf8 = g_utf8_validate(path->str, -1, NULL),
+                        .utf8 = g_utf8_validate(path->str, -1, nullptr),
                         .type = self->is_folder ? PFS_MEMBER_FOLDER : PFS_MEMBER_FILE,
                         .mode = mode & 07777};
     if (self->time != 0)

@@ -28,7 +28,7 @@ typedef struct {
     uint64_t size;
 } Pfs7zEntry;
 
-PFS_CHECKED bool pfs_7z_entries_parse(Pfs7zEntries *self, Pfs7zCursor *cursor, GError **error);
+[[nodiscard]] bool pfs_7z_entries_parse(Pfs7zEntries *self, Pfs7zCursor *cursor, GError **error);
 
 /* False at the end, or if a list is too short, in which case some are `left`. */
 bool pfs_7z_entries_next(Pfs7zEntries *self, Pfs7zEntry *entry);

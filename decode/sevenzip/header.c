@@ -15,12 +15,12 @@ enum {
 };
 
 /* How far into a file 7-Zip looks for an archive, and how far before its end for a lost directory. */
-#define PROGRAM_MAX ((uint64_t)8 << 20)
-#define LOST_DIRECTORY_MAX 512
+constexpr uint64_t PROGRAM_MAX = 8 << 20;
+constexpr int LOST_DIRECTORY_MAX = 512;
 
-#define DIRECTORY_MAX ((uint64_t)1 << 30)
-#define FIRST_PART ((uint64_t)64 << 10)
-#define PACKINGS_MAX 4
+constexpr uint64_t DIRECTORY_MAX = 1 << 30;
+constexpr uint64_t FIRST_PART = 64 << 10;
+constexpr int PACKINGS_MAX = 4;
 
 static bool
 has_right_crc(const uint8_t *start)
@@ -44,8 +44,8 @@ skip_program(PfsInput *input, GError **error)
         size_t places = input->available - START_SIZE + 1;
         const uint8_t *found =
             memmem(input->next, places + PFS_7Z_MAGIC_SIZE - 1, PFS_7Z_MAGIC, PFS_7Z_MAGIC_SIZE);
-        bool is_archive = found != NULL && has_right_crc(found);
-        pfs_input_skip(input, found != NULL ? (size_t)(found - input->next) + !is_archive : places);
+        bool is_archive = found != nullptr && has_right_crc(found);
+        pfs_input_skip(input, found != nullptr ? (size_t)(found - input->next) + !is_archive : places);
         if (is_archive)
             return true;
         if (!pfs_input_fill(input, START_SIZE, error))
@@ -77,7 +77,7 @@ find_lost_directory(PfsInput *input, Pfs7zBlock *block, GError **error)
     for (size_t at = input->available; at-- > 0;) {
         Pfs7zCursor rest = {input->next + at, input->available - at, false};
         Pfs7zDirectory directory;
-        if (pfs_7z_directory_parse(&directory, rest, 0, true, NULL) && directory.blocks_left > 0) {
+        if (pfs_7z_directory_parse(&directory, rest, 0, true, nullptr) && directory.blocks_left > 0) {
             *block = stored_at(input->offset + at, rest.left);
             return true;
         }
@@ -120,20 +120,20 @@ unpack_and_parse(Pfs7zHeader *self, PfsDecoder *owner, Pfs7zChain *chain, const 
 {
     uint64_t size = pfs_7z_block_size(block);
     uint64_t base = self->start + START_SIZE;
-    Pfs7zCursor loaded = {0};
+    Pfs7zCursor loaded = {};
     while (loaded.left < size) {
         size_t wanted = MIN(size, MAX(FIRST_PART, 2 * loaded.left));
         size_t count;
         if (wanted > PFS_FREE_WINDOW && !pfs_decoder_reserve_window(owner, wanted, error))
             return false;
         uint8_t *larger = g_try_realloc(self->bytes, wanted);
-        if (larger == NULL)
+        if (larger == nullptr)
             return pfs_fault(error, ENOMEM, "loading a 7z directory");
         self->bytes = larger;
         if (!pfs_7z_chain_read(chain, larger + loaded.left, wanted - loaded.left, &count, error))
             return false;
         loaded = (Pfs7zCursor){larger, wanted, false};
-        if (!with_entries && pfs_7z_directory_parse(&self->directory, loaded, base, false, NULL))
+        if (!with_entries && pfs_7z_directory_parse(&self->directory, loaded, base, false, nullptr))
             return true;
     }
     if (block->has_crc && pfs_crc32(0, self->bytes, size) != block->crc)
@@ -151,8 +151,8 @@ load_block(Pfs7zHeader *self, PfsDecoder *owner, const Pfs7zBlock *block, Pfs7zK
     if (pfs_7z_block_size(block) > DIRECTORY_MAX || estimate.rounds > PFS_7Z_ROUNDS_MAX)
         return pfs_judge(error, PFS_UNREADABLE_LIMIT, "the 7z directory is too large, or has too many keys");
     g_autoptr(Pfs7zChain) chain = pfs_7z_chain_open(owner, block, key, error);
-    g_autoptr(GError) failure = NULL;
-    if (chain == NULL)
+    g_autoptr(GError) failure = nullptr;
+    if (chain == nullptr)
         return false;
     self->encrypted |= pfs_7z_is_encrypted(block);
     if (unpack_and_parse(self, owner, chain, block, with_entries, &failure))
@@ -165,7 +165,7 @@ load_block(Pfs7zHeader *self, PfsDecoder *owner, const Pfs7zBlock *block, Pfs7zK
 bool
 pfs_7z_header_load(Pfs7zHeader *self, PfsDecoder *owner, Pfs7zKey *key, bool with_entries, GError **error)
 {
-    Pfs7zBlock block = {0};
+    Pfs7zBlock block = {};
     if (!find_directory(self, &owner->input, &block, error))
         return false;
     self->end = block.bounds[1];

@@ -5,7 +5,7 @@
 #include "decode/sevenzip/directory.h"
 
 #define PFS_7Z_MAGIC "7z\xbc\xaf\x27\x1c"
-#define PFS_7Z_MAGIC_SIZE 6
+constexpr int PFS_7Z_MAGIC_SIZE = 6;
 
 /* Start with zeros, and g_free() the bytes. */
 typedef struct {
@@ -18,5 +18,5 @@ typedef struct {
 
 /* Reads from the owner's input. Unless `with_entries`, it decodes no more than describes the blocks, and so
  * cannot verify that. */
-PFS_CHECKED bool pfs_7z_header_load(Pfs7zHeader *self, PfsDecoder *owner, Pfs7zKey *key, bool with_entries,
-                                    GError **error);
+[[nodiscard]] bool pfs_7z_header_load(Pfs7zHeader *self, PfsDecoder *owner, Pfs7zKey *key, bool with_entries,
+                                      GError **error);

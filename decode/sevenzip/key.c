@@ -57,7 +57,7 @@ pfs_7z_key_estimate(Pfs7zKey *self, const Pfs7zBlock *block)
         Pfs7zRecipe recipe;
         uint8_t vector[PFS_7Z_AES_BLOCK];
         if (coder->method != PFS_7Z_METHOD_AES ||
-            !pfs_7z_read_recipe(coder->properties, &recipe, vector, NULL))
+            !pfs_7z_read_recipe(coder->properties, &recipe, vector, nullptr))
             continue;
         mixed |= pfs_7z_key_change(self, &recipe) && keys > 0;
         rounds += pfs_7z_recipe_rounds(&recipe);

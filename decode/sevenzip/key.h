@@ -3,8 +3,8 @@
 #pragma once
 #include "decode/sevenzip/block.h"
 
-#define PFS_7Z_METHOD_AES 0x06f10701
-#define PFS_7Z_AES_BLOCK 16
+constexpr uint32_t PFS_7Z_METHOD_AES = 0x06f10701;
+constexpr int PFS_7Z_AES_BLOCK = 16;
 
 /* Two recipes that are equal byte for byte give the same key. */
 typedef struct {
@@ -22,11 +22,11 @@ typedef struct {
 } Pfs7zKey;
 
 /* What the keys of one archive may cost together: 256 of the usual kind, which take a few seconds. */
-#define PFS_7Z_ROUNDS_MAX (UINT64_C(1) << 27)
+constexpr uint64_t PFS_7Z_ROUNDS_MAX = UINT64_C(1) << 27;
 
 /* Reads the properties of an AES coder. `vector` gets its PFS_7Z_AES_BLOCK initial bytes. */
-PFS_CHECKED bool pfs_7z_read_recipe(Pfs7zCursor properties, Pfs7zRecipe *recipe, uint8_t *vector,
-                                    GError **error);
+[[nodiscard]] bool pfs_7z_read_recipe(Pfs7zCursor properties, Pfs7zRecipe *recipe, uint8_t *vector,
+                                      GError **error);
 
 /* 0 if the key is the salt and the password themselves. */
 uint64_t pfs_7z_recipe_rounds(const Pfs7zRecipe *recipe);

@@ -6,9 +6,9 @@
 #include "decode/sevenzip/coder.h"
 
 /* The start of an LZMA2 chunk that is not compressed, and the end of the chunks. */
-#define STORED_CHUNK 1
-#define LAST_CHUNK 0
-#define CHUNK_MAX ((size_t)64 << 10)
+constexpr int STORED_CHUNK = 1;
+constexpr int LAST_CHUNK = 0;
+constexpr size_t CHUNK_MAX = 64 << 10;
 
 typedef struct {
     PfsDecoder decoder;
@@ -37,7 +37,7 @@ static bool
 decode_lzma(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count, GError **error)
 {
     Lzma *self = (Lzma *)decoder;
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (!self->started)
         return start(self, error);
     if (pfs_liblzma_step(&self->stream, decoder, "LZMA data", buffer, length, count, &decoder->ended,
@@ -108,7 +108,7 @@ lzma_new(const Pfs7zCoderSetup *setup, const PfsDecoderOps *ops, uint64_t filter
     self->filters[0].id = filter;
     self->filters[1].id = self->filters[2].id = LZMA_VLI_UNKNOWN;
     Pfs7zCursor properties = setup->coder->properties;
-    lzma_ret status = lzma_properties_decode(self->filters, NULL, properties.next, properties.left);
+    lzma_ret status = lzma_properties_decode(self->filters, nullptr, properties.next, properties.left);
     if (status == LZMA_OK)
         return (Lzma *)g_steal_pointer(&decoder);
     if (status == LZMA_MEM_ERROR)
@@ -117,7 +117,7 @@ lzma_new(const Pfs7zCoderSetup *setup, const PfsDecoderOps *ops, uint64_t filter
         g_set_error(error, PFS_VERDICT, PFS_UNREADABLE_UNSUPPORTED,
                     "liblzma %s lacks 7z method %" PRIX64 " or its settings", lzma_version_string(),
                     setup->coder->method);
-    return NULL;
+    return nullptr;
 }
 
 PfsDecoder *
@@ -125,11 +125,12 @@ pfs_7z_open_lzma(const Pfs7zCoderSetup *setup, uint64_t filter, GError **error)
 {
     static const PfsDecoderOps ops = {decode_lzma, clear};
     g_autoptr(PfsDecoder) decoder = (PfsDecoder *)lzma_new(setup, &ops, filter, error);
-    if (decoder == NULL)
-        return NULL;
+    if (decoder == nullptr)
+        return nullptr;
     lzma_options_lzma *options = ((Lzma *)decoder)->filters[0].options;
     options->dict_size = MAX(MIN(options->dict_size, setup->coder->size), LZMA_DICT_SIZE_MIN);
-    return pfs_decoder_reserve_window(decoder, options->dict_size, error) ? g_steal_pointer(&decoder) : NULL;
+    return pfs_decoder_reserve_window(decoder, options->dict_size, error) ? g_steal_pointer(&decoder)
+                                                                          : nullptr;
 }
 
 PfsDecoder *
@@ -137,8 +138,8 @@ pfs_7z_open_filter(const Pfs7zCoderSetup *setup, uint64_t filter, GError **error
 {
     static const PfsDecoderOps ops = {decode_filter, clear};
     Lzma *self = lzma_new(setup, &ops, filter, error);
-    if (self == NULL)
-        return NULL;
+    if (self == nullptr)
+        return nullptr;
     self->framing.dict_size = LZMA_DICT_SIZE_MIN;
     self->filters[1] = (lzma_filter){LZMA_FILTER_LZMA2, &self->framing};
     return &self->decoder;

@@ -22,7 +22,7 @@ pfs_7z_members_new(Pfs7zDirectory *directory, PfsMemberSink *sink)
 {
     Pfs7zMembers *self = g_new(Pfs7zMembers, 1);
     *self = (Pfs7zMembers){
-        .directory = directory, .sink = sink, .path = g_string_new(NULL), .target = g_string_new(NULL)};
+        .directory = directory, .sink = sink, .path = g_string_new(nullptr), .target = g_string_new(nullptr)};
     return self;
 }
 
@@ -41,15 +41,15 @@ pfs_7z_members_begin(Pfs7zMembers *self, uint64_t offset, bool decrypted)
     self->doubts_password = decrypted;
 }
 
-/* Returns the verdict on the member that has just ended, or NULL if it is sound. */
+/* Returns the verdict on the member that has just ended, or nullptr if it is sound. */
 static GError *
 judge(Pfs7zMembers *self, const GError *block_verdict)
 {
     const Pfs7zEntry *entry = &self->entry;
-    GError *verdict = NULL;
+    GError *verdict = nullptr;
     if (entry->size == 0)
-        return NULL;
-    if (block_verdict != NULL && (self->done < entry->size || !entry->has_crc))
+        return nullptr;
+    if (block_verdict != nullptr && (self->done < entry->size || !entry->has_crc))
         verdict = g_error_copy(block_verdict);
     else if (entry->has_crc && self->crc != entry->crc)
         verdict = g_error_new(PFS_VERDICT, PFS_DAMAGE_CHECKSUM, "the 7z member has a wrong CRC");
@@ -57,7 +57,7 @@ judge(Pfs7zMembers *self, const GError *block_verdict)
         return g_error_new(PFS_VERDICT, PFS_UNREADABLE_ENCRYPTED,
                            "the 7z member has no CRC that could show whether the password is right");
     /* Noise equals a member of very few bytes too often for that to prove the key. */
-    if (verdict == NULL && entry->size >= sizeof entry->crc)
+    if (verdict == nullptr && entry->size >= sizeof entry->crc)
         self->doubts_password = false;
     if (self->doubts_password)
         pfs_7z_blame_password(verdict);
@@ -70,7 +70,7 @@ report(Pfs7zMembers *self, const GError *block_verdict, GError **error)
     g_autoptr(GError) verdict = judge(self, block_verdict);
     PfsMember member = pfs_7z_entry_describe(&self->entry, self->path);
     member.damage = verdict;
-    if (verdict == NULL && pfs_7z_entry_is_link(&self->entry) && strlen(self->target->str) == self->done) {
+    if (verdict == nullptr && pfs_7z_entry_is_link(&self->entry) && strlen(self->target->str) == self->done) {
         member.type = PFS_MEMBER_SYMLINK;
         member.target = self->target->str;
     } else if (self->done > 0) {
@@ -100,7 +100,7 @@ pfs_7z_members_take(Pfs7zMembers *self, const uint8_t *data, size_t size, const 
         size -= count;
         self->done += count;
         self->offset += count;
-        if (self->done < self->entry.size && verdict == NULL)
+        if (self->done < self->entry.size && verdict == nullptr)
             return true;
         if (!report(self, verdict, error))
             return false;
@@ -112,7 +112,7 @@ bool
 pfs_7z_members_finish(Pfs7zMembers *self, GError **error)
 {
     while (pfs_7z_next_entry(self->directory, &self->entry)) {
-        if (!report(self, NULL, error))
+        if (!report(self, nullptr, error))
             return false;
     }
     return true;

@@ -14,8 +14,8 @@ void pfs_7z_members_begin(Pfs7zMembers *self, uint64_t offset, bool decrypted);
 
 /* Takes the block's next bytes. If there is a `verdict`, they are its last, and all members that they do not
  * complete get that verdict. */
-PFS_CHECKED bool pfs_7z_members_take(Pfs7zMembers *self, const uint8_t *data, size_t size,
-                                     const GError *verdict, GError **error);
+[[nodiscard]] bool pfs_7z_members_take(Pfs7zMembers *self, const uint8_t *data, size_t size,
+                                       const GError *verdict, GError **error);
 
 /* Reports the folders and empty files that follow the last block's members. */
-PFS_CHECKED bool pfs_7z_members_finish(Pfs7zMembers *self, GError **error);
+[[nodiscard]] bool pfs_7z_members_finish(Pfs7zMembers *self, GError **error);

@@ -11,9 +11,9 @@
 #define LIBLZMA(open, number) .filter = (number)
 #endif
 
-#define METHOD_SWAP2 0x020302
-#define METHOD_BCJ2 0x0303011b
-#define BCJ2_INPUTS 4
+constexpr int METHOD_SWAP2 = 0x020302;
+constexpr uint32_t METHOD_BCJ2 = 0x0303011b;
+constexpr int BCJ2_INPUTS = 4;
 
 /* A method that has no way to open cannot be read. */
 typedef struct {
@@ -53,9 +53,9 @@ decode_words(PfsDecoder *decoder, uint8_t *buffer, size_t length, size_t *count,
 }
 
 static PfsDecoder *
-open_words(const Pfs7zCoderSetup *setup, G_GNUC_UNUSED GError **error)
+open_words(const Pfs7zCoderSetup *setup, [[maybe_unused]] GError **error)
 {
-    static const PfsDecoderOps ops = {decode_words, NULL};
+    static const PfsDecoderOps ops = {decode_words, nullptr};
     Words *self = pfs_decoder_new(sizeof(Words), &ops, &setup->setup);
     uint64_t method = setup->coder->method;
     self->last_in_word = method == 0 ? 0 : method == METHOD_SWAP2 ? 1 : 3;
@@ -84,7 +84,7 @@ static const Method methods[] = {
     {0x040109, "Deflate64", .open = open_deflate64},
     {0x040202, "bzip2", .is_format = true},
     {0x04f71101, "zstd", .is_format = true},
-    {0x04f71102, "Brotli", .open = NULL},
+    {0x04f71102, "Brotli", .open = nullptr},
     {0x04f71104, "lz4", .is_format = true},
     {0x03, "Delta", LIBLZMA(pfs_7z_open_filter, 0x03)},
     {0x03030103, "BCJ", LIBLZMA(pfs_7z_open_filter, 0x04)},
@@ -116,10 +116,10 @@ bool
 pfs_7z_method_check(const Pfs7zCoder *coder, const PfsDecodeOptions *options, GError **error)
 {
     const Method *method = find_method(coder->method);
-    if (coder->method == PFS_7Z_METHOD_AES && options->password == NULL)
+    if (coder->method == PFS_7Z_METHOD_AES && options->password == nullptr)
         return pfs_judge(error, PFS_UNREADABLE_ENCRYPTED, "7z encryption needs the option password_file");
-    bool built = method->is_format ? pfs_format_by_name(method->name) != NULL
-                                   : method->open != NULL || method->open_in_liblzma != NULL;
+    bool built = method->is_format ? pfs_format_by_name(method->name) != nullptr
+                                   : method->open != nullptr || method->open_in_liblzma != nullptr;
     if (!built || coder->input_count != (coder->method == METHOD_BCJ2 ? BCJ2_INPUTS : 1))
         return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "7z method %" PRIX64 " (%s) cannot be read",
                          coder->method, method->name);
@@ -130,9 +130,9 @@ PfsDecoder *
 pfs_7z_method_open(const Pfs7zCoderSetup *setup, GError **error)
 {
     const Method *method = find_method(setup->coder->method);
-    if (method->open != NULL)
+    if (method->open != nullptr)
         return method->open(setup, error);
-    if (method->open_in_liblzma != NULL)
+    if (method->open_in_liblzma != nullptr)
         return method->open_in_liblzma(setup, method->filter, error);
     return pfs_format_by_name(method->name)->open(&setup->setup, error);
 }

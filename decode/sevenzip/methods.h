@@ -4,8 +4,8 @@
 #include "decode/sevenzip/coder.h"
 
 /* Whether this build, with these options, has a decoder for the coder. If not, the verdict says why. */
-PFS_CHECKED bool pfs_7z_method_check(const Pfs7zCoder *coder, const PfsDecodeOptions *options,
-                                     GError **error);
+[[nodiscard]] bool pfs_7z_method_check(const Pfs7zCoder *coder, const PfsDecodeOptions *options,
+                                       GError **error);
 
 /* For a coder that has passed that check. */
 Pfs7zOpen pfs_7z_method_open;

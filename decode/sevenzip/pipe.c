@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* A reader may go back to anything that its buffer held, and a few bytes further. */
-#define HISTORY (2 * PFS_INPUT_CAPACITY)
+constexpr size_t HISTORY = 2 * PFS_INPUT_CAPACITY;
 
 typedef struct {
     PfsSource source;
@@ -15,7 +15,7 @@ typedef struct {
 bool
 pfs_7z_read_exactly(PfsDecoder *decoder, void *buffer, size_t length, size_t *count, GError **error)
 {
-    g_autoptr(GError) failure = NULL;
+    g_autoptr(GError) failure = nullptr;
     if (!pfs_decoder_read(decoder, buffer, length, count, &failure)) {
         if (!pfs_is_verdict(failure) || !pfs_verdict_is_usable(failure->code))
             return pfs_pass_on(error, &failure);
@@ -32,7 +32,7 @@ pipe_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GErro
     PfsDecoder *decoder = self->decoder;
     if (offset + HISTORY < decoder->output)
         return pfs_judge(error, PFS_UNREADABLE_UNSUPPORTED, "these 7z methods cannot be read in this order");
-    for (uint64_t end = offset + length; self->failure == NULL && offset < end;) {
+    for (uint64_t end = offset + length; self->failure == nullptr && offset < end;) {
         size_t at = MIN(offset, decoder->output) % HISTORY;
         size_t count;
         if (offset < decoder->output) {
@@ -45,9 +45,9 @@ pipe_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GErro
         }
     }
     /* The failure is kept, as a decoder that has failed must not be read again. */
-    if (self->failure != NULL)
+    if (self->failure != nullptr)
         g_propagate_error(error, g_error_copy(self->failure));
-    return self->failure == NULL;
+    return self->failure == nullptr;
 }
 
 static void

@@ -7,12 +7,12 @@
 #include "decode/deflate/inflate.h"
 #include "decode/sevenzip/coder.h"
 
-#define PROPERTIES_SIZE 5
-#define START_SIZE 32
+constexpr int PROPERTIES_SIZE = 5;
+constexpr int START_SIZE = 32;
 
 /* libarchive 3.6 decodes past the end if a symbol spans two reads shortly before it. So the last read is
  * longer than all that its final 64 KiB of output can take. */
-#define LAST_READ ((size_t)512 << 10)
+constexpr size_t LAST_READ = 512 << 10;
 
 typedef struct {
     PfsDecoder decoder;
@@ -60,12 +60,12 @@ wrap(PfsSource *packed, const Pfs7zCoder *coder)
 
 /* The first read stops before the packed data, which can be read only once. */
 static la_ssize_t
-give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block)
+give_block([[maybe_unused]] struct archive *archive, void *data, const void **block)
 {
     Ppmd *self = data;
     uint64_t left = self->wrapped->size - self->offset;
     size_t size = self->offset == 0 ? START_SIZE : left < 2 * LAST_READ ? left : LAST_READ;
-    if (self->failure != NULL || !pfs_buffer_reserve(&self->block, size, &self->failure) ||
+    if (self->failure != nullptr || !pfs_buffer_reserve(&self->block, size, &self->failure) ||
         !pfs_source_read(self->wrapped, self->block.data, size, self->offset, &self->failure))
         return ARCHIVE_FATAL;
     self->offset += size;
@@ -74,7 +74,7 @@ give_block(G_GNUC_UNUSED struct archive *archive, void *data, const void **block
 }
 
 static la_int64_t
-seek(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t offset, int whence)
+seek([[maybe_unused]] struct archive *archive, void *data, la_int64_t offset, int whence)
 {
     Ppmd *self = data;
     uint64_t origin = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? self->offset : self->wrapped->size;
@@ -85,9 +85,9 @@ seek(G_GNUC_UNUSED struct archive *archive, void *data, la_int64_t offset, int w
 static bool
 check(Ppmd *self, bool succeeded, GError **error)
 {
-    if (self->failure != NULL)
+    if (self->failure != nullptr)
         return pfs_pass_on(error, &self->failure);
-    if (!succeeded && (self->archive == NULL || archive_errno(self->archive) == ENOMEM))
+    if (!succeeded && (self->archive == nullptr || archive_errno(self->archive) == ENOMEM))
         return pfs_fault(error, ENOMEM, "decoding PPMd");
     return succeeded || pfs_judge(error, PFS_DAMAGE_FORMAT, "invalid PPMd data");
 }
@@ -98,20 +98,20 @@ start(Ppmd *self)
     struct archive *archive = self->archive = archive_read_new();
     struct archive_entry *entry;
     pfs_forget_errno();
-    return archive != NULL && archive_read_support_format_7zip(archive) == ARCHIVE_OK &&
+    return archive != nullptr && archive_read_support_format_7zip(archive) == ARCHIVE_OK &&
            archive_read_set_seek_callback(archive, seek) == ARCHIVE_OK &&
-           archive_read_open(archive, self, NULL, give_block, NULL) == ARCHIVE_OK &&
+           archive_read_open(archive, self, nullptr, give_block, nullptr) == ARCHIVE_OK &&
            archive_read_next_header(archive, &entry) >= ARCHIVE_WARN;
 }
 
 static bool
-decode(PfsDecoder *decoder, G_GNUC_UNUSED uint8_t *buffer, G_GNUC_UNUSED size_t length,
-       G_GNUC_UNUSED size_t *count, GError **error)
+decode(PfsDecoder *decoder, [[maybe_unused]] uint8_t *buffer, [[maybe_unused]] size_t length,
+       [[maybe_unused]] size_t *count, GError **error)
 {
     Ppmd *self = (Ppmd *)decoder;
-    if (self->archive == NULL)
+    if (self->archive == nullptr)
         return check(self, start(self), error);
-    const void *data = NULL;
+    const void *data = nullptr;
     size_t size = 0;
     la_int64_t offset;
     int status = archive_read_data_block(self->archive, &data, &size, &offset);
@@ -148,7 +148,7 @@ pfs_7z_open_ppmd(const Pfs7zCoderSetup *setup, GError **error)
     static const PfsDecoderOps ops = {decode, clear};
     g_autoptr(PfsDecoder) decoder = pfs_decoder_new(sizeof(Ppmd), &ops, &setup->setup);
     if (!reserve_model(decoder, setup->coder->properties, error))
-        return NULL;
+        return nullptr;
     ((Ppmd *)decoder)->wrapped = wrap(setup->setup.input, setup->coder);
     return g_steal_pointer(&decoder);
 }

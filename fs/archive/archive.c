@@ -10,9 +10,9 @@
 #include "fs/tree/plain.h"
 
 /* The cookies below this are for "." and "..". */
-#define FIRST_COOKIE 3
-#define MAX_SUCCESSOR_PATH 512
-#define CHECK_INTERVAL (100 * G_TIME_SPAN_MILLISECOND)
+constexpr int FIRST_COOKIE = 3;
+constexpr int MAX_SUCCESSOR_PATH = 512;
+constexpr GTimeSpan CHECK_INTERVAL = 100 * G_TIME_SPAN_MILLISECOND;
 
 typedef struct {
     PfsListing listing;
@@ -48,7 +48,7 @@ static bool
 archive_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
-    if (self->growing != NULL)
+    if (self->growing != nullptr)
         return pfs_growing_stat(self->growing, attr, error);
     if (member == 0)
         return pfs_packed_ops.stat(node, 0, attr, error) &&
@@ -62,9 +62,10 @@ static bool
 read_record(PfsPacked *self, uint32_t member, PfsMemberType type, int otherwise, PfsRecord *record,
             GError **error)
 {
-    if (self->archive != NULL && !pfs_catalog_record(catalog_of(self), member, record, error))
+    if (self->archive != nullptr && !pfs_catalog_record(catalog_of(self), member, record, error))
         return false;
-    return (self->archive != NULL && record->type == type) || pfs_fault(error, otherwise, "%s", self->name);
+    return (self->archive != nullptr && record->type == type) ||
+           pfs_fault(error, otherwise, "%s", self->name);
 }
 
 static bool
@@ -72,9 +73,9 @@ archive_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64
              GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
-    if (self->growing != NULL)
+    if (self->growing != nullptr)
         return pfs_growing_read(self->growing, buffer, length, offset, count, error);
-    if (self->archive == NULL)
+    if (self->archive == nullptr)
         return pfs_packed_ops.read(node, 0, buffer, length, offset, count, error);
     PfsRecord record;
     return read_record(self, member, PFS_MEMBER_FILE, EISDIR, &record, error) &&
@@ -88,16 +89,16 @@ archive_read_link(PfsNode *node, uint32_t member, GError **error)
     PfsPacked *self = (PfsPacked *)node;
     PfsRecord record;
     if (!read_record(self, member, PFS_MEMBER_SYMLINK, EINVAL, &record, error))
-        return NULL;
+        return nullptr;
     g_autoptr(GBytes) text = pfs_catalog_detail(catalog_of(self), &record, error);
-    return text != NULL ? g_strdup(g_bytes_get_data(text, NULL)) : NULL;
+    return text != nullptr ? g_strdup(g_bytes_get_data(text, nullptr)) : nullptr;
 }
 
 static bool
 archive_place(PfsNode *node, uint32_t member, uint32_t *folder, uint64_t *cookie)
 {
     PfsRecord record;
-    if (!pfs_catalog_record(catalog_of((PfsPacked *)node), member, &record, NULL))
+    if (!pfs_catalog_record(catalog_of((PfsPacked *)node), member, &record, nullptr))
         return false;
     *folder = record.parent;
     *cookie = (uint64_t)record.position + FIRST_COOKIE;
@@ -108,7 +109,7 @@ static bool
 is_stale(PfsPacked *self)
 {
     const PfsArchive *archive = self->archive;
-    return archive != NULL &&
+    return archive != nullptr &&
            (archive->stale ||
             (g_get_monotonic_time() - archive->checked > CHECK_INTERVAL && pfs_packed_check_stale(self)));
 }
@@ -176,17 +177,17 @@ archive_lookup(PfsNode *node, uint32_t member, const char *name, PfsChild *child
 {
     PfsPacked *self = (PfsPacked *)node;
     if (is_stale(self)) {
-        g_auto(PfsChild) successor = {0};
+        g_auto(PfsChild) successor = {};
         bool found = find_successor(self, member, &successor, error) &&
                      pfs_entry_lookup(successor.entry, name, child, error);
         child->lasting = false;
         return found;
     }
-    if (self->archive == NULL)
+    if (self->archive == nullptr)
         return pfs_fault(error, ENOTDIR, "%s", self->name);
     uint32_t id;
     PfsRecord record;
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     bool shown = pfs_catalog_find(catalog_of(self), member, name, &id, &record, &cause);
     if (!shown && cause->code != ENOENT)
         return pfs_pass_on(error, &cause);
@@ -224,20 +225,20 @@ listing_destroy(PfsListing *listing)
 static PfsListing *
 archive_list(PfsNode *node, uint32_t member, PfsFreshness freshness, GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, nullptr};
     PfsPacked *self = (PfsPacked *)node;
     if (is_stale(self)) {
-        g_auto(PfsChild) successor = {0};
+        g_auto(PfsChild) successor = {};
         PfsListing *listing = find_successor(self, member, &successor, error)
                                   ? pfs_entry_list(successor.entry, freshness, error)
-                                  : NULL;
-        if (listing != NULL)
+                                  : nullptr;
+        if (listing != nullptr)
             listing->lasting = false;
         return listing;
     }
     PfsRecord folder;
     if (!read_record(self, member, PFS_MEMBER_FOLDER, ENOTDIR, &folder, error))
-        return NULL;
+        return nullptr;
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){{&ops, folder.size, pfs_watch_add(self)}, (PfsPacked *)pfs_node_ref(node), folder};
     return &listing->listing;
@@ -247,7 +248,7 @@ static bool
 decoded_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
 {
     const PfsPacked *self = (PfsPacked *)node;
-    if (self->growing == NULL)
+    if (self->growing == nullptr)
         return pfs_packed_ops.seek(node, whence, offset, error);
     if (whence == SEEK_HOLE)
         *offset = pfs_growing_size(self->growing);
@@ -258,27 +259,27 @@ static PfsVerdict
 decoded_verdict(PfsNode *node)
 {
     const PfsPacked *self = (PfsPacked *)node;
-    return self->growing != NULL ? pfs_growing_verdict(self->growing) : pfs_packed_ops.verdict(node);
+    return self->growing != nullptr ? pfs_growing_verdict(self->growing) : pfs_packed_ops.verdict(node);
 }
 
 static bool
 decoded_text_flags(PfsNode *node, uint8_t *flags)
 {
-    return ((PfsPacked *)node)->growing == NULL && pfs_packed_ops.text_flags(node, flags);
+    return ((PfsPacked *)node)->growing == nullptr && pfs_packed_ops.text_flags(node, flags);
 }
 
 static bool
 decoded_is_stale(PfsNode *node)
 {
     const PfsPacked *self = (PfsPacked *)node;
-    return self->growing != NULL ? pfs_growing_is_stale(self->growing) : pfs_packed_ops.is_stale(node);
+    return self->growing != nullptr ? pfs_growing_is_stale(self->growing) : pfs_packed_ops.is_stale(node);
 }
 
 static void
 decoded_clear(PfsNode *node)
 {
     PfsPacked *self = (PfsPacked *)node;
-    if (self->growing != NULL)
+    if (self->growing != nullptr)
         pfs_growing_free(self->growing);
     pfs_packed_ops.clear(node);
 }
@@ -316,7 +317,7 @@ static uint64_t
 inode_seed(const PfsView *view, const char *path, const PfsStamp *stamp)
 {
     const char *slash = strrchr(path, '/');
-    const char *name = slash != NULL ? slash + 1 : path;
+    const char *name = slash != nullptr ? slash + 1 : path;
     bool archive = false;
     const char *suffixes = name + pfs_name_stem(view->options, name, &archive);
     PfsKey file = pfs_key_of_source(view, path, stamp);
@@ -336,14 +337,14 @@ publish_source(PfsKey key, PfsFile *origin, PfsEntry parent, const char *shown, 
     PfsPacked *self = pfs_packed_new(decoded_ops(), key, origin, parent, shown, name, layers);
     self->follower = &pfs_growth_follower;
     self->mode = origin->stamp.mode & 07777;
-    self->mtime = layers.joined != NULL ? layers.joined->mtime : origin->stamp.mtime;
-    PfsNode *growing = earlier != NULL ? pfs_growing_succeed(self, earlier) : NULL;
-    if (growing != NULL)
+    self->mtime = layers.joined != nullptr ? layers.joined->mtime : origin->stamp.mtime;
+    PfsNode *growing = earlier != nullptr ? pfs_growing_succeed(self, earlier) : nullptr;
+    if (growing != nullptr)
         return growing;
-    if (content != NULL)
+    if (content != nullptr)
         pfs_layers_start_as(&self->layers, &self->node, self->name, content);
     else
-        pfs_layers_start(&self->layers, &self->node, self->name, NULL, NULL);
+        pfs_layers_start(&self->layers, &self->node, self->name, nullptr, nullptr);
     return pfs_node_publish(&self->node);
 }
 
@@ -352,18 +353,18 @@ pfs_decoded_file_get_as(PfsView *view, PfsEntry parent, const char *shown, const
                         const PfsStamp *stamp, const PfsSuffix *content)
 {
     /* Another host sees other inode numbers, so only the node's key has them. */
-    PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){0}, path), stamp);
+    PfsKey stored_key = pfs_key_add_version(pfs_key_add_text((PfsKey){}, path), stamp);
     PfsKey key = pfs_key_add_numbers(pfs_key_of_source(view, path, stamp), stored_key.low, stored_key.high);
     key.high = inode_seed(view, path, stamp);
-    g_autoptr(PfsNode) earlier = NULL;
+    g_autoptr(PfsNode) earlier = nullptr;
     PfsNode *known = pfs_growing_find(view, key, path, stamp, &earlier);
-    if (known != NULL)
+    if (known != nullptr)
         return known;
 
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, follow, stamp);
     PfsLayers layers = {.key = stored_key, .bytes = pfs_source_ref(&origin->source)};
     const char *slash = strrchr(path, '/');
-    return publish_source(key, origin, parent, shown, slash != NULL ? slash + 1 : path, layers, content,
+    return publish_source(key, origin, parent, shown, slash != nullptr ? slash + 1 : path, layers, content,
                           earlier);
 }
 
@@ -373,43 +374,43 @@ pfs_decoded_set_get(PfsEntry parent, const char *shown, const char *folder_path,
 {
     PfsView *view = parent.node->view;
     g_autoptr(PfsJoined) joined = pfs_joined_new(view, folder_path, set, error);
-    PfsNode *known = joined != NULL ? pfs_growing_find_set(view, joined->identity) : NULL;
-    if (joined == NULL || known != NULL)
+    PfsNode *known = joined != nullptr ? pfs_growing_find_set(view, joined->identity) : nullptr;
+    if (joined == nullptr || known != nullptr)
         return known;
-    g_autoptr(GError) refusal = NULL;
+    g_autoptr(GError) refusal = nullptr;
     if (!pfs_joined_check(joined, view->options, &refusal) && !pfs_is_verdict(refusal)) {
         pfs_pass_on(error, &refusal);
-        return NULL;
+        return nullptr;
     }
     PfsLayers layers = {
         .key = joined->key, .bytes = pfs_source_ref(&joined->source), .joined = pfs_joined_ref(joined)};
-    if (refusal != NULL)
+    if (refusal != nullptr)
         layers.verdict = (PfsVerdict){refusal->code, g_strdup(refusal->message)};
-    return publish_source(joined->identity, joined->files->pdata[0], parent, shown, set->whole, layers, NULL,
-                          NULL);
+    return publish_source(joined->identity, joined->files->pdata[0], parent, shown, set->whole, layers,
+                          nullptr, nullptr);
 }
 
 bool
 pfs_entry_is_in_pieces(PfsEntry self)
 {
-    return self.node->ops == decoded_ops() && ((PfsPacked *)self.node)->layers.joined != NULL;
+    return self.node->ops == decoded_ops() && ((PfsPacked *)self.node)->layers.joined != nullptr;
 }
 
 void
 pfs_child_learn_type(PfsChild *self)
 {
-    if (self->attr.stat.st_mode != 0 || self->entry.node == NULL || self->entry.node->ops != decoded_ops())
+    if (self->attr.stat.st_mode != 0 || self->entry.node == nullptr || self->entry.node->ops != decoded_ops())
         return;
     const PfsViewOptions *options = self->entry.node->view->options;
     const char *name = ((PfsPacked *)self->entry.node)->name;
     PfsSuffix suffix;
     if (!pfs_name_suffix(options, name, strlen(name), &suffix) || suffix.format == &pfs_format_any)
-        pfs_ignore(pfs_child_await(self, NULL));
+        pfs_ignore(pfs_child_await(self, nullptr));
 }
 
 PfsNode *
 pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path, bool follow,
                      const PfsStamp *stamp)
 {
-    return pfs_decoded_file_get_as(view, parent, shown, path, follow, stamp, NULL);
+    return pfs_decoded_file_get_as(view, parent, shown, path, follow, stamp, nullptr);
 }

@@ -8,7 +8,7 @@
 PfsNode *pfs_decoded_file_get(PfsView *view, PfsEntry parent, const char *shown, const char *path,
                               bool follow, const PfsStamp *stamp);
 
-/* Likewise, but `content` says how to open the file, unless it is NULL. */
+/* Likewise, but `content` says how to open the file, unless it is nullptr. */
 PfsNode *pfs_decoded_file_get_as(PfsView *view, PfsEntry parent, const char *shown, const char *path,
                                  bool follow, const PfsStamp *stamp, const PfsSuffix *content);
 

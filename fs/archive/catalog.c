@@ -37,7 +37,7 @@ read_at(const PfsCatalog *self, void *buffer, size_t length, uint64_t offset, GE
 bool
 pfs_catalog_open(PfsCatalog *self, PfsStream *decoded, GError **error)
 {
-    const PfsIndex *index = pfs_stream_settle(decoded, PFS_EFFORT_PEEK, NULL);
+    const PfsIndex *index = pfs_stream_settle(decoded, PFS_EFFORT_PEEK, nullptr);
     *self = (PfsCatalog){.decoded = decoded, .size = index->header.catalog_size};
     return read_at(self, &self->header, sizeof self->header, 0, error) &&
            ((self->header.record_count <= 1U << PFS_MEMBER_BITS && heap_at(self) < self->size) ||
@@ -69,7 +69,7 @@ pfs_catalog_text(const PfsCatalog *self, uint32_t place, size_t size, GError **e
     size = MIN(size, self->size);
     g_autofree char *detail = g_malloc0(size + 1);
     if (!read_at(self, detail, size, heap_at(self) + place, error))
-        return NULL;
+        return nullptr;
     return g_bytes_new_take(g_steal_pointer(&detail), size);
 }
 
@@ -82,7 +82,7 @@ pfs_catalog_detail(const PfsCatalog *self, const PfsRecord *record, GError **err
 bool
 pfs_catalog_owner(const PfsCatalog *self, const PfsRecord *record, PfsCatalogOwner *owner, GError **error)
 {
-    *owner = (PfsCatalogOwner){0};
+    *owner = (PfsCatalogOwner){};
     return (record->flags & PFS_RECORD_OWNED) == 0 ||
            read_at(self, owner, sizeof *owner, heap_at(self) + record->source_name - sizeof *owner - 1,
                    error);
@@ -119,11 +119,11 @@ pfs_catalog_find(const PfsCatalog *self, uint32_t folder, const char *name, uint
 char *
 pfs_catalog_path(const PfsCatalog *self, uint32_t id)
 {
-    GString *path = g_string_new(NULL);
+    GString *path = g_string_new(nullptr);
     PfsRecord record;
     char name[NAME_MAX + 1];
-    for (; id != 0 && path->len < PATH_MAX && pfs_catalog_record(self, id, &record, NULL) &&
-           pfs_catalog_name(self, record.source_name, name, NULL);
+    for (; id != 0 && path->len < PATH_MAX && pfs_catalog_record(self, id, &record, nullptr) &&
+           pfs_catalog_name(self, record.source_name, name, nullptr);
          id = record.parent)
         g_string_prepend(g_string_prepend(path, path->len > 0 ? "/" : ""), name);
     return g_string_free(path, false);

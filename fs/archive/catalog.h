@@ -13,28 +13,28 @@ typedef struct {
 } PfsCatalog;
 
 /* The decoded archive must be settled. */
-PFS_CHECKED bool pfs_catalog_open(PfsCatalog *self, PfsStream *decoded, GError **error);
+[[nodiscard]] bool pfs_catalog_open(PfsCatalog *self, PfsStream *decoded, GError **error);
 
-PFS_CHECKED bool pfs_catalog_record(const PfsCatalog *self, uint32_t id, PfsRecord *record, GError **error);
+[[nodiscard]] bool pfs_catalog_record(const PfsCatalog *self, uint32_t id, PfsRecord *record, GError **error);
 
 /* Reads PfsRecord.name or .source_name. */
-PFS_CHECKED bool pfs_catalog_name(const PfsCatalog *self, uint32_t place, char name[NAME_MAX + 1],
-                                  GError **error);
+[[nodiscard]] bool pfs_catalog_name(const PfsCatalog *self, uint32_t place, char name[NAME_MAX + 1],
+                                    GError **error);
 
 /* These two read from the heap. The bytes are followed by a NUL. */
 GBytes *pfs_catalog_text(const PfsCatalog *self, uint32_t place, size_t size, GError **error);
 GBytes *pfs_catalog_detail(const PfsCatalog *self, const PfsRecord *record, GError **error);
 
 /* It is all zeros unless the record has PFS_RECORD_OWNED. */
-PFS_CHECKED bool pfs_catalog_owner(const PfsCatalog *self, const PfsRecord *record, PfsCatalogOwner *owner,
-                                   GError **error);
+[[nodiscard]] bool pfs_catalog_owner(const PfsCatalog *self, const PfsRecord *record, PfsCatalogOwner *owner,
+                                     GError **error);
 
-PFS_CHECKED bool pfs_catalog_child(const PfsCatalog *self, const PfsRecord *folder, uint32_t position,
-                                   uint32_t *id, GError **error);
+[[nodiscard]] bool pfs_catalog_child(const PfsCatalog *self, const PfsRecord *folder, uint32_t position,
+                                     uint32_t *id, GError **error);
 
 /* Fails with ENOENT if the folder shows no such name. */
-PFS_CHECKED bool pfs_catalog_find(const PfsCatalog *self, uint32_t folder, const char *name, uint32_t *id,
-                                  PfsRecord *record, GError **error);
+[[nodiscard]] bool pfs_catalog_find(const PfsCatalog *self, uint32_t folder, const char *name, uint32_t *id,
+                                    PfsRecord *record, GError **error);
 
 /* The member's path by source names. The caller frees it. */
 char *pfs_catalog_path(const PfsCatalog *self, uint32_t id);

@@ -8,7 +8,7 @@
 #define NO_NAME "__"
 
 /* So many members after a name that could be converted, with none that is not UTF-8, leave no doubt. */
-#define MAX_WAITING 65536
+constexpr int MAX_WAITING = 65536;
 
 typedef struct {
     PfsCatalogBuilder builder;
@@ -21,15 +21,15 @@ typedef struct {
     /* Names are converted unless all of them are UTF-8. Until that is known, members wait here. */
     GPtrArray *waiting;
     bool has_other_names; /* one was not UTF-8 */
-    const char *assumed;  /* the character set that was taken without being asked for, or NULL */
+    const char *assumed;  /* the character set that was taken without being asked for, or nullptr */
 } Builder;
 
-/* NULL if the member's names stay as they are whatever they hold. */
+/* nullptr if the member's names stay as they are whatever they hold. */
 static const char *
 charset_of(const Builder *self, const PfsMember *member)
 {
     const char *chosen = self->tree.options.name_charset;
-    return member->utf8 ? NULL : chosen != NULL ? chosen : member->default_charset;
+    return member->utf8 ? nullptr : chosen != nullptr ? chosen : member->default_charset;
 }
 
 /* A name that is not valid in its character set keeps its bytes, so that the member stays reachable. Without
@@ -37,13 +37,14 @@ charset_of(const Builder *self, const PfsMember *member)
 static char *
 converted(Builder *self, const char *text, const PfsMember *member)
 {
-    const char *charset = self->has_other_names ? charset_of(self, member) : NULL;
-    if (charset == NULL || (self->tree.options.name_charset == NULL && g_utf8_validate(text, -1, NULL)))
+    const char *charset = self->has_other_names ? charset_of(self, member) : nullptr;
+    if (charset == nullptr ||
+        (self->tree.options.name_charset == nullptr && g_utf8_validate(text, -1, nullptr)))
         return g_strdup(text);
-    if (self->tree.options.name_charset == NULL)
+    if (self->tree.options.name_charset == nullptr)
         self->assumed = charset;
-    char *result = g_convert(text, -1, "UTF-8", charset, NULL, NULL, NULL);
-    return result != NULL ? result : g_strdup(text);
+    char *result = g_convert(text, -1, "UTF-8", charset, nullptr, nullptr, nullptr);
+    return result != nullptr ? result : g_strdup(text);
 }
 
 /* The path with its components made fit to show, and one slash between them. */
@@ -52,26 +53,26 @@ clean_path(Builder *self, const char *stored, const PfsMember *member)
 {
     g_autofree char *path = converted(self, stored, member);
     GString *clean = g_string_sized_new(strlen(path));
-    for (char *rest = path, *name; (name = strsep(&rest, "/")) != NULL;) {
+    for (char *rest = path, *name; (name = strsep(&rest, "/")) != nullptr;) {
         if (*name == '\0' || strcmp(name, ".") == 0)
             continue;
-        g_autofree char *shortened = strlen(name) > NAME_MAX ? pfs_name_shortened(name) : NULL;
+        g_autofree char *shortened = strlen(name) > NAME_MAX ? pfs_name_shortened(name) : nullptr;
         if (clean->len > 0)
             g_string_append_c(clean, '/');
-        g_string_append(clean, shortened != NULL ? shortened : strcmp(name, "..") == 0 ? NO_NAME : name);
+        g_string_append(clean, shortened != nullptr ? shortened : strcmp(name, "..") == 0 ? NO_NAME : name);
     }
     return clean;
 }
 
 /* Walks the folders of a clean path, which it cuts up, and points *name at the last component.
- * Unless `create`, a missing folder sets *name to NULL. */
+ * Unless `create`, a missing folder sets *name to nullptr. */
 static bool
 find_parent(Builder *self, char *path, bool create, uint32_t *parent, const char **name, GError **error)
 {
     char *slash = strrchr(path, '/');
     *parent = 0;
-    *name = slash != NULL ? slash + 1 : path;
-    if (slash == NULL)
+    *name = slash != nullptr ? slash + 1 : path;
+    if (slash == nullptr)
         return true;
     *slash = '\0';
     if (strcmp(path, self->last_folder->str) == 0) {
@@ -79,11 +80,11 @@ find_parent(Builder *self, char *path, bool create, uint32_t *parent, const char
         return true;
     }
     g_autofree char *whole = g_strdup(path);
-    for (char *folder; (folder = strsep(&path, "/")) != NULL;) {
+    for (char *folder; (folder = strsep(&path, "/")) != nullptr;) {
         PfsRecord implied = {.parent = *parent, .type = PFS_MEMBER_FOLDER, .flags = PFS_RECORD_IMPLIED};
         *parent = pfs_catalog_tree_find(&self->tree, *parent, folder, true);
         if (*parent == 0 && !create) {
-            *name = NULL;
+            *name = nullptr;
             return true;
         }
         if (*parent == 0 && !pfs_catalog_tree_add(&self->tree, implied, folder, parent, error))
@@ -122,7 +123,7 @@ describe_hard_link(Builder *self, const PfsMember *member, PfsRecord *record, GE
     const char *name;
     if (!find_parent(self, path->str, false, &parent, &name, error))
         return false;
-    uint32_t target = name != NULL ? pfs_catalog_tree_find(&self->tree, parent, name, false) : 0;
+    uint32_t target = name != nullptr ? pfs_catalog_tree_find(&self->tree, parent, name, false) : 0;
     if (target == 0)
         return set_verdict(self, record, PFS_DAMAGE_FORMAT, "the hard link's target is not in the archive",
                            error);
@@ -147,24 +148,24 @@ describe_link(Builder *self, const PfsMember *member, PfsRecord *record, GError 
 static bool
 describe(Builder *self, const PfsMember *member, PfsRecord *record, GError **error)
 {
-    if (member->type == PFS_MEMBER_HARD_LINK && member->damage == NULL)
+    if (member->type == PFS_MEMBER_HARD_LINK && member->damage == nullptr)
         return describe_hard_link(self, member, record, error);
-    if (member->type == PFS_MEMBER_SYMLINK && member->damage == NULL)
+    if (member->type == PFS_MEMBER_SYMLINK && member->damage == nullptr)
         return describe_link(self, member, record, error);
     if (member->type == PFS_MEMBER_FOLDER || member->type == PFS_MEMBER_OTHER)
         return true;
     record->offset = member->offset;
     record->size = member->size;
-    if (member->damage != NULL)
+    if (member->damage != nullptr)
         return set_verdict(self, record, member->damage->code, member->damage->message, error);
-    if (self->tree.options.by_content && !member->is_plain && member->size > 0 && member->extents == NULL)
+    if (self->tree.options.by_content && !member->is_plain && member->size > 0 && member->extents == nullptr)
         record->flags |= PFS_RECORD_GUESSED; /* unless its name says more */
-    if (member->encoding != NULL)
+    if (member->encoding != nullptr)
         return set_detail(self, record, PFS_RECORD_ENCODED, member->encoding->name,
                           strlen(member->encoding->name) + 1, member->parameters, member->parameters_size,
                           error);
-    return member->extents == NULL || set_detail(self, record, PFS_RECORD_SPARSE, "", 0, member->extents,
-                                                 member->extent_count * sizeof(PfsExtent), error);
+    return member->extents == nullptr || set_detail(self, record, PFS_RECORD_SPARSE, "", 0, member->extents,
+                                                    member->extent_count * sizeof(PfsExtent), error);
 }
 
 /* The record's source name must be the next text that is added. */
@@ -175,7 +176,7 @@ add_owner(Builder *self, const PfsMember *member, PfsRecord *record, GError **er
     if (!self->tree.options.owners || !member->owner.known)
         return true;
     size_t size = 0;
-    const void *xattrs = member->xattrs != NULL ? g_bytes_get_data(member->xattrs, &size) : NULL;
+    const void *xattrs = member->xattrs != nullptr ? g_bytes_get_data(member->xattrs, &size) : nullptr;
     PfsCatalogOwner owner = {.uid = member->owner.uid, .gid = member->owner.gid, .xattrs_size = size};
     uint32_t place;
     record->flags |= PFS_RECORD_OWNED;
@@ -227,7 +228,7 @@ static bool
 add_waiting(Builder *self, GError **error)
 {
     g_autoptr(GPtrArray) waiting = g_steal_pointer(&self->waiting);
-    for (unsigned i = 0; waiting != NULL && i < waiting->len; i++) {
+    for (unsigned i = 0; waiting != nullptr && i < waiting->len; i++) {
         if (!add_member(self, waiting->pdata[i], error))
             return false;
     }
@@ -237,27 +238,27 @@ add_waiting(Builder *self, GError **error)
 static bool
 all_names_pass(const PfsMember *member, gboolean (*test)(const char *text))
 {
-    return test(member->path) && (member->target == NULL || test(member->target));
+    return test(member->path) && (member->target == nullptr || test(member->target));
 }
 
 static gboolean
 is_utf8(const char *text)
 {
-    return g_utf8_validate(text, -1, NULL);
+    return g_utf8_validate(text, -1, nullptr);
 }
 
 static bool
 take_member(PfsMemberSink *sink, const PfsMember *member, GError **error)
 {
     Builder *self = (Builder *)sink;
-    if (self->failure != NULL)
+    if (self->failure != nullptr)
         return pfs_fault(error, ENOMEM, "listing an archive");
-    bool at_stake = charset_of(self, member) != NULL && !all_names_pass(member, g_str_is_ascii);
+    bool at_stake = charset_of(self, member) != nullptr && !all_names_pass(member, g_str_is_ascii);
     self->has_other_names |= at_stake && !all_names_pass(member, is_utf8);
-    if (self->has_other_names || self->tree.options.name_charset == NULL ||
-        (!at_stake && self->waiting == NULL))
+    if (self->has_other_names || self->tree.options.name_charset == nullptr ||
+        (!at_stake && self->waiting == nullptr))
         return add_waiting(self, error) && add_member(self, member, error);
-    if (self->waiting == NULL)
+    if (self->waiting == nullptr)
         self->waiting = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_member_free);
     g_ptr_array_add(self->waiting, pfs_member_copy(member));
     return self->waiting->len < MAX_WAITING || add_waiting(self, error);
@@ -269,13 +270,14 @@ finish(PfsCatalogBuilder *builder, PfsCatalogReport *report, GError **error)
     Builder *self = (Builder *)builder;
     if (!add_waiting(self, &report->verdict) && !pfs_is_verdict(report->verdict))
         self->failure = g_steal_pointer(&report->verdict);
-    if (report->verdict == NULL && self->assumed != NULL)
+    if (report->verdict == nullptr && self->assumed != nullptr)
         g_set_error(
             &report->verdict, PFS_VERDICT, PFS_ODD_NAMES,
             "names that are not UTF-8 were read as %s; if they look wrong, set name_charset=", self->assumed);
     report->has_rejected_members = self->has_rejected_members;
-    PfsSource *catalog = self->failure == NULL ? pfs_catalog_tree_finish(&self->tree, &self->failure) : NULL;
-    if (catalog == NULL)
+    PfsSource *catalog =
+        self->failure == nullptr ? pfs_catalog_tree_finish(&self->tree, &self->failure) : nullptr;
+    if (catalog == nullptr)
         pfs_set_fault(error, ENOMEM, "%s", self->failure->message);
     g_clear_error(&self->failure);
     pfs_catalog_tree_clear(&self->tree);
@@ -289,12 +291,13 @@ pfs_catalog_builder_new(const PfsViewOptions *options, bool converted, PfsKey ke
 {
     Builder *self = g_new(Builder, 1);
     *self = (Builder){
-        .builder = {{take_member, options->by_content ? pfs_guess_is_packed : NULL, options->owners}, finish},
+        .builder = {{take_member, options->by_content ? pfs_guess_is_packed : nullptr, options->owners},
+                    finish},
         .tree = {.options = *options,
                  .converted = converted,
                  .spill_folder = spill_folder,
                  .header.seed = key.low},
-        .last_folder = g_string_new(NULL),
+        .last_folder = g_string_new(nullptr),
     };
     pfs_ignore(pfs_catalog_tree_init(&self->tree, &self->failure)); /* the first use reports it */
     return &self->builder;

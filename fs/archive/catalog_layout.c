@@ -16,10 +16,10 @@ find_path(PfsCatalogTree *self, const char *path)
 {
     g_autofree char *copy = g_strdup(path);
     uint32_t id = 0;
-    for (char *rest = copy, *name; (name = strsep(&rest, "/")) != NULL;) {
+    for (char *rest = copy, *name; (name = strsep(&rest, "/")) != nullptr;) {
         uint32_t parent = id;
         id = pfs_catalog_tree_find(self, parent, name, true);
-        if (rest == NULL && (id == 0 || !is_shown(pfs_catalog_tree_record(self, id))))
+        if (rest == nullptr && (id == 0 || !is_shown(pfs_catalog_tree_record(self, id))))
             id = pfs_catalog_tree_find(self, parent, name, false);
         if (id == 0)
             break;
@@ -44,7 +44,7 @@ inspect(void *tree, const char *path, char **target)
 static uint32_t
 resolve(PfsCatalogTree *self, const PfsRecord *record, PfsLink *link)
 {
-    g_autoptr(GString) folder = g_string_new(NULL);
+    g_autoptr(GString) folder = g_string_new(nullptr);
     for (const PfsRecord *above = record; above->parent != 0 && folder->len < PATH_MAX;) {
         above = pfs_catalog_tree_record(self, above->parent);
         g_string_prepend(g_string_prepend(folder, folder->len > 0 ? "/" : ""),
@@ -52,7 +52,7 @@ resolve(PfsCatalogTree *self, const PfsRecord *record, PfsLink *link)
     }
     PfsLinkTree tree = {.options = &self->options, .inspect = inspect, .data = self};
     pfs_link_resolve(&tree, folder->str, pfs_catalog_tree_text(self, record->detail), link);
-    return link->named != NULL && link->end == PFS_LINK_TO_FILE ? find_path(self, link->named) : 0;
+    return link->named != nullptr && link->end == PFS_LINK_TO_FILE ? find_path(self, link->named) : 0;
 }
 
 /* Of a file and a folder with one path the later wins, unless the folder has members and is thus needed. */
@@ -139,7 +139,7 @@ name_folder(PfsCatalogTree *self, const uint32_t *ids, size_t count, GError **er
 {
     g_autoptr(PfsArena) arena = pfs_arena_new(self->spill_folder);
     PfsNameClaim *claims = pfs_arena_grow(arena, count * sizeof *claims, error);
-    if (claims == NULL)
+    if (claims == nullptr)
         return false;
     for (size_t i = 0; i < count; i++) {
         const PfsRecord *record = pfs_catalog_tree_record(self, ids[i]);
@@ -155,7 +155,7 @@ name_folder(PfsCatalogTree *self, const uint32_t *ids, size_t count, GError **er
         PfsRecord *record = pfs_catalog_tree_record(self, ids[i]);
         if (claims[i].hidden)
             record->flags |= PFS_RECORD_GONE;
-        if (shown != NULL && sound)
+        if (shown != nullptr && sound)
             sound = pfs_catalog_tree_add_text(self, shown, strlen(shown), &record->name, error);
     }
     return sound;
@@ -182,10 +182,10 @@ retarget_links(PfsCatalogTree *self, GError **error)
         PfsRecord *record = pfs_catalog_tree_record(self, id);
         if (record->type != PFS_MEMBER_SYMLINK || !is_shown(record))
             continue;
-        g_auto(PfsLink) link = {0};
+        g_auto(PfsLink) link = {};
         const PfsRecord *target = pfs_catalog_tree_record(self, resolve(self, record, &link));
         g_autofree char *text = pfs_link_text(
-            &link, target->name != target->source_name ? pfs_catalog_tree_text(self, target->name) : NULL);
+            &link, target->name != target->source_name ? pfs_catalog_tree_text(self, target->name) : nullptr);
         uint32_t place = record->detail;
         if (target->name != target->source_name &&
             !pfs_catalog_tree_add_text(self, text, strlen(text), &place, error))
@@ -226,15 +226,15 @@ pfs_catalog_tree_finish(PfsCatalogTree *self, GError **error)
     header->slot_count = header->record_count + header->record_count / 2;
     g_autoptr(PfsArena) children = pfs_arena_new(self->spill_folder);
     g_autoptr(PfsArena) slots = pfs_arena_new(self->spill_folder);
-    if (pfs_arena_grow(children, header->child_count * sizeof(uint32_t), error) == NULL ||
-        pfs_arena_grow(slots, header->slot_count * sizeof(uint32_t), error) == NULL)
-        return NULL;
+    if (pfs_arena_grow(children, header->child_count * sizeof(uint32_t), error) == nullptr ||
+        pfs_arena_grow(slots, header->slot_count * sizeof(uint32_t), error) == nullptr)
+        return nullptr;
 
     drop_replaced(self);
     mark_decoded(self);
     group_children(self, (uint32_t *)children->data);
     if (!name_folders(self, (uint32_t *)children->data, error) || !retarget_links(self, error))
-        return NULL;
+        return nullptr;
     g_clear_pointer(&self->by_source_name, pfs_arena_unref);
     group_children(self, (uint32_t *)children->data); /* again, without the hidden sidecars */
     index_records(self, (uint32_t *)slots->data);

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define FIRST_TABLE_SIZE 64 /* it only ever doubles, so it is a power of two */
+constexpr int FIRST_TABLE_SIZE = 64; /* it only ever doubles, so it is a power of two */
 /* So many record accesses map a few megabytes at most, when they are in order. */
-#define TOUCHES_BEFORE_RELAX (1 << 18)
+constexpr int TOUCHES_BEFORE_RELAX = 1 << 18;
 
 typedef struct {
     uint32_t hash;
@@ -17,7 +17,7 @@ resize_table(PfsCatalogTree *self, uint32_t size, GError **error)
 {
     g_autoptr(PfsArena) table = pfs_arena_new(self->spill_folder);
     Slot *slots = pfs_arena_grow(table, size * sizeof *slots, error);
-    if (slots == NULL)
+    if (slots == nullptr)
         return false;
     for (uint32_t i = 0; i < self->table_size; i++) {
         Slot old = ((Slot *)self->by_source_name->data)[i];
@@ -39,7 +39,7 @@ pfs_catalog_tree_init(PfsCatalogTree *self, GError **error)
     self->records = pfs_arena_new(self->spill_folder);
     self->heap = pfs_arena_new(self->spill_folder);
     PfsRecord *root = pfs_arena_grow(self->records, sizeof *root, error);
-    if (root == NULL)
+    if (root == nullptr)
         return false;
     *root = (PfsRecord){.type = PFS_MEMBER_FOLDER, .flags = PFS_RECORD_IMPLIED};
     self->header.record_count = 1;
@@ -62,7 +62,7 @@ pfs_catalog_tree_record(PfsCatalogTree *self, uint32_t id)
         pfs_arena_relax(self->records);
         pfs_arena_relax(self->heap);
     }
-    g_assert(self->records->data != NULL);
+    g_assert(self->records->data != nullptr);
     return (PfsRecord *)self->records->data + id;
 }
 
@@ -74,10 +74,10 @@ pfs_catalog_tree_add_text(PfsCatalogTree *self, const void *data, size_t size, u
     if (size >= UINT32_MAX - start)
         return pfs_judge(error, PFS_UNREADABLE_LIMIT, "the names in the archive take more than 4 GiB");
     char *text = pfs_arena_grow(self->heap, size + 1, error);
-    if (text != NULL && size > 0)
+    if (text != nullptr && size > 0)
         memcpy(text, data, size);
     *place = start;
-    return text != NULL;
+    return text != nullptr;
 }
 
 static Slot *
@@ -90,8 +90,8 @@ find_slot(PfsCatalogTree *self, uint32_t parent, const char *name, bool folder, 
         if (slots[place].id == 0)
             return &slots[place];
         const PfsRecord *record =
-            slots[place].hash == *hash ? pfs_catalog_tree_record(self, slots[place].id) : NULL;
-        if (record != NULL && record->parent == parent && (record->type == PFS_MEMBER_FOLDER) == folder &&
+            slots[place].hash == *hash ? pfs_catalog_tree_record(self, slots[place].id) : nullptr;
+        if (record != nullptr && record->parent == parent && (record->type == PFS_MEMBER_FOLDER) == folder &&
             strcmp(pfs_catalog_tree_text(self, record->source_name), name) == 0)
             return &slots[place];
     }
@@ -116,7 +116,7 @@ pfs_catalog_tree_add(PfsCatalogTree *self, PfsRecord record, const char *name, u
     if (!pfs_catalog_tree_add_text(self, name, strlen(name), &record.source_name, error))
         return false;
     PfsRecord *added = pfs_arena_grow(self->records, sizeof record, error);
-    if (added == NULL)
+    if (added == nullptr)
         return false;
     *id = self->header.record_count++;
     *added = record;

@@ -18,7 +18,7 @@ typedef struct {
     unsigned touches;
 } PfsCatalogTree;
 
-PFS_CHECKED bool pfs_catalog_tree_init(PfsCatalogTree *self, GError **error);
+[[nodiscard]] bool pfs_catalog_tree_init(PfsCatalogTree *self, GError **error);
 void pfs_catalog_tree_clear(PfsCatalogTree *self);
 
 /* What these return moves when a record or text is added. */
@@ -31,15 +31,15 @@ pfs_catalog_tree_text(const PfsCatalogTree *self, uint32_t place)
 }
 
 /* Appends the bytes and a NUL to the heap. */
-PFS_CHECKED bool pfs_catalog_tree_add_text(PfsCatalogTree *self, const void *data, size_t size,
-                                           uint32_t *place, GError **error);
+[[nodiscard]] bool pfs_catalog_tree_add_text(PfsCatalogTree *self, const void *data, size_t size,
+                                             uint32_t *place, GError **error);
 
 /* The latest folder, or other member, of that source name: 0 if there is none. */
 uint32_t pfs_catalog_tree_find(PfsCatalogTree *self, uint32_t parent, const char *name, bool folder);
 
 /* Adds the record under its parent, in place of any that pfs_catalog_tree_find() would give. */
-PFS_CHECKED bool pfs_catalog_tree_add(PfsCatalogTree *self, PfsRecord record, const char *name, uint32_t *id,
-                                      GError **error);
+[[nodiscard]] bool pfs_catalog_tree_add(PfsCatalogTree *self, PfsRecord record, const char *name,
+                                        uint32_t *id, GError **error);
 
 /* Gives the records their shown names and lays out the catalog. */
 PfsSource *pfs_catalog_tree_finish(PfsCatalogTree *self, GError **error);

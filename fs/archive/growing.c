@@ -7,18 +7,18 @@
 
 /* Asking for a writer would slow down a walk over tiny files, so a sound one is asked about only if it has
  * changed lately. */
-#define TINY_FILE ((uint64_t)64 << 10)
-#define LATELY G_TIME_SPAN_MINUTE
+constexpr uint64_t TINY_FILE = 64 << 10;
+constexpr GTimeSpan LATELY = G_TIME_SPAN_MINUTE;
 
 /* A lookup settles a node and then asks for its attributes, and one scan should serve both. */
-#define MIN_PAUSE (5 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan MIN_PAUSE = 5 * G_TIME_SPAN_MILLISECOND;
 /* Some formats can only be scanned again from the start of a member. That must not take most of the time. */
-#define PAUSE_PER_COST 4
+constexpr int PAUSE_PER_COST = 4;
 
 /* What the node shows. */
 typedef struct {
     PfsStamp stamp;     /* of the file, as it was last scanned */
-    PfsSource *content; /* or NULL, and then reading fails */
+    PfsSource *content; /* or nullptr, and then reading fails */
     uint64_t size;
     PfsVerdictKind kind;
     bool is_whole; /* the content is all that the file holds */
@@ -35,7 +35,7 @@ struct PfsGrowing {
     _Atomic gint64 next_scan;
 
     pthread_mutex_t scanning; /* guards the growth; taken before `lock` */
-    PfsGrowth *growth;        /* or NULL, and then it stands for one size of the file */
+    PfsGrowth *growth;        /* or nullptr, and then it stands for one size of the file */
     pthread_mutex_t lock;     /* guards the rest */
     Shown shown;
 };
@@ -46,7 +46,7 @@ verdict_of(PfsVerdictKind kind)
     return (PfsVerdict){kind, kind == PFS_UNREADABLE_UNFINISHED ? "the file is still being written"
                               : kind == PFS_ODD_UNVERIFIED
                                   ? "the file is still being written, and no checksum covers its end yet"
-                                  : NULL};
+                                  : nullptr};
 }
 
 static PfsKey
@@ -80,12 +80,12 @@ show(PfsGrowing *self, const PfsStamp *stamp)
                   .size = PFS_UNREADABLE_SIZE,
                   .kind = PFS_UNREADABLE_UNFINISHED,
                   .is_whole = grown->is_whole};
-    if (grown->content != NULL) {
+    if (grown->content != nullptr) {
         next.content = pfs_source_ref(grown->content);
         next.size = grown->content->size;
         next.kind = grown->is_verified ? PFS_SOUND : PFS_ODD_UNVERIFIED;
     }
-    g_autoptr(PfsSource) earlier = NULL;
+    g_autoptr(PfsSource) earlier = nullptr;
     PFS_LOCKED(&self->lock);
     earlier = self->shown.content;
     self->shown = next;
@@ -101,10 +101,11 @@ growing_new(PfsPacked *packed, const PfsLayers *layers, const PfsStamp *stamp)
                          .version = 1,
                          .scanning = PTHREAD_MUTEX_INITIALIZER,
                          .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (layers->layer != NULL && (self->growth = pfs_growth_new(layers->layer, packed->node.origin)) != NULL)
+    if (layers->layer != nullptr &&
+        (self->growth = pfs_growth_new(layers->layer, packed->node.origin)) != nullptr)
         self->may_show = pfs_stream_is_last(layers->layer);
     /* An archive may be cut short within a whole member of its codec. */
-    if (self->growth != NULL && !self->may_show && pfs_growth_state(self->growth)->is_whole)
+    if (self->growth != nullptr && !self->may_show && pfs_growth_state(self->growth)->is_whole)
         g_clear_pointer(&self->growth, pfs_growth_free);
     show(self, stamp);
     return self;
@@ -173,14 +174,14 @@ new_if_written(PfsPacked *packed, const PfsLayers *layers)
     const PfsStamp *stamp = &packed->node.origin->stamp;
     bool lacks_end = may_lack_end(layers);
     if (!lacks_end && layers->verdict.kind != PFS_SOUND)
-        return NULL;
-    if (layers->joined != NULL)
-        return lacks_end && has_written_piece(layers->joined) ? growing_new(packed, layers, stamp) : NULL;
+        return nullptr;
+    if (layers->joined != nullptr)
+        return lacks_end && has_written_piece(layers->joined) ? growing_new(packed, layers, stamp) : nullptr;
     if ((!lacks_end && stamp->size < TINY_FILE && pfs_stamp_age(stamp) > LATELY) ||
         !sight_scanned(&packed->node, layers, !lacks_end))
-        return NULL;
+        return nullptr;
     g_autoptr(PfsGrowing) self = growing_new(packed, layers, stamp);
-    return lacks_end || self->shown.content != NULL ? g_steal_pointer(&self) : NULL;
+    return lacks_end || self->shown.content != nullptr ? g_steal_pointer(&self) : nullptr;
 }
 
 /* Takes over *growing, unless another thread has settled the node. */
@@ -201,7 +202,7 @@ static bool
 begin(PfsPacked *packed, const PfsLayers *layers)
 {
     g_autoptr(PfsGrowing) self = new_if_written(packed, layers);
-    if (self == NULL)
+    if (self == nullptr)
         return false;
     install(packed, &self);
     return true;
@@ -211,7 +212,7 @@ static bool
 is_current(PfsGrowing *self)
 {
     PfsNode *node = &self->packed->node;
-    if (self->packed->layers.joined != NULL)
+    if (self->packed->layers.joined != nullptr)
         return has_written_piece(self->packed->layers.joined);
     Shown shown = shown_now(self);
     PfsSighting sighting;
@@ -223,7 +224,7 @@ is_current(PfsGrowing *self)
     /* A write changes the times before it changes the size. */
     bool may_follow = stamp.size == shown.stamp.size
                           ? sighting.has_writer || pfs_stamp_same_state(&stamp, &shown.stamp)
-                          : stamp.size > shown.stamp.size && self->growth != NULL;
+                          : stamp.size > shown.stamp.size && self->growth != nullptr;
     return may_follow && is_active(&sighting, shown.is_whole);
 }
 
@@ -239,26 +240,27 @@ review(PfsGrowing *self)
 static PfsGrowing *
 growing_of(const PfsNode *node)
 {
-    return node != NULL && node->ops->settle == pfs_packed_ops.settle ? ((PfsPacked *)node)->growing : NULL;
+    return node != nullptr && node->ops->settle == pfs_packed_ops.settle ? ((PfsPacked *)node)->growing
+                                                                         : nullptr;
 }
 
 PfsNode *
 pfs_growing_find(PfsView *view, PfsKey key, const char *path, const PfsStamp *stamp, PfsNode **earlier)
 {
     g_autoptr(PfsNode) node = pfs_node_find(view, key);
-    bool is_this_version = node != NULL;
+    bool is_this_version = node != nullptr;
     PfsKey last;
-    if (node == NULL && pfs_sightings_get_node(view->sightings, key_of_file(view, path, stamp), &last))
+    if (node == nullptr && pfs_sightings_get_node(view->sightings, key_of_file(view, path, stamp), &last))
         node = pfs_node_find(view, last);
     PfsGrowing *self = growing_of(node);
-    if (self == NULL && !is_this_version)
+    if (self == nullptr && !is_this_version)
         *earlier = g_steal_pointer(&node);
-    if (self == NULL)
+    if (self == nullptr)
         return g_steal_pointer(&node);
     if (!pfs_file_recognise(node->origin, stamp))
         self->is_retired = true;
-    self->version = pfs_key_add_version((PfsKey){0}, stamp).low | 1;
-    return review(self) ? g_steal_pointer(&node) : NULL;
+    self->version = pfs_key_add_version((PfsKey){}, stamp).low | 1;
+    return review(self) ? g_steal_pointer(&node) : nullptr;
 }
 
 PfsNode *
@@ -266,7 +268,7 @@ pfs_growing_find_set(PfsView *view, PfsKey key)
 {
     g_autoptr(PfsNode) node = pfs_node_find(view, key);
     PfsGrowing *self = growing_of(node);
-    return self == NULL || review(self) ? g_steal_pointer(&node) : NULL;
+    return self == nullptr || review(self) ? g_steal_pointer(&node) : nullptr;
 }
 
 PfsNode *
@@ -275,10 +277,10 @@ pfs_growing_succeed(PfsPacked *fresh, PfsNode *earlier)
     const PfsPacked *scanned = (PfsPacked *)earlier;
     const PfsStamp *stamp = &earlier->origin->stamp;
     if (!scanned->settled || fresh->input_size <= stamp->size)
-        return NULL;
+        return nullptr;
     g_autoptr(PfsGrowing) self = growing_new(fresh, &scanned->layers, stamp);
     if (!review(self))
-        return NULL;
+        return nullptr;
     install(fresh, &self);
     PfsNode *node = pfs_node_publish(&fresh->node);
     pfs_sightings_set_node(node->view->sightings, key_of_origin(node), node->key);
@@ -298,14 +300,14 @@ log_verdict(PfsGrowing *self)
 static bool
 has_news(PfsGrowing *self, PfsStamp *stamp)
 {
-    if (self->is_lost || self->growth == NULL)
+    if (self->is_lost || self->growth == nullptr)
         return false;
     if (g_get_monotonic_time() < self->next_scan) {
         self->packed->node.view->cache->counters.scans_put_off++;
         return false;
     }
     Shown shown = shown_now(self);
-    return pfs_file_restamp(self->packed->node.origin, stamp, NULL) &&
+    return pfs_file_restamp(self->packed->node.origin, stamp, nullptr) &&
            !pfs_stamp_same_state(stamp, &shown.stamp);
 }
 
@@ -327,11 +329,11 @@ follow(PfsGrowing *self, bool *moved, GError **error)
         return true;
     gint64 start = g_get_monotonic_time();
     uint64_t max_size = pfs_options_size_limit(self->packed->node.view->options, stamp.size);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     if (!pfs_growth_advance(self->growth, stamp.size, max_size, &cause) && cause->code != ESTALE)
         return pfs_pass_on(error, &cause);
     const PfsGrown *grown = pfs_growth_state(self->growth);
-    if (cause != NULL || (grown->is_whole && !self->may_show)) {
+    if (cause != nullptr || (grown->is_whole && !self->may_show)) {
         lose(self);
         return true;
     }
@@ -346,7 +348,7 @@ settle(PfsGrowing *self, PfsEffort effort, GError **error)
 {
     bool was_retired = self->is_retired;
     bool moved = false;
-    if (effort == PFS_EFFORT_PEEK && has_news(self, &(PfsStamp){0}))
+    if (effort == PFS_EFFORT_PEEK && has_news(self, &(PfsStamp){}))
         return pfs_fault(error, PFS_NOT_READY, "the file has grown");
     if (effort != PFS_EFFORT_PEEK && !follow(self, &moved, error))
         return false;
@@ -375,7 +377,7 @@ static PfsSource *
 content_now(PfsGrowing *self)
 {
     PFS_LOCKED(&self->lock);
-    return self->shown.content != NULL ? pfs_source_ref(self->shown.content) : NULL;
+    return self->shown.content != nullptr ? pfs_source_ref(self->shown.content) : nullptr;
 }
 
 bool
@@ -383,10 +385,10 @@ pfs_growing_read(PfsGrowing *self, void *buffer, size_t length, uint64_t offset,
                  GError **error)
 {
     g_autoptr(PfsSource) content = content_now(self);
-    if (content == NULL)
+    if (content == nullptr)
         return pfs_fault(error, pfs_verdict_errno(PFS_UNREADABLE_UNFINISHED), "%s",
                          verdict_of(PFS_UNREADABLE_UNFINISHED).reason);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     if (pfs_read_range(content, 0, content->size, buffer, length, offset, count, &cause))
         return true;
     if (cause->code == ESTALE)
@@ -416,6 +418,7 @@ uint64_t
 pfs_growing_version(PfsEntry entry)
 {
     PfsGrowing *self = growing_of(entry.node);
-    return self != NULL ? pfs_key_add_numbers((PfsKey){0}, self->version, shown_now(self).stamp.size).low | 1
-                        : 0;
+    return self != nullptr
+               ? pfs_key_add_numbers((PfsKey){}, self->version, shown_now(self).stamp.size).low | 1
+               : 0;
 }

@@ -18,13 +18,13 @@ PfsNode *pfs_growing_find(PfsView *view, PfsKey key, const char *path, const Pfs
 PfsNode *pfs_growing_find_set(PfsView *view, PfsKey key);
 
 /* If its file has only grown since the scan of `earlier`, this settles a new node as growing and returns what
- * pfs_node_publish() does. Otherwise it returns NULL. */
+ * pfs_node_publish() does. Otherwise it returns nullptr. */
 PfsNode *pfs_growing_succeed(PfsPacked *fresh, PfsNode *earlier);
 
 /* These are as in PfsNodeOps. */
-PFS_CHECKED bool pfs_growing_stat(PfsGrowing *self, PfsAttr *attr, GError **error);
-PFS_CHECKED bool pfs_growing_read(PfsGrowing *self, void *buffer, size_t length, uint64_t offset,
-                                  size_t *count, GError **error);
+[[nodiscard]] bool pfs_growing_stat(PfsGrowing *self, PfsAttr *attr, GError **error);
+[[nodiscard]] bool pfs_growing_read(PfsGrowing *self, void *buffer, size_t length, uint64_t offset,
+                                    size_t *count, GError **error);
 uint64_t pfs_growing_size(PfsGrowing *self);
 PfsVerdict pfs_growing_verdict(PfsGrowing *self);
 bool pfs_growing_is_stale(PfsGrowing *self);

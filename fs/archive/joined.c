@@ -1,5 +1,7 @@
 #include "fs/archive/joined.h"
 
+#include <stdckdint.h>
+
 #include "fs/tree/access.h"
 #include "fs/tree/links.h"
 #include "fs/tree/plain.h"
@@ -15,7 +17,7 @@ static bool
 joined_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     PfsJoined *self = (PfsJoined *)source;
-    const uint64_t *starts = ((const PfsPieces *)g_bytes_get_data(self->layout, NULL))->starts;
+    const uint64_t *starts = ((const PfsPieces *)g_bytes_get_data(self->layout, nullptr))->starts;
     unsigned number = 0;
     for (unsigned count = self->files->len; count > 1; count -= count / 2)
         number += starts[number + count / 2] <= offset ? count / 2 : 0;
@@ -47,13 +49,12 @@ add_piece(PfsJoined *self, PfsView *view, const char *path, GError **error)
 {
     bool follow = !view->options->allow_other;
     PfsStamp stamp;
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     if (!pfs_files_stamp(view->files, path, follow, &stamp, &cause) && !pfs_fault_means_gone(cause))
         return pfs_pass_on(error, &cause);
-    if (cause != NULL || !S_ISREG(stamp.mode))
+    if (cause != nullptr || !S_ISREG(stamp.mode))
         return pfs_fault(error, ESTALE, "%s was removed or replaced", path);
-    if (__builtin_add_overflow(self->source.size, stamp.size, &self->source.size) ||
-        self->source.size > INT64_MAX)
+    if (ckd_add(&self->source.size, self->source.size, stamp.size) || self->source.size > INT64_MAX)
         return pfs_fault(error, EFBIG, "joining %s", path);
     g_ptr_array_add(self->files, pfs_file_new(view->files, path, follow, &stamp));
     self->key = pfs_key_add_version(pfs_key_add_text(self->key, path), &stamp);
@@ -69,7 +70,7 @@ pfs_joined_new(PfsView *view, const char *path, const PfsPieceSet *set, GError *
     static const PfsSourceOps ops = {joined_read, joined_destroy};
     g_autoptr(PfsJoined) self = g_new(PfsJoined, 1);
     *self = (PfsJoined){.files = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_file_unref),
-                        .key = pfs_key_add_text((PfsKey){0}, set->whole),
+                        .key = pfs_key_add_text((PfsKey){}, set->whole),
                         .missing = g_strdup(set->missing),
                         .next_path = pfs_path_join(path, set->next)};
     pfs_source_init(&self->source, &ops, 0);
@@ -77,7 +78,7 @@ pfs_joined_new(PfsView *view, const char *path, const PfsPieceSet *set, GError *
     for (unsigned i = 0; i < set->names->len; i++) {
         g_autofree char *piece = pfs_path_join(path, set->names->pdata[i]);
         if (!add_piece(self, view, piece, error))
-            return NULL;
+            return nullptr;
         sizes[i] = ((PfsFile *)self->files->pdata[i])->stamp.size;
     }
     self->layout = pfs_pieces_describe(set->kind, sizes, set->names->len, set->next);
@@ -119,7 +120,7 @@ check_rights(const PfsJoined *self, GError **error)
 bool
 pfs_joined_check(const PfsJoined *self, const PfsViewOptions *options, GError **error)
 {
-    if (self->missing != NULL)
+    if (self->missing != nullptr)
         return pfs_piece_missing(self->missing, error);
     return !options->allow_other || check_rights(self, error);
 }
@@ -133,5 +134,6 @@ pfs_joined_is_current(const PfsJoined *self)
     }
     const PfsFile *first = self->files->pdata[0];
     PfsStamp next;
-    return !pfs_files_stamp(first->files, self->next_path, first->follow, &next, NULL) || !S_ISREG(next.mode);
+    return !pfs_files_stamp(first->files, self->next_path, first->follow, &next, nullptr) ||
+           !S_ISREG(next.mode);
 }

@@ -11,7 +11,7 @@ typedef struct {
     PfsKey identity;       /* also stands for which files they are on this one */
     struct timespec mtime; /* of the newest piece */
     GBytes *layout;        /* a PfsPieces */
-    char *missing;         /* the name of a piece that is known to be missing, or NULL */
+    char *missing;         /* the name of a piece that is known to be missing, or nullptr */
     char *next_path;       /* where a further piece would lie */
     /* Set once an index vouches for what is read. A piece may then get a new ctime, as from chmod. */
     _Atomic bool has_checksums;
@@ -25,7 +25,7 @@ void pfs_joined_unref(PfsJoined *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsJoined, pfs_joined_unref)
 
 /* Gives a verdict if the pieces must not be read as one. */
-PFS_CHECKED bool pfs_joined_check(const PfsJoined *self, const PfsViewOptions *options, GError **error);
+[[nodiscard]] bool pfs_joined_check(const PfsJoined *self, const PfsViewOptions *options, GError **error);
 
 /* Whether no piece has changed, gone or arrived. */
 bool pfs_joined_is_current(const PfsJoined *self);

@@ -11,8 +11,8 @@
 
 /* What index keys were first made of. A later version of the index, or a further format, must not change
  * them, or users would lose their indexes. pfs_index_is_trusted() deals with both. */
-#define KEY_VERSION 1
-#define KEY_FORMATS 17
+constexpr int KEY_VERSION = 1;
+constexpr int KEY_FORMATS = 17;
 
 static PfsCatalogBuilder *
 new_catalog(const void *data, unsigned levels, PfsKey key, int spill_folder)
@@ -25,9 +25,9 @@ new_catalog(const void *data, unsigned levels, PfsKey key, int spill_folder)
 static PfsKey
 add_list(PfsKey key, char **texts)
 {
-    for (; texts != NULL && *texts != NULL; texts++)
+    for (; texts != nullptr && *texts != nullptr; texts++)
         key = pfs_key_add_text(key, *texts);
-    return pfs_key_add_text(key, NULL);
+    return pfs_key_add_text(key, nullptr);
 }
 
 /* Adds the options that affect this layer's scan and no others, so that unlike mounts share what they can. */
@@ -36,21 +36,21 @@ add_options(PfsKey key, const PfsView *view, const PfsRecipe *recipe)
 {
     const PfsViewOptions *options = view->options;
     const PfsDecodeOptions *decode = &view->cache->options.decode;
-    bool archive = recipe->new_catalog != NULL;
+    bool archive = recipe->new_catalog != nullptr;
     key = pfs_key_add_numbers(key, KEY_VERSION, KEY_FORMATS, archive, recipe->max_size, decode->max_window,
-                              decode->password != NULL && (archive || recipe->parameters != NULL));
+                              decode->password != nullptr && (archive || recipe->parameters != nullptr));
     key = pfs_key_add_text(key, recipe->format->name);
     if (recipe->format == &pfs_format_charset)
         key = pfs_key_add_text(key, decode->charset);
     if (!archive)
         return key;
-    key = pfs_key_add_numbers(key, options->keep_suffix, options->max_members, decode->charset != NULL);
+    key = pfs_key_add_numbers(key, options->keep_suffix, options->max_members, decode->charset != nullptr);
     if (options->by_content || options->owners)
         key = pfs_key_add_numbers(key, options->by_content, options->owners,
                                   options->max_depth - recipe->levels);
     /* Under the default options, the names in an archive are what they were in version 1. */
     if (options->max_depth != PFS_DEFAULT_LEVELS || recipe->levels == options->max_depth ||
-        options->name_charset != NULL)
+        options->name_charset != nullptr)
         key = pfs_key_add_numbers(key, options->max_depth);
     return add_list(add_list(pfs_key_add_text(key, options->name_charset), options->raw), options->also);
 }
@@ -67,7 +67,7 @@ next_suffix(const PfsLayers *self, const PfsView *view, const char *name, PfsSuf
 static bool
 wants_charset(const PfsLayers *self, const PfsView *view)
 {
-    return view->cache->options.decode.charset != NULL && !self->converted;
+    return view->cache->options.decode.charset != nullptr && !self->converted;
 }
 
 static void
@@ -88,13 +88,13 @@ add_layer(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *for
         .has_readers = has_readers,
         .web_page = pfs_has_suffix(name, self->stem, "html") || pfs_has_suffix(name, self->stem, "htm"),
         /* A lazy mount's scans can outlive their nodes. */
-        .divert = has_readers || view->options->lazy ? NULL : pfs_provisional_take,
+        .divert = has_readers || view->options->lazy ? nullptr : pfs_provisional_take,
         .divert_data = node,
-        .new_catalog = archive ? new_catalog : NULL,
+        .new_catalog = archive ? new_catalog : nullptr,
         .catalog_data = view,
         .levels = self->levels,
     };
-    recipe.options = add_options(pfs_key_add_numbers((PfsKey){0}, recipe.web_page), view, &recipe);
+    recipe.options = add_options(pfs_key_add_numbers((PfsKey){}, recipe.web_page), view, &recipe);
     recipe.top = view->top;
     recipe.key = self->key = add_options(self->key, view, &recipe);
     g_clear_pointer(&self->layer, pfs_stream_unref);
@@ -143,12 +143,12 @@ add_next(PfsLayers *self, PfsNode *node, const char *name, bool wrapped)
         self->stem = suffix.archive ? 0 : self->stem - suffix.length;
         self->by_content = false;
         self->unwrapper = pfs_format_is_guessed(suffix.format) ? suffix.format : &pfs_format_tar;
-        bool reads_pieces = self->joined != NULL && self->bytes == &self->joined->source;
-        add_layer(self, node, name, suffix.format, reads_pieces ? self->joined->layout : NULL,
+        bool reads_pieces = self->joined != nullptr && self->bytes == &self->joined->source;
+        add_layer(self, node, name, suffix.format, reads_pieces ? self->joined->layout : nullptr,
                   suffix.archive);
     } else if (more && wants_charset(self, view)) {
         self->converted = true;
-        add_layer(self, node, name, &pfs_format_charset, NULL, false);
+        add_layer(self, node, name, &pfs_format_charset, nullptr, false);
     } else {
         self->done = true;
     }
@@ -158,7 +158,7 @@ void
 pfs_layers_start(PfsLayers *self, PfsNode *node, const char *name, const PfsFormat *encoding,
                  GBytes *parameters)
 {
-    if (encoding != NULL)
+    if (encoding != nullptr)
         add_layer(self, node, name, encoding, parameters, false);
     else
         add_next(self, node, name, false);
@@ -171,13 +171,13 @@ pfs_layers_start_as(PfsLayers *self, PfsNode *node, const char *name, const PfsS
     self->stem = 0;
     self->by_content = false;
     self->unwrapper = content->format;
-    add_layer(self, node, name, content->format, NULL, content->archive);
+    add_layer(self, node, name, content->format, nullptr, content->archive);
 }
 
 void
 pfs_layers_advance(PfsLayers *self, PfsNode *node, const char *name, const PfsIndex *index)
 {
-    if (self->joined != NULL && self->bytes == &self->joined->source)
+    if (self->joined != nullptr && self->bytes == &self->joined->source)
         self->joined->has_checksums = !pfs_index_is_direct(index) || index->format == &pfs_format_zip;
     pfs_source_unref(self->bytes);
     self->bytes = pfs_source_ref(pfs_stream_content(self->layer));
@@ -203,9 +203,9 @@ pfs_layers_copy(const PfsLayers *self)
 {
     PfsLayers copy = *self;
     pfs_source_ref(copy.bytes);
-    if (copy.layer != NULL)
+    if (copy.layer != nullptr)
         pfs_source_ref(pfs_stream_content(copy.layer));
-    if (copy.joined != NULL)
+    if (copy.joined != nullptr)
         pfs_joined_ref(copy.joined);
     copy.verdict = pfs_verdict_copy(copy.verdict);
     return copy;
@@ -223,5 +223,5 @@ pfs_layers_clear(PfsLayers *self)
 bool
 pfs_layers_are_current(const PfsLayers *self, PfsFile *origin)
 {
-    return self->joined != NULL ? pfs_joined_is_current(self->joined) : pfs_file_is_current(origin);
+    return self->joined != nullptr ? pfs_joined_is_current(self->joined) : pfs_file_is_current(origin);
 }

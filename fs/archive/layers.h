@@ -8,9 +8,9 @@
 typedef struct {
     PfsKey key;                 /* stands for `bytes` in the index store */
     PfsSource *bytes;           /* what the layers so far yield */
-    PfsStream *layer;           /* the next one, or the last once `done`; NULL if there never was one */
+    PfsStream *layer;           /* the next one, or the last once `done`; nullptr if there never was one */
     PfsVerdict verdict;         /* the first of the worst class met */
-    PfsJoined *joined;          /* the set of pieces in which all this lies, or NULL if that is one file */
+    PfsJoined *joined;          /* the set of pieces in which all this lies, or nullptr if that is one file */
     const PfsFormat *unwrapper; /* what to ask for if the last layer yields another compressed stream */
     uint64_t budget;            /* how many more bytes may be decoded */
     uint64_t edges;             /* pfs_index_edges() of the first layer's input */

@@ -3,7 +3,7 @@
 #include "fs/tree/access.h"
 
 /* Up to this size, a scan takes little longer than an estimate would. */
-#define QUICK_INPUT ((uint64_t)64 << 10)
+constexpr uint64_t QUICK_INPUT = 64 << 10;
 
 /* Dolphin looks for this in each folder that it draws, and its window stands still until it has the answer.
  */
@@ -18,7 +18,7 @@ real_entry(const PfsNode *node)
 static bool
 is_settled(PfsStandIn *self)
 {
-    return pfs_packed_ops.settle(&self->packed->node, PFS_EFFORT_PEEK, NULL);
+    return pfs_packed_ops.settle(&self->packed->node, PFS_EFFORT_PEEK, nullptr);
 }
 
 bool
@@ -29,18 +29,18 @@ pfs_stand_in_settle(PfsStandIn *self, GError **error)
         pfs_node_keep(&packed->node);
     if (!pfs_packed_ops.settle(&packed->node, PFS_EFFORT_WAIT, error))
         return false;
-    if (packed->growing != NULL)
+    if (packed->growing != nullptr)
         return pfs_fault(error, pfs_verdict_errno(PFS_UNREADABLE_UNFINISHED), "%s", packed->name);
     PfsVerdict verdict = packed->layers.verdict;
     if (!pfs_layers_are_shown(&packed->layers, self->node.view->options))
         return pfs_fault(error, pfs_verdict_errno(verdict.kind), "%s", verdict.reason);
-    bool is_archive = packed->archive != NULL;
+    bool is_archive = packed->archive != nullptr;
     return is_archive == self->estimate.is_archive ||
            pfs_fault(error, is_archive ? EISDIR : ENOTDIR, "%s", packed->name);
 }
 
 static bool
-stand_in_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
+stand_in_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, [[maybe_unused]] GError **error)
 {
     PfsStandIn *self = (PfsStandIn *)node;
     const PfsPacked *packed = self->packed;
@@ -51,7 +51,7 @@ stand_in_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNU
     if (is_archive)
         return true;
     /* One that proved damaged keeps its estimate, so that a program goes on to read, and fails. */
-    if (is_settled(self) && pfs_stand_in_settle(self, NULL))
+    if (is_settled(self) && pfs_stand_in_settle(self, nullptr))
         self->corrected = true;
     pfs_attr_set_size(attr, self->corrected ? packed->size : self->estimate.size);
     attr->stat.st_nlink = packed->links;
@@ -60,18 +60,18 @@ stand_in_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNU
 
 /* The archive's own notices of change name its node and not this one, so nothing here is lasting. */
 static PfsListing *
-stand_in_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
+stand_in_list(PfsNode *node, [[maybe_unused]] uint32_t member, PfsFreshness freshness, GError **error)
 {
     PfsListing *listing = pfs_stand_in_settle((PfsStandIn *)node, error)
                               ? pfs_entry_list(real_entry(node), freshness, error)
-                              : NULL;
-    if (listing != NULL)
+                              : nullptr;
+    if (listing != nullptr)
         listing->lasting = false;
     return listing;
 }
 
 static bool
-stand_in_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child,
+stand_in_lookup(PfsNode *node, [[maybe_unused]] uint32_t member, const char *name, PfsChild *child,
                 GError **error)
 {
     PfsStandIn *self = (PfsStandIn *)node;
@@ -98,7 +98,7 @@ stand_in_verdict(PfsNode *node)
 }
 
 static char *
-stand_in_path(PfsNode *node, G_GNUC_UNUSED uint32_t member)
+stand_in_path(PfsNode *node, [[maybe_unused]] uint32_t member)
 {
     return pfs_entry_source_path(real_entry(node));
 }
@@ -132,7 +132,7 @@ PfsStandIn *
 pfs_lazy_file(PfsEntry entry)
 {
     PfsStandIn *self = (PfsStandIn *)entry.node;
-    return entry.node->ops == &stand_in_ops && !self->estimate.is_archive ? self : NULL;
+    return entry.node->ops == &stand_in_ops && !self->estimate.is_archive ? self : nullptr;
 }
 
 /* It has the inode number of the node that it stands in for. */
@@ -148,7 +148,7 @@ make_stand_in(PfsPacked *packed)
     PfsNode *node = &packed->node;
     PfsEstimate estimate;
     if (!pfs_packed_estimate(packed, &estimate))
-        return NULL;
+        return nullptr;
     PfsStandIn *self =
         pfs_node_new(sizeof *self, &stand_in_ops, node->view, key_for(node), node->origin, node->parent);
     self->packed = (PfsPacked *)pfs_node_ref(node);
@@ -161,13 +161,13 @@ bool
 pfs_lazy_defers(const PfsChild *child)
 {
     const PfsNode *node = child->entry.node;
-    if (node == NULL || !node->view->options->lazy || node->ops->settle != pfs_packed_ops.settle ||
+    if (node == nullptr || !node->view->options->lazy || node->ops->settle != pfs_packed_ops.settle ||
         child->entry.member != 0)
         return false;
     const PfsPacked *packed = (const PfsPacked *)node;
     bool has_stored_owner = packed->id != 0 && node->view->options->owners;
     /* Only the real node can follow a file that grows. */
-    return packed->input_size > QUICK_INPUT && !has_stored_owner && packed->growing == NULL &&
+    return packed->input_size > QUICK_INPUT && !has_stored_owner && packed->growing == nullptr &&
            (packed->settled || packed->id != 0 || !pfs_file_is_being_written(node->origin));
 }
 
@@ -179,15 +179,15 @@ pfs_lazy_stand_in(PfsChild *child)
     PfsPacked *packed = (PfsPacked *)child->entry.node;
     g_autoptr(PfsNode) node = pfs_node_find(packed->node.view, key_for(&packed->node));
     /* A folder keeps its stand-in, or a process that stands in it would lose its path. */
-    if (pfs_child_settle(child, PFS_EFFORT_PEEK, NULL) &&
-        (node == NULL || packed->archive == NULL || !((PfsStandIn *)node)->estimate.is_archive))
+    if (pfs_child_settle(child, PFS_EFFORT_PEEK, nullptr) &&
+        (node == nullptr || packed->archive == nullptr || !((PfsStandIn *)node)->estimate.is_archive))
         return true;
-    if (node == NULL && (node = make_stand_in(packed)) == NULL)
+    if (node == nullptr && (node = make_stand_in(packed)) == nullptr)
         return false;
     pfs_child_clear(child);
     child->entry = (PfsEntry){g_steal_pointer(&node), 0};
     child->lasting = false;
-    return child->ready = pfs_entry_stat(child->entry, &child->attr, NULL);
+    return child->ready = pfs_entry_stat(child->entry, &child->attr, nullptr);
 }
 
 bool

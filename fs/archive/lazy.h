@@ -19,10 +19,10 @@ bool pfs_lazy_defers(const PfsChild *child);
 bool pfs_lazy_stand_in(PfsChild *child);
 
 /* Like pfs_child_await(), but it gives a stand-in rather than wait. */
-PFS_CHECKED bool pfs_lazy_await(PfsChild *child, GError **error);
+[[nodiscard]] bool pfs_lazy_await(PfsChild *child, GError **error);
 
-/* NULL unless the entry stands in for a file. Borrowed. */
+/* nullptr unless the entry stands in for a file. Borrowed. */
 PfsStandIn *pfs_lazy_file(PfsEntry entry);
 
 /* Waits for the scan. It fails with EIO, or the verdict's own code, if there is nothing to show after all. */
-PFS_CHECKED bool pfs_stand_in_settle(PfsStandIn *self, GError **error);
+[[nodiscard]] bool pfs_stand_in_settle(PfsStandIn *self, GError **error);

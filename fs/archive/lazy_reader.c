@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 /* A program that only wants to know a file's type may skip about within this many bytes. */
-#define SNIFFED ((uint64_t)64 << 10)
+constexpr uint64_t SNIFFED = 64 << 10;
 
 struct PfsLazyReader {
     PfsStandIn *file;
@@ -15,7 +15,7 @@ struct PfsLazyReader {
 
     pthread_mutex_t lock; /* guards the rest */
     bool glanced;
-    uint8_t *head; /* the first PFS_GLANCE_SIZE bytes, or NULL */
+    uint8_t *head; /* the first PFS_GLANCE_SIZE bytes, or nullptr */
 };
 
 PfsLazyReader *
@@ -57,9 +57,9 @@ read_head(PfsLazyReader *self, PfsStream *layer, PfsLazyRead read)
         if (!pfs_stream_glance(layer, self->head))
             g_clear_pointer(&self->head, g_free);
     }
-    if (self->head != NULL)
+    if (self->head != nullptr)
         memcpy(read.buffer, self->head + read.offset, read.length);
-    return self->head != NULL;
+    return self->head != nullptr;
 }
 
 static bool
@@ -67,7 +67,7 @@ read_unverified(PfsLazyReader *self, PfsLazyRead read)
 {
     PfsPacked *packed = self->file->packed;
     g_autoptr(PfsStream) layer = pfs_packed_last_layer(packed);
-    if (layer == NULL)
+    if (layer == nullptr)
         return false;
     if (read.offset + read.length <= PFS_GLANCE_SIZE && read_head(self, layer, read))
         return true;
@@ -100,8 +100,8 @@ read_verified(PfsLazyReader *self, PfsLazyRead read, bool trusting, size_t *coun
         return false;
     if (self->read_early && (!pfs_packed_shows_output(packed) || self->furthest > packed->size))
         return pfs_fault(error, EIO, "what was read so far has proved wrong: %s",
-                         packed->layers.verdict.reason != NULL ? packed->layers.verdict.reason
-                                                               : "it is not packed");
+                         packed->layers.verdict.reason != nullptr ? packed->layers.verdict.reason
+                                                                  : "it is not packed");
     if (is_misled(self)) {
         bool meets_an_end = read.offset + read.length >= MIN(estimate, packed->size);
         if (trusting || (self->stops_at_size && meets_an_end))

@@ -20,11 +20,11 @@ typedef struct {
 } PfsLazyRead;
 
 /* Unlike with pfs_entry_read(), *count may fall short before the end. */
-PFS_CHECKED bool pfs_lazy_reader_read(PfsLazyReader *self, PfsLazyRead read, size_t *count, GError **error);
+[[nodiscard]] bool pfs_lazy_reader_read(PfsLazyReader *self, PfsLazyRead read, size_t *count, GError **error);
 
 /* For a program that seeks to the end. It waits for the scan, and from then on takes the program to know the
  * true size. */
-PFS_CHECKED bool pfs_lazy_reader_learn_size(PfsLazyReader *self, GError **error);
+[[nodiscard]] bool pfs_lazy_reader_learn_size(PfsLazyReader *self, GError **error);
 
 /* For close(). It fails if the program stopped exactly at a size that has proved wrong. */
-PFS_CHECKED bool pfs_lazy_reader_finish(PfsLazyReader *self, GError **error);
+[[nodiscard]] bool pfs_lazy_reader_finish(PfsLazyReader *self, GError **error);

@@ -3,14 +3,14 @@
 #include "fs/tree/names.h"
 
 /* A member this small is scanned about as fast as the kernel could ask for it. */
-#define CHEAP_SIZE ((uint64_t)64 << 10)
+constexpr uint64_t CHEAP_SIZE = 64 << 10;
 
 bool
 pfs_member_needs_node(const PfsPacked *archive, const PfsRecord *record)
 {
     const unsigned special = PFS_RECORD_SPARSE | PFS_RECORD_REJECTED | PFS_RECORD_PACKED;
     return record->type == PFS_MEMBER_FILE &&
-           ((record->flags & special) != 0 || archive->node.view->cache->options.decode.charset != NULL);
+           ((record->flags & special) != 0 || archive->node.view->cache->options.decode.charset != nullptr);
 }
 
 /* Members are scanned only when asked for, so a running total would depend on the order of access. Instead
@@ -36,12 +36,12 @@ sparse_bytes(PfsSource *content, const PfsRecord *record, GBytes *map)
     uint64_t end = 0;
     size_t count = size / sizeof *extents;
     for (const PfsExtent *extent = extents; extent < extents + count; extent++) {
-        pfs_join_add(join, NULL, 0, extent->offset - end);
+        pfs_join_add(join, nullptr, 0, extent->offset - end);
         pfs_join_add(join, content, stored, extent->length);
         stored += extent->length;
         end = extent->offset + extent->length;
     }
-    pfs_join_add(join, NULL, 0, record->size - end);
+    pfs_join_add(join, nullptr, 0, record->size - end);
     return pfs_join_finish(join);
 }
 
@@ -59,10 +59,10 @@ first_layers(const PfsPacked *archive, const PfsRecord *record, GBytes *detail)
         .depth = outer->depth,
         .secret = outer->secret,
         .has_acl = outer->has_acl,
-        .joined = outer->joined != NULL ? pfs_joined_ref(outer->joined) : NULL,
+        .joined = outer->joined != nullptr ? pfs_joined_ref(outer->joined) : nullptr,
         .by_content = (record->flags & PFS_RECORD_GUESSED) != 0,
     };
-    const char *text = g_bytes_get_data(detail, NULL);
+    const char *text = g_bytes_get_data(detail, nullptr);
     if ((record->flags & PFS_RECORD_REJECTED) != 0 && g_bytes_get_size(detail) > 0)
         layers.verdict = (PfsVerdict){(uint8_t)text[0] % PFS_VERDICT_KINDS, g_strdup(text + 1)};
     else if (sparse && (record->flags & PFS_RECORD_DECODED) != 0 && record->size > layers.budget)
@@ -76,8 +76,8 @@ make_node(PfsPacked *archive, PfsKey key, uint32_t id, const PfsRecord *record, 
           const char *name, uint32_t links, GError **error)
 {
     g_autoptr(GBytes) detail = pfs_catalog_detail(&archive->archive->catalog, record, error);
-    if (detail == NULL)
-        return NULL;
+    if (detail == nullptr)
+        return nullptr;
     PfsPacked *self = pfs_packed_new(archive->node.ops, key, archive->node.origin,
                                      (PfsEntry){&archive->node, record->parent}, child->name, name,
                                      first_layers(archive, record, detail));
@@ -91,8 +91,8 @@ make_node(PfsPacked *archive, PfsKey key, uint32_t id, const PfsRecord *record, 
     self->mode = record->mode;
     self->mtime = (struct timespec){record->mtime, record->mtime_nanoseconds};
 
-    const PfsFormat *encoding = NULL;
-    g_autoptr(GBytes) parameters = NULL;
+    const PfsFormat *encoding = nullptr;
+    g_autoptr(GBytes) parameters = nullptr;
     size_t size;
     const char *text = g_bytes_get_data(detail, &size);
     if ((record->flags & PFS_RECORD_ENCODED) != 0 && strlen(text) < size) {
@@ -100,7 +100,7 @@ make_node(PfsPacked *archive, PfsKey key, uint32_t id, const PfsRecord *record, 
         parameters = g_bytes_new(text + strlen(text) + 1, size - strlen(text) - 1);
     }
     pfs_layers_start(&self->layers, &self->node, self->name, encoding, parameters);
-    if ((record->flags & PFS_RECORD_SPARSE) != 0 && self->layers.layer == NULL &&
+    if ((record->flags & PFS_RECORD_SPARSE) != 0 && self->layers.layer == nullptr &&
         self->layers.verdict.kind == PFS_SOUND)
         self->extents = g_steal_pointer(&detail);
     return pfs_node_publish(&self->node);
@@ -117,7 +117,7 @@ pfs_member_node_get(PfsPacked *archive, uint32_t id, const PfsRecord *record, ui
     /* Hard links share a node if they are decoded alike, but a folder cannot have two names. */
     bool is_archive = false;
     const char *suffixes =
-        child->as_stored ? NULL : name + pfs_name_stem(&archive->archive->options, name, &is_archive);
+        child->as_stored ? nullptr : name + pfs_name_stem(&archive->archive->options, name, &is_archive);
     is_archive |= (record->flags & PFS_RECORD_GUESSED) != 0;
     PfsKey key =
         pfs_key_add_numbers(archive->node.key, is_archive ? id : record->original, archive->layers.key.low);
@@ -126,9 +126,9 @@ pfs_member_node_get(PfsPacked *archive, uint32_t id, const PfsRecord *record, ui
         key = pfs_key_with_inode_of(key, (PfsEntry){&archive->node, id});
 
     PfsNode *node = pfs_node_find(view, key);
-    if (node == NULL)
+    if (node == nullptr)
         node = make_node(archive, key, id, record, child, name, is_archive ? 1 : links, error);
-    if (node == NULL)
+    if (node == nullptr)
         return false;
     pfs_child_set_node(child, node, (PfsEntry){&archive->node, record->parent});
     child->attr.stat.st_mode = is_archive ? 0 : S_IFREG;

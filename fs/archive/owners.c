@@ -56,15 +56,15 @@ GBytes *
 pfs_owners_xattrs(PfsEntry entry, GError **error)
 {
     if (!entry.node->view->options->owners || entry.node->ops->settle != pfs_packed_ops.settle)
-        return g_bytes_new(NULL, 0);
+        return g_bytes_new(nullptr, 0);
     const PfsPacked *packed = (PfsPacked *)entry.node;
     uint32_t member = entry.member != 0 ? entry.member : packed->id;
     if (member == 0)
-        return g_bytes_new(NULL, 0);
+        return g_bytes_new(nullptr, 0);
     const PfsPacked *archive = entry.member != 0 ? packed : (PfsPacked *)entry.node->parent.node;
     PfsRecord record;
     PfsCatalogOwner owner;
     if (!read_owner(archive, member, &record, &owner, error))
-        return NULL;
+        return nullptr;
     return pfs_catalog_text(&archive->archive->catalog, owner.xattrs, owner.xattrs_size, error);
 }

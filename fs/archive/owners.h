@@ -3,7 +3,7 @@
 #include "fs/archive/packed.h"
 
 /* Gives the attributes of a member the stored owner, if there is one. */
-PFS_CHECKED bool pfs_owners_apply(PfsPacked *archive, uint32_t member, PfsAttr *attr, GError **error);
+[[nodiscard]] bool pfs_owners_apply(PfsPacked *archive, uint32_t member, PfsAttr *attr, GError **error);
 
 /* The stored xattrs of an entry, laid out as in decode/container/xattrs.h. Most entries have no bytes of
  * them. */

@@ -15,8 +15,8 @@ whole_lines(PfsSource *source, uint64_t *size, GError **error)
         if (!pfs_source_read(source, buffer, *size - start, start, error))
             return false;
         const char *newline = memrchr(buffer, '\n', *size - start);
-        *size = newline != NULL ? start + (newline - buffer) + 1 : start;
-        if (newline != NULL)
+        *size = newline != nullptr ? start + (newline - buffer) + 1 : start;
+        if (newline != nullptr)
             break;
     }
     return true;
@@ -57,8 +57,8 @@ reading_fails(const PfsLayers *layers, const PfsViewOptions *options)
 static bool
 is_decoder_output(const PfsLayers *layers)
 {
-    return layers->layer != NULL &&
-           !pfs_index_is_direct(pfs_stream_settle(layers->layer, PFS_EFFORT_PEEK, NULL));
+    return layers->layer != nullptr &&
+           !pfs_index_is_direct(pfs_stream_settle(layers->layer, PFS_EFFORT_PEEK, nullptr));
 }
 
 /* Works out what the peeled layers show, and installs that unless another thread was first. */
@@ -66,28 +66,28 @@ static bool
 conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
 {
     PfsView *view = self->node.view;
-    if (self->follower != NULL && self->follower->begin(self, layers))
+    if (self->follower != nullptr && self->follower->begin(self, layers))
         return true;
     bool usable = pfs_verdict_is_usable(layers->verdict.kind);
     bool shown = pfs_layers_are_shown(layers, view->options);
     uint64_t size = shown                                  ? layers->bytes->size
                     : reading_fails(layers, view->options) ? PFS_UNREADABLE_SIZE
                                                            : 0;
-    g_autofree PfsArchive *archive = shown && layers->is_archive ? g_new0(PfsArchive, 1) : NULL;
-    if (archive != NULL) {
+    g_autofree PfsArchive *archive = shown && layers->is_archive ? g_new0(PfsArchive, 1) : nullptr;
+    if (archive != nullptr) {
         archive->options = pfs_options_below(view->options, layers->levels);
         if (!pfs_catalog_open(&archive->catalog, layers->layer, error))
             return false;
     } else if (shown && !usable && !whole_lines(layers->bytes, &size, error)) {
         return false;
     }
-    if (!shown && layers->layer != NULL)
+    if (!shown && layers->layer != nullptr)
         pfs_stream_drop_output(layers->layer);
     {
         PFS_LOCKED(&view->lock);
         if (self->settled)
             return true;
-        if (archive == NULL)
+        if (archive == nullptr)
             pfs_provisional_finish(&self->node, usable && is_decoder_output(layers) ? size : 0);
         self->size = size;
         self->archive = g_steal_pointer(&archive);
@@ -125,13 +125,13 @@ peel(PfsPacked *self, PfsEffort effort, PfsStream **last, GError **error)
         g_auto(PfsLayers) layers = current_layers(self);
         if (layers.done)
             return conclude(self, &layers, error);
-        if (last != NULL && pfs_stream_is_last(layers.layer)) {
+        if (last != nullptr && pfs_stream_is_last(layers.layer)) {
             *last = g_steal_pointer(&layers.layer);
             return true;
         }
         const PfsStream *from = layers.layer;
         const PfsIndex *index = pfs_stream_settle(layers.layer, effort, error);
-        if (index == NULL)
+        if (index == nullptr)
             return false;
         pfs_layers_advance(&layers, &self->node, self->name, index);
         install_layers(self, from, &layers);
@@ -143,15 +143,15 @@ static bool
 packed_settle(PfsNode *node, PfsEffort effort, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
-    return peel(self, effort, NULL, error) &&
-           (self->growing == NULL || self->follower->settle(self->growing, effort, error));
+    return peel(self, effort, nullptr, error) &&
+           (self->growing == nullptr || self->follower->settle(self->growing, effort, error));
 }
 
 PfsStream *
 pfs_packed_last_layer(PfsPacked *self)
 {
-    PfsStream *last = NULL;
-    pfs_ignore(peel(self, PFS_EFFORT_WAIT, &last, NULL)); /* whoever settles the node meets the fault */
+    PfsStream *last = nullptr;
+    pfs_ignore(peel(self, PFS_EFFORT_WAIT, &last, nullptr)); /* whoever settles the node meets the fault */
     return last;
 }
 
@@ -173,7 +173,7 @@ pfs_packed_estimate(PfsPacked *self, PfsEstimate *estimate)
 bool
 pfs_packed_shows_output(const PfsPacked *self)
 {
-    return self->archive == NULL && pfs_layers_are_shown(&self->layers, self->node.view->options) &&
+    return self->archive == nullptr && pfs_layers_are_shown(&self->layers, self->node.view->options) &&
            is_decoder_output(&self->layers);
 }
 
@@ -208,19 +208,19 @@ extents_of(const PfsPacked *self, size_t *count)
 }
 
 static bool
-packed_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
+packed_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, [[maybe_unused]] GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
 
-    if (self->archive != NULL) {
+    if (self->archive != nullptr) {
         pfs_packed_attr((PfsEntry){node, 0}, S_IFDIR | pfs_access_mode(self->mode, true), self->mtime, attr);
         return true;
     }
     pfs_packed_attr((PfsEntry){node, 0}, S_IFREG | self->mode, self->mtime, attr);
     attr->stat.st_nlink = self->links;
     size_t count = 0;
-    const PfsExtent *extents = self->extents != NULL ? extents_of(self, &count) : NULL;
-    uint64_t stored = self->extents != NULL ? 0 : self->size;
+    const PfsExtent *extents = self->extents != nullptr ? extents_of(self, &count) : nullptr;
+    uint64_t stored = self->extents != nullptr ? 0 : self->size;
     for (size_t i = 0; i < count; i++)
         stored += extents[i].length;
     pfs_attr_set_size(attr, stored);
@@ -235,7 +235,7 @@ is_unreadable(const PfsPacked *self)
 }
 
 static bool
-packed_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t length, uint64_t offset,
+packed_read(PfsNode *node, [[maybe_unused]] uint32_t member, void *buffer, size_t length, uint64_t offset,
             size_t *count, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
@@ -251,9 +251,9 @@ packed_prefetch(PfsNode *node, uint32_t member, uint64_t length)
 {
     PfsPacked *self = (PfsPacked *)node;
     PfsRecord range = {.size = self->size};
-    if (self->layers.layer == NULL || is_unreadable(self))
+    if (self->layers.layer == nullptr || is_unreadable(self))
         return;
-    if (self->archive == NULL || pfs_catalog_record(&self->archive->catalog, member, &range, NULL))
+    if (self->archive == nullptr || pfs_catalog_record(&self->archive->catalog, member, &range, nullptr))
         pfs_stream_prefetch(self->layers.layer, range.offset, MIN(length, range.size));
 }
 
@@ -261,7 +261,7 @@ static void
 packed_retire(PfsNode *node)
 {
     PfsPacked *self = (PfsPacked *)node;
-    if (self->layers.layer != NULL && self->archive == NULL)
+    if (self->layers.layer != nullptr && self->archive == nullptr)
         pfs_stream_retire(self->layers.layer);
 }
 
@@ -271,7 +271,7 @@ packed_seek(PfsNode *node, int whence, uint64_t *offset, GError **error)
     PfsPacked *self = (PfsPacked *)node;
     size_t count = 1;
     const PfsExtent whole = {0, self->size};
-    const PfsExtent *extents = self->extents != NULL ? extents_of(self, &count) : &whole;
+    const PfsExtent *extents = self->extents != nullptr ? extents_of(self, &count) : &whole;
     for (const PfsExtent *extent = extents; extent < extents + count; extent++) {
         if (extent->length == 0 || extent->offset + extent->length <= *offset)
             continue;
@@ -288,7 +288,7 @@ static PfsVerdict
 packed_verdict(PfsNode *node)
 {
     PfsPacked *self = (PfsPacked *)node;
-    return self->settled ? self->layers.verdict : (PfsVerdict){0};
+    return self->settled ? self->layers.verdict : (PfsVerdict){};
 }
 
 static bool
@@ -296,9 +296,9 @@ packed_text_flags(PfsNode *node, uint8_t *flags)
 {
     PfsPacked *self = (PfsPacked *)node;
 
-    if (self->layers.verdict.kind != PFS_SOUND || self->layers.layer == NULL)
+    if (self->layers.verdict.kind != PFS_SOUND || self->layers.layer == nullptr)
         return false;
-    *flags = pfs_stream_settle(self->layers.layer, PFS_EFFORT_PEEK, NULL)->header.flags;
+    *flags = pfs_stream_settle(self->layers.layer, PFS_EFFORT_PEEK, nullptr)->header.flags;
     return true;
 }
 
@@ -306,8 +306,8 @@ static bool
 packed_is_stale(PfsNode *node)
 {
     PfsPacked *self = (PfsPacked *)node;
-    return self->settled && ((self->archive != NULL && self->archive->stale) ||
-                             (self->layers.layer != NULL && pfs_stream_is_stale(self->layers.layer)));
+    return self->settled && ((self->archive != nullptr && self->archive->stale) ||
+                             (self->layers.layer != nullptr && pfs_stream_is_stale(self->layers.layer)));
 }
 
 static void
@@ -340,7 +340,7 @@ pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry pare
                const char *name, PfsLayers layers)
 {
     PfsPacked *self = pfs_node_new(sizeof *self, ops, parent.node->view, key, origin, parent);
-    self->shown = g_strconcat(shown, "/", name, NULL);
+    self->shown = g_strconcat(shown, "/", name, nullptr);
     self->shown[strlen(shown)] = '\0';
     self->name = self->shown + strlen(shown) + 1;
     self->input_size = layers.bytes->size;
@@ -364,8 +364,8 @@ uint64_t
 pfs_child_provisional_id(PfsChild *self)
 {
     PfsNode *node = self->entry.node;
-    if (self->ready || node == NULL || node->ops->settle != packed_settle ||
-        !S_ISREG(self->attr.stat.st_mode) || self->entry.member != 0 || node->view->client.push == NULL ||
+    if (self->ready || node == nullptr || node->ops->settle != packed_settle ||
+        !S_ISREG(self->attr.stat.st_mode) || self->entry.member != 0 || node->view->client.push == nullptr ||
         node->view->options->lazy)
         return 0;
     const PfsPacked *packed = (PfsPacked *)node;

@@ -6,7 +6,7 @@
 #include "fs/archive/layers.h"
 
 /* A file whose reading is to fail needs a size, or nobody would read it. */
-#define PFS_UNREADABLE_SIZE 1
+constexpr int PFS_UNREADABLE_SIZE = 1;
 
 typedef struct PfsPacked PfsPacked;
 typedef struct PfsGrowing PfsGrowing;
@@ -37,16 +37,16 @@ struct PfsPacked {
     uint16_t mode;
     bool as_stored; /* see PfsChild.as_stored */
     struct timespec mtime;
-    const PfsGrowthFollower *follower; /* NULL for a member */
-    GBytes *extents;                   /* of a sparse member that is not decoded further, or NULL */
+    const PfsGrowthFollower *follower; /* nullptr for a member */
+    GBytes *extents;                   /* of a sparse member that is not decoded further, or nullptr */
 
     /* Guarded by the view's lock until `settled`, and constant from then on. */
     _Atomic bool settled;
     PfsLayers layers;
     uint64_t size;
 
-    PfsArchive *archive; /* or NULL */
-    /* Or NULL. If it is set, it says what the node shows, and the layers and the size do not. */
+    PfsArchive *archive; /* or nullptr */
+    /* Or nullptr. If it is set, it says what the node shows, and the layers and the size do not. */
     PfsGrowing *_Atomic growing;
 };
 
@@ -68,7 +68,7 @@ void pfs_packed_attr_as_of(PfsEntry entry, const PfsStamp *stamp, mode_t mode, s
 bool pfs_packed_estimate(PfsPacked *self, PfsEstimate *estimate);
 
 /* Waits for the scans of the layers below the one whose output the node will show, and returns a reference to
- * that one. NULL if there is none left to scan, or after a fault. */
+ * that one. nullptr if there is none left to scan, or after a fault. */
 PfsStream *pfs_packed_last_layer(PfsPacked *self);
 
 /* Whether a settled node is a file that shows what its last layer decoded. */

@@ -2,11 +2,11 @@
 
 #include "cache/stream/growth.h"
 
-#define MAX_SIGHTINGS 8192
+constexpr int MAX_SIGHTINGS = 8192;
 
 /* How long a writer that cannot be seen may pause. It may close the file between two chunks, or be on another
  * host. */
-#define LONGEST_PAUSE (10 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan LONGEST_PAUSE = 10 * G_TIME_SPAN_SECOND;
 
 typedef struct {
     PfsKey file;
@@ -24,7 +24,7 @@ pfs_sightings_new(void)
 {
     PfsSightings *self = g_new(PfsSightings, 1);
     *self = (PfsSightings){PTHREAD_MUTEX_INITIALIZER,
-                           g_hash_table_new_full(pfs_key_hash, pfs_key_equal, g_free, NULL)};
+                           g_hash_table_new_full(pfs_key_hash, pfs_key_equal, g_free, nullptr)};
     return self;
 }
 
@@ -40,13 +40,13 @@ pfs_sightings_recall(PfsSightings *self, PfsKey file, PfsSighting *sighting)
 {
     PFS_LOCKED(&self->lock);
     const Item *item = g_hash_table_lookup(self->items, &file);
-    if (item != NULL)
+    if (item != nullptr)
         *sighting = item->sighting;
-    return item != NULL;
+    return item != nullptr;
 }
 
 static gboolean
-is_quiet(void *item, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
+is_quiet(void *item, [[maybe_unused]] void *value, [[maybe_unused]] void *data)
 {
     return !pfs_sighting_was_active_within(&((Item *)item)->sighting, PFS_SIGHTING_LIFE);
 }
@@ -55,7 +55,7 @@ static Item *
 add_item(PfsSightings *self, PfsKey file)
 {
     if (g_hash_table_size(self->items) >= MAX_SIGHTINGS &&
-        g_hash_table_foreach_remove(self->items, is_quiet, NULL) < MAX_SIGHTINGS / 8)
+        g_hash_table_foreach_remove(self->items, is_quiet, nullptr) < MAX_SIGHTINGS / 8)
         g_hash_table_remove_all(self->items);
     Item *item = g_new(Item, 1);
     *item = (Item){.file = file};
@@ -68,7 +68,7 @@ pfs_sightings_note(PfsSightings *self, PfsKey file, const PfsSighting *sighting)
 {
     PFS_LOCKED(&self->lock);
     Item *item = g_hash_table_lookup(self->items, &file);
-    (item != NULL ? item : add_item(self, file))->sighting = *sighting;
+    (item != nullptr ? item : add_item(self, file))->sighting = *sighting;
 }
 
 void
@@ -76,7 +76,7 @@ pfs_sightings_set_node(PfsSightings *self, PfsKey file, PfsKey node)
 {
     PFS_LOCKED(&self->lock);
     Item *item = g_hash_table_lookup(self->items, &file);
-    if (item != NULL)
+    if (item != nullptr)
         item->node = node;
 }
 
@@ -85,9 +85,9 @@ pfs_sightings_get_node(PfsSightings *self, PfsKey file, PfsKey *node)
 {
     PFS_LOCKED(&self->lock);
     const Item *item = g_hash_table_lookup(self->items, &file);
-    if (item != NULL)
+    if (item != nullptr)
         *node = item->node;
-    return item != NULL;
+    return item != nullptr;
 }
 
 /* The file's ctime tells best, but it may come from another host's clock. */
@@ -102,14 +102,14 @@ pfs_sighting_renew(PfsSighting *self, PfsFile *file, PfsStamp *stamp)
 {
     /* In this order, the stamp shows all that a writer who has gone wrote. */
     bool has_writer = pfs_file_is_being_written(file);
-    if (!pfs_file_restamp(file, stamp, NULL))
+    if (!pfs_file_restamp(file, stamp, nullptr))
         return false;
     gint64 now = g_get_monotonic_time();
     uint64_t old_edges = 0;
     uint64_t edges = self->edges;
     bool is_longer = stamp->size > self->size;
-    if ((stamp->size != self->size && !pfs_growth_edges(file, stamp->size, &edges, NULL)) ||
-        (is_longer && !pfs_growth_edges(file, self->size, &old_edges, NULL)))
+    if ((stamp->size != self->size && !pfs_growth_edges(file, stamp->size, &edges, nullptr)) ||
+        (is_longer && !pfs_growth_edges(file, self->size, &old_edges, nullptr)))
         return false;
     if (is_longer && old_edges == self->edges) {
         self->active_at = time_of_growth(self, stamp, now);

@@ -13,7 +13,7 @@ typedef struct {
 } PfsSighting;
 
 /* A file that has done nothing for this long is forgotten first. */
-#define PFS_SIGHTING_LIFE (5 * G_TIME_SPAN_MINUTE)
+constexpr GTimeSpan PFS_SIGHTING_LIFE = 5 * G_TIME_SPAN_MINUTE;
 
 PfsSightings *pfs_sightings_new(void);
 void pfs_sightings_free(PfsSightings *self);

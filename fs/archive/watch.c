@@ -3,9 +3,9 @@
 #include <stdatomic.h>
 
 /* Polling this many takes well under a percent of a CPU. */
-#define MAX_WATCHED 256
+constexpr int MAX_WATCHED = 256;
 /* Smaller archives are cheaper to look up again than to poll. */
-#define MIN_MEMBERS 32
+constexpr int MIN_MEMBERS = 32;
 
 enum {
     UNUSED,
@@ -29,7 +29,7 @@ PfsWatch *
 pfs_watch_new(void)
 {
     PfsWatch *self = g_new0(PfsWatch, 1);
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
     return self;
 }
 
@@ -72,11 +72,11 @@ forget_members(PfsPacked *archive)
     const PfsCatalog *catalog = &archive->archive->catalog;
     PfsRecord record;
     char name[NAME_MAX + 1];
-    for (uint32_t id = 0; id < catalog->header.record_count && pfs_catalog_record(catalog, id, &record, NULL);
-         id++) {
+    for (uint32_t id = 0;
+         id < catalog->header.record_count && pfs_catalog_record(catalog, id, &record, nullptr); id++) {
         if (record.type == PFS_MEMBER_FOLDER)
             client->forget_contents(client->data, pfs_entry_id((PfsEntry){&archive->node, id}));
-        if (id != 0 && pfs_catalog_name(catalog, record.name, name, NULL))
+        if (id != 0 && pfs_catalog_name(catalog, record.name, name, nullptr))
             client->forget_name(client->data, pfs_entry_id((PfsEntry){&archive->node, record.parent}), name);
     }
 }
@@ -86,11 +86,11 @@ static bool
 poll_item(PfsView *view, Watched *item)
 {
     g_auto(PfsEntry) root = pfs_view_find(view, item->id);
-    if (root.node == NULL)
+    if (root.node == nullptr)
         return false;
     if (!pfs_packed_check_stale((PfsPacked *)root.node))
         return true;
-    if (view->client.forget_name != NULL)
+    if (view->client.forget_name != nullptr)
         forget_members((PfsPacked *)root.node);
     item->told = !item->told;
     return item->told;
@@ -116,5 +116,5 @@ void
 pfs_watch_poll(PfsView *view)
 {
     if (view->watch->count > 0)
-        pfs_schedule(view->cache->scheduler, PFS_AT_ONCE, (PfsTask){poll_items, NULL, view});
+        pfs_schedule(view->cache->scheduler, PFS_AT_ONCE, (PfsTask){poll_items, nullptr, view});
 }

@@ -8,14 +8,14 @@
 static const char *const mount_only[] = {
     "ro",      "rw",          "nosuid",     "nodev",        "noexec",
     "noatime", "allow_other", "allow_root", "auto_unmount", "default_permissions",
-    NULL};
+    nullptr};
 
 static void
 print_flags(const GOptionEntry *flags)
 {
-    for (const GOptionEntry *flag = flags; flag->long_name != NULL && *flag->long_name != '\0'; flag++) {
+    for (const GOptionEntry *flag = flags; flag->long_name != nullptr && *flag->long_name != '\0'; flag++) {
         char letter[] = {'-', flag->short_name, ',', '\0'};
-        g_autofree char *form = g_strjoin(" ", flag->long_name, flag->arg_description, NULL);
+        g_autofree char *form = g_strjoin(" ", flag->long_name, flag->arg_description, nullptr);
         printf("  %3s --%-22s%s\n", flag->short_name != '\0' ? letter : "", form, flag->description);
     }
 }
@@ -23,9 +23,9 @@ print_flags(const GOptionEntry *flags)
 static void
 print_help(const PfsCommand *command, const GOptionEntry *const *tables)
 {
-    g_autofree char *form = g_strjoin(" ", command->name, "[FLAG...]", command->operand, NULL);
+    g_autofree char *form = g_strjoin(" ", command->name, "[FLAG...]", command->operand, nullptr);
     printf("Usage: plainfs %s\n\n%c%s.\n\n", form, g_ascii_toupper(*command->purpose), command->purpose + 1);
-    for (; *tables != NULL; tables++)
+    for (; *tables != nullptr; tables++)
         print_flags(*tables);
     printf("\nExamples:\n%s\nExit status:\n%s", command->examples, command->exit_statuses);
 }
@@ -38,25 +38,25 @@ suggest_flag(const char *written, const GOptionEntry *const *tables, GError **er
     const char *value = strchrnul(start, '=');
     g_autofree char *name = g_strndup(start, value - start);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (; *tables != NULL; tables++) {
-        for (const GOptionEntry *flag = *tables; flag->long_name != NULL; flag++) {
+    for (; *tables != nullptr; tables++) {
+        for (const GOptionEntry *flag = *tables; flag->long_name != nullptr; flag++) {
             if (*flag->long_name != '\0')
                 g_ptr_array_add(names, (char *)flag->long_name);
         }
     }
-    bool takes_options = g_ptr_array_find_with_equal_func(names, "options", g_str_equal, NULL);
-    g_ptr_array_add(names, NULL);
+    bool takes_options = g_ptr_array_find_with_equal_func(names, "options", g_str_equal, nullptr);
+    g_ptr_array_add(names, nullptr);
     const char *flag = pfs_nearest_word(name, (const char *const *)names->pdata);
     g_autofree char *option =
-        takes_options ? pfs_settings_suggest(g_strdelimit(name, "-", '_'), value) : NULL;
+        takes_options ? pfs_settings_suggest(g_strdelimit(name, "-", '_'), value) : nullptr;
     /* 7z and unzip take a password after -p or -P, even without a space. */
     bool may_hold_password = start == written + 1 && g_ascii_tolower(*start) == 'p' && start[1] != '\0' &&
-                             flag == NULL && option == NULL;
+                             flag == nullptr && option == nullptr;
     if (pfs_means_password(name) || may_hold_password)
         g_set_error_literal(error, PFS_FAULT, EINVAL, "there is no such flag: " PFS_PASSWORD_ADVICE);
-    else if (flag != NULL)
+    else if (flag != nullptr)
         g_set_error(error, PFS_FAULT, EINVAL, "there is no flag %s; did you mean --%s?", written, flag);
-    else if (option != NULL)
+    else if (option != nullptr)
         g_set_error(error, PFS_FAULT, EINVAL, "there is no flag %s; write -o %s", written, option);
     else
         (void)pfs_refuse(error, "there is no flag %s", written);
@@ -65,18 +65,18 @@ suggest_flag(const char *written, const GOptionEntry *const *tables, GError **er
 bool
 pfs_flags_parse(const GOptionEntry *const *tables, int argc, char **argv, GError **error)
 {
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+    g_autoptr(GOptionContext) context = g_option_context_new(nullptr);
     g_option_context_set_help_enabled(context, false);
-    for (const GOptionEntry *const *table = tables; *table != NULL; table++)
-        g_option_context_add_main_entries(context, *table, NULL);
+    for (const GOptionEntry *const *table = tables; *table != nullptr; table++)
+        g_option_context_add_main_entries(context, *table, nullptr);
     /* GLib reorders the array that it is given. */
     g_autofree char **copy = g_memdup2(argv, (argc + 1) * sizeof *argv);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     if (g_option_context_parse(context, &argc, &copy, &cause))
         return true;
     /* Only the end of its message says which flag is unknown. */
     const char *written = strstr(cause->message, " -");
-    if (!g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION) || written == NULL)
+    if (!g_error_matches(cause, G_OPTION_ERROR, G_OPTION_ERROR_UNKNOWN_OPTION) || written == nullptr)
         return pfs_pass_on(error, &cause);
     suggest_flag(written + 1, tables, error);
     return false;
@@ -87,7 +87,7 @@ pfs_arguments_check_source(const char *path, GError **error)
 {
     if (access(path, F_OK) == 0)
         return true;
-    if (strstr(path, "://") == NULL)
+    if (strstr(path, "://") == nullptr)
         return pfs_fault(error, errno, "cannot use %s", path);
     g_set_error(error, PFS_FAULT, EINVAL,
                 "%s is a URL; download it, or mount its server with rclone or sshfs and name that folder",
@@ -99,7 +99,7 @@ pfs_arguments_check_source(const char *path, GError **error)
 static bool
 refuse_unknown(char **options, GError **error)
 {
-    for (; *options != NULL; options++) {
+    for (; *options != nullptr; options++) {
         if (!g_strv_contains(mount_only, *options))
             return pfs_refuse(error, "-o %s: no such option for a command", *options);
     }
@@ -110,15 +110,16 @@ static bool
 check_operands(const PfsArguments *self, const PfsCommand *command, GError **error)
 {
     if (command->operands == PFS_OPERANDS_AND_COMMAND) {
-        if (self->path == NULL || self->command == NULL || self->command[0] == NULL)
+        if (self->path == nullptr || self->command == nullptr || self->command[0] == nullptr)
             return pfs_refuse(error, "expected %s, as in: plainfs run logs -- grep -r ERROR .",
                               command->operand);
-    } else if (self->path != NULL && (command->operand == NULL || self->paths[1] != NULL)) {
-        return pfs_refuse(error, "unexpected argument %s", self->paths[command->operand != NULL]);
-    } else if (self->path == NULL && command->operand != NULL && command->operands == PFS_OPERAND_REQUIRED) {
+    } else if (self->path != nullptr && (command->operand == nullptr || self->paths[1] != nullptr)) {
+        return pfs_refuse(error, "unexpected argument %s", self->paths[command->operand != nullptr]);
+    } else if (self->path == nullptr && command->operand != nullptr &&
+               command->operands == PFS_OPERAND_REQUIRED) {
         return pfs_refuse(error, "expected one %s", command->operand);
     }
-    for (char **path = self->paths; command->takes_options && path != NULL && *path != NULL; path++) {
+    for (char **path = self->paths; command->takes_options && path != nullptr && *path != nullptr; path++) {
         if (!pfs_arguments_check_source(*path, error))
             return false;
     }
@@ -128,7 +129,7 @@ check_operands(const PfsArguments *self, const PfsCommand *command, GError **err
 bool
 pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv, GError **error)
 {
-    *self = (PfsArguments){0};
+    *self = (PfsArguments){};
     bool mounts = command->operands == PFS_OPERANDS_AND_COMMAND;
     for (int i = 1; mounts && i < argc; i++) {
         if (strcmp(argv[i], "--") == 0) {
@@ -136,31 +137,31 @@ pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, cha
             argc = i;
         }
     }
-    g_auto(GStrv) lists = NULL;
+    g_auto(GStrv) lists = nullptr;
     static const GOptionEntry none[] = {G_OPTION_ENTRY_NULL};
     const GOptionEntry options[] = {{"options", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &lists,
                                      "the mount's, which plainfs --help lists", "OPTION,..."},
                                     G_OPTION_ENTRY_NULL};
     const GOptionEntry json[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &self->json, "print the result as one JSON object", NULL},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &self->json, "print the result as one JSON object", nullptr},
         G_OPTION_ENTRY_NULL};
     const GOptionEntry rest[] = {
-        {"help", 'h', 0, G_OPTION_ARG_NONE, &self->helped, "show this", NULL},
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->paths, NULL, NULL},
+        {"help", 'h', 0, G_OPTION_ARG_NONE, &self->helped, "show this", nullptr},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &self->paths, nullptr, nullptr},
         G_OPTION_ENTRY_NULL};
-    const GOptionEntry *tables[] = {command->flags != NULL ? command->flags : none,
+    const GOptionEntry *tables[] = {command->flags != nullptr ? command->flags : none,
                                     command->takes_options ? options : none,
-                                    command->lacks_json ? none : json, rest, NULL};
+                                    command->lacks_json ? none : json, rest, nullptr};
     /* Without its "--", the flags of the user's command would be taken for ours. */
-    bool undivided = mounts && self->command == NULL;
-    bool parsed = pfs_flags_parse(tables, argc, argv, undivided ? NULL : error);
+    bool undivided = mounts && self->command == nullptr;
+    bool parsed = pfs_flags_parse(tables, argc, argv, undivided ? nullptr : error);
     if (!parsed && !undivided)
         return false;
     if (self->helped) {
         print_help(command, tables);
         return true;
     }
-    self->path = self->paths != NULL ? self->paths[0] : NULL;
+    self->path = self->paths != nullptr ? self->paths[0] : nullptr;
     /* The options come first, as a mistaken one can leave its value among the operands: "-o password x". */
     return (undivided || pfs_settings_parse(&self->settings, lists, command->flags, error)) &&
            check_operands(self, command, error) &&

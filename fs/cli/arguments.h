@@ -7,8 +7,8 @@ typedef struct PfsCommand PfsCommand;
 
 typedef struct {
     PfsSettings settings;
-    GStrv paths;                /* the operands, or NULL */
-    const char *path;           /* the first of them, or NULL */
+    GStrv paths;                /* the operands, or nullptr */
+    const char *path;           /* the first of them, or nullptr */
     const char *const *command; /* what follows "--", for `run` */
     gboolean json;
     gboolean helped; /* the help has been printed, and nothing else is to be done */
@@ -29,11 +29,11 @@ typedef enum {
 
 struct PfsCommand {
     const char *name;
-    const char *operand; /* as the help shows it, or NULL */
+    const char *operand; /* as the help shows it, or nullptr */
     PfsOperands operands;
     const char *purpose;
     const char *examples, *exit_statuses; /* indented lines, for the help */
-    const GOptionEntry *flags;            /* besides --json, --help and -o; or NULL */
+    const GOptionEntry *flags;            /* besides --json, --help and -o; or nullptr */
     bool takes_options;                   /* -o */
     bool lacks_json;
     /* main() prints the error if one is set. */
@@ -41,19 +41,21 @@ struct PfsCommand {
 };
 
 /* Also fills in the command's own flags. Clear the arguments even if this fails. */
-PFS_CHECKED bool pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv,
-                                     GError **error);
+[[nodiscard]] bool pfs_arguments_parse(PfsArguments *self, const PfsCommand *command, int argc, char **argv,
+                                       GError **error);
 void pfs_arguments_clear(PfsArguments *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsArguments, pfs_arguments_clear)
 
-/* Parses the flags of these tables, whose list ends with NULL. For an unknown flag it suggests a known one.
+/* Parses the flags of these tables, whose list ends with nullptr. For an unknown flag it suggests a known
+ * one.
  */
-PFS_CHECKED bool pfs_flags_parse(const GOptionEntry *const *tables, int argc, char **argv, GError **error);
+[[nodiscard]] bool pfs_flags_parse(const GOptionEntry *const *tables, int argc, char **argv, GError **error);
 
 /* Says what to do about a SOURCE that does not exist. */
-PFS_CHECKED bool pfs_arguments_check_source(const char *path, GError **error);
+[[nodiscard]] bool pfs_arguments_check_source(const char *path, GError **error);
 
 #define PFS_FLAG_DRY_RUN(variable)                                                                           \
-    {"dry-run", 'n', 0, G_OPTION_ARG_NONE, variable, "say what would be done, and change nothing", NULL}
+    {"dry-run", 'n', 0, G_OPTION_ARG_NONE, variable, "say what would be done, and change nothing", nullptr}
 #define PFS_FLAG_ASSUME_CLOSED(variable)                                                                     \
-    {"assume-closed", 0, 0, G_OPTION_ARG_NONE, variable, "do not ask whether a file is being written", NULL}
+    {"assume-closed", 0, 0, G_OPTION_ARG_NONE, variable, "do not ask whether a file is being written",       \
+     nullptr}

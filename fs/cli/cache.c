@@ -6,7 +6,7 @@
 static gboolean clear, dry_run;
 
 static const GOptionEntry flags[] = {
-    {"clear", 0, 0, G_OPTION_ARG_NONE, &clear, "drop them all; files are scanned again when needed", NULL},
+    {"clear", 0, 0, G_OPTION_ARG_NONE, &clear, "drop them all; files are scanned again when needed", nullptr},
     PFS_FLAG_DRY_RUN(&dry_run),
     G_OPTION_ENTRY_NULL,
 };
@@ -15,21 +15,21 @@ static PfsExit
 run(PfsArguments *arguments, GError **error)
 {
     const PfsCacheOptions *options = &arguments->settings.cache;
-    bool exists = options->index != NULL && (access(options->index, F_OK) == 0 || errno != ENOENT);
+    bool exists = options->index != nullptr && (access(options->index, F_OK) == 0 || errno != ENOENT);
     g_autoptr(PfsDatabase) database =
-        exists ? pfs_database_new(options->index, PFS_DATABASE_READ_ONLY, 0, error) : NULL;
-    if (exists && database == NULL)
+        exists ? pfs_database_new(options->index, PFS_DATABASE_READ_ONLY, 0, error) : nullptr;
+    if (exists && database == nullptr)
         return PFS_EXIT_FAILURE;
 
     /* A store that is too damaged to measure can still be cleared. */
-    g_autoptr(json_t) store = pfs_status_of_store(database, options, clear ? NULL : error);
-    if (store == NULL && clear)
-        store = pfs_status_of_store(NULL, options, NULL);
-    if (store == NULL || (clear && !dry_run && exists && !pfs_database_clear(database, error)))
+    g_autoptr(json_t) store = pfs_status_of_store(database, options, clear ? nullptr : error);
+    if (store == nullptr && clear)
+        store = pfs_status_of_store(nullptr, options, nullptr);
+    if (store == nullptr || (clear && !dry_run && exists && !pfs_database_clear(database, error)))
         return PFS_EXIT_FAILURE;
 
     json_object_set_new(store, "cleared", json_boolean(clear && !dry_run));
-    pfs_print(PFS_TONE_PLAIN, "folder", "%s", options->index != NULL ? options->index : "none");
+    pfs_print(PFS_TONE_PLAIN, "folder", "%s", options->index != nullptr ? options->index : "none");
     const char *label = !clear ? "indexes" : dry_run ? "would drop" : "dropped";
     pfs_print(PFS_TONE_PLAIN, label, "%" G_GUINT64_FORMAT ", taking %s of %s",
               pfs_json_count(store, "indexes"), pfs_size_words(pfs_json_count(store, "bytes")).text,

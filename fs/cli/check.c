@@ -14,7 +14,7 @@ static const GOptionEntry flags[] = {
     {"quarantine", 0, 0, G_OPTION_ARG_FILENAME, &quarantine, "move damaged files there, under their paths",
      "DIR"},
     {"delete-empty", 0, 0, G_OPTION_ARG_NONE, &delete_empty, "delete compressed files that hold no data",
-     NULL},
+     nullptr},
     {"min-age", 0, 0, G_OPTION_ARG_FILENAME, &min_age_text,
      "keep a truncated file that is younger, as it may be arriving (" DEFAULT_MIN_AGE ")", "TIME"},
     PFS_FLAG_DRY_RUN(&dry_run),
@@ -27,11 +27,11 @@ parse_min_age(GError **error)
 {
     static const char units[] = "smhd";
     static const double seconds[] = {1, 60, 3600, 86400};
-    const char *text = min_age_text != NULL ? min_age_text : DEFAULT_MIN_AGE;
+    const char *text = min_age_text != nullptr ? min_age_text : DEFAULT_MIN_AGE;
     char *rest;
     min_age = g_ascii_strtod(text, &rest);
     const char *unit = strchr(units, *rest != '\0' ? *rest++ : 's');
-    if (!g_ascii_isdigit(*text) || unit == NULL || *rest != '\0')
+    if (!g_ascii_isdigit(*text) || unit == nullptr || *rest != '\0')
         return pfs_refuse(error, "--min-age %s: expected a time such as 0, 90s, 5m, 2h or 1d", text);
     min_age *= seconds[unit - units];
     return true;
@@ -44,7 +44,7 @@ is_at_rest(const char *path, const PfsFinding *finding, GError **error)
 {
     if (finding->in_pieces)
         return pfs_leave(error, PFS_LEFT_UNSAFE, "it is one of a set of pieces, which must stay together");
-    for (const char *name = path, *slash; (slash = strchr(name, '/')) != NULL; name = slash + 1) {
+    for (const char *name = path, *slash; (slash = strchr(name, '/')) != nullptr; name = slash + 1) {
         if (pfs_name_is_skipped(name))
             return pfs_leave(error, PFS_LEFT_UNSAFE,
                              "it is in the hidden folder %.*s, where a job may be at work",
@@ -54,7 +54,7 @@ is_at_rest(const char *path, const PfsFinding *finding, GError **error)
     return finding->verdict.kind != PFS_DAMAGE_TRUNCATED || min_age == 0 || age >= min_age ||
            pfs_leave(error, PFS_LEFT_BUSY,
                      "it is younger than %s and may still be arriving; --min-age 0 takes it all the same",
-                     min_age_text != NULL ? min_age_text : DEFAULT_MIN_AGE);
+                     min_age_text != nullptr ? min_age_text : DEFAULT_MIN_AGE);
 }
 
 static bool
@@ -77,7 +77,7 @@ quarantine_file(const PfsDiscarder *discarder, const char *path, const PfsFindin
     if (!is_at_rest(path, finding, error))
         return false;
     g_autofree char *moved = pfs_discard_quarantine(discarder, path, &finding->stamp, quarantine, error);
-    if (moved == NULL)
+    if (moved == nullptr)
         return false;
     pfs_print(PFS_TONE_GOOD, dry_run ? "would move" : "quarantined", "%s -> %s", path, moved);
     json_array_append_new(json_object_get(result, "quarantined"),
@@ -93,18 +93,18 @@ act(const PfsFindings *findings, PfsView *view, json_t *result)
     json_object_update_new(result,
                            json_pack("{s[]s[]s[]sb}", "quarantined", "deleted", "kept", "dry_run", dry_run));
     bool succeeded = true;
-    for (GTreeNode *node = g_tree_node_first(findings->by_path); node != NULL;
+    for (GTreeNode *node = g_tree_node_first(findings->by_path); node != nullptr;
          node = g_tree_node_next(node)) {
         const char *path = g_tree_node_key(node);
         const PfsFinding *finding = g_tree_node_value(node);
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         if (delete_empty && finding->empty)
             delete_file(&discarder, path, finding, result, &error);
-        else if (quarantine != NULL && pfs_verdict_class(finding->verdict.kind) == PFS_CLASS_DAMAGED)
+        else if (quarantine != nullptr && pfs_verdict_class(finding->verdict.kind) == PFS_CLASS_DAMAGED)
             quarantine_file(&discarder, path, finding, result, &error);
-        if (error != NULL && error->domain == PFS_LEFT_ALONE) {
+        if (error != nullptr && error->domain == PFS_LEFT_ALONE) {
             pfs_report_reason(result, "kept", PFS_TONE_NOTE, "kept", path, error->message);
-        } else if (error != NULL) {
+        } else if (error != nullptr) {
             pfs_report_reason(result, "failed", PFS_TONE_BAD, "failed", path, error->message);
             succeeded = false;
         }
@@ -117,7 +117,8 @@ static bool
 locate_quarantine(const char *top, char **inside, GError **error)
 {
     char real[PATH_MAX];
-    if (quarantine == NULL || (realpath(quarantine, real) == NULL && errno == ENOENT && *quarantine != '\0'))
+    if (quarantine == nullptr ||
+        (realpath(quarantine, real) == nullptr && errno == ENOENT && *quarantine != '\0'))
         return true;
     if (!g_file_test(quarantine, G_FILE_TEST_IS_DIR))
         return pfs_refuse(error, "--quarantine %s: that is not a folder", quarantine);
@@ -132,8 +133,8 @@ run(PfsArguments *arguments, GError **error)
     PfsSettings *settings = &arguments->settings;
     settings->cache.ignore_stored = settings->cache.verdicts_only = true;
     settings->view.on_error = PFS_ON_ERROR_EMPTY;
-    g_auto(PfsWorkspace) workspace = {0};
-    g_autofree char *left_out = NULL;
+    g_auto(PfsWorkspace) workspace = {};
+    g_autofree char *left_out = nullptr;
     if (!parse_min_age(error) || !pfs_check_tilde("--quarantine", quarantine, error) ||
         !pfs_workspace_open(&workspace, arguments->path, settings, error) ||
         !locate_quarantine(pfs_view_top(workspace.view), &left_out, error))

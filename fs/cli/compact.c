@@ -13,14 +13,14 @@
 #include "fs/tidy/run_lock.h"
 #include "fs/tree/links.h"
 
-#define DEFAULT_SIZE ((uint64_t)256 << 20)
-#define MAX_PARTS 100000
+constexpr uint64_t DEFAULT_SIZE = 256 << 20;
+constexpr int MAX_PARTS = 100000;
 /* A folder whose files change under the run gets this many more chances. */
-#define RETRIES 1
-#define LOCK_PAUSE (100 * G_TIME_SPAN_MILLISECOND)
+constexpr int RETRIES = 1;
+constexpr GTimeSpan LOCK_PAUSE = 100 * G_TIME_SPAN_MILLISECOND;
 
 /* Folders that are worked on beside one for each CPU. They mostly wait, for the disk or for readers. */
-#define WAITING_FOLDERS 6
+constexpr int WAITING_FOLDERS = 6;
 
 static char *from_text, *to_text, *parts_text, *size_text, *output;
 static char **globs;
@@ -37,7 +37,7 @@ static const GOptionEntry flags[] = {
      "SIZE"},
     {"output", 0, 0, G_OPTION_ARG_FILENAME, &output, "write the compacted tree there, and change nothing",
      "DIR"},
-    {"undo", 0, 0, G_OPTION_ARG_NONE, &undo, "cut merged files into their parts again", NULL},
+    {"undo", 0, 0, G_OPTION_ARG_NONE, &undo, "cut merged files into their parts again", nullptr},
     PFS_FLAG_DRY_RUN(&dry_run),
     PFS_FLAG_ASSUME_CLOSED(&assume_closed),
     G_OPTION_ENTRY_NULL,
@@ -47,7 +47,7 @@ static _Atomic int stop_signal;
 
 typedef struct {
     char source[PATH_MAX]; /* absolute, without links */
-    char *target;          /* the same for --output, or NULL */
+    char *target;          /* the same for --output, or nullptr */
     PfsCompactor compactor;
     PfsPartitions partitions;
     PfsCompactReport *report;
@@ -60,7 +60,7 @@ typedef struct {
 static bool
 parse_date(const char *flag, const char *text, PfsPeriod *period, GError **error)
 {
-    return text == NULL || pfs_period_parse(period, text) ||
+    return text == nullptr || pfs_period_parse(period, text) ||
            pfs_refuse(error, "%s %s: expected a date such as 20210101, 2021-01-01 or 2021-01-01T06", flag,
                       text);
 }
@@ -75,24 +75,25 @@ parse_flags(const PfsSettings *settings, PfsPartitionSearch *search, PfsCompacto
         return false;
     if (pfs_period_start(&search->from) > pfs_period_end(&search->to))
         return pfs_refuse(error, "--from %s is after --to %s", from_text, to_text);
-    if (parts_text != NULL && size_text != NULL)
+    if (parts_text != nullptr && size_text != nullptr)
         return pfs_refuse(error, "give --parts or --size, but not both");
-    if (undo && (parts_text != NULL || size_text != NULL || globs != NULL))
+    if (undo && (parts_text != nullptr || size_text != nullptr || globs != nullptr))
         return pfs_refuse(
             error, "--undo restores the parts as they were, and so takes no --parts, --size or --include");
-    if (parts_text != NULL &&
-        !g_ascii_string_to_unsigned(parts_text, 10, 1, MAX_PARTS, &compactor->max_outputs, NULL))
+    if (parts_text != nullptr &&
+        !g_ascii_string_to_unsigned(parts_text, 10, 1, MAX_PARTS, &compactor->max_outputs, nullptr))
         return pfs_refuse(error, "--parts %s: expected a whole number from 1 to %d", parts_text, MAX_PARTS);
-    if (size_text != NULL && (!pfs_parse_size(size_text, &compactor->max_size) || compactor->max_size == 0))
+    if (size_text != nullptr &&
+        (!pfs_parse_size(size_text, &compactor->max_size) || compactor->max_size == 0))
         return pfs_refuse(error, "--size %s: expected a size such as 64M or 1G", size_text);
-    return settings->cache.decode.charset == NULL ||
+    return settings->cache.decode.charset == nullptr ||
            pfs_refuse(error, "-o charset is for mounts: compact keeps the parts' bytes");
 }
 
 static bool
 resolve_source(const char *path, char real[PATH_MAX], GError **error)
 {
-    if (realpath(path, real) == NULL)
+    if (realpath(path, real) == nullptr)
         return pfs_fault(error, errno, "cannot use the source %s", path);
     return g_file_test(real, G_FILE_TEST_IS_DIR) || pfs_fault(error, ENOTDIR, "cannot compact %s", path);
 }
@@ -101,13 +102,13 @@ static PfsRunLock *
 wait_for_lock(const char *source, GError **error)
 {
     for (unsigned tries = 0;; tries++) {
-        g_autoptr(GError) cause = NULL;
+        g_autoptr(GError) cause = nullptr;
         PfsRunLock *lock = pfs_run_lock_try(source, &cause);
-        if (lock != NULL)
+        if (lock != nullptr)
             return lock;
         if (cause->code != EWOULDBLOCK) {
             pfs_pass_on(error, &cause);
-            return NULL;
+            return nullptr;
         }
         if (tries == 2)
             g_warning("waiting for another run of compact in %s", source);
@@ -135,9 +136,9 @@ recover(void *data, const char *work_path)
 {
     Run *self = data;
     const char *inside = pfs_path_within(self->source, work_path);
-    const char *path = inside != NULL ? inside : work_path;
-    g_autoptr(GError) error = NULL;
-    if (output != NULL) /* the folder that it belongs to holds each row once as it is */
+    const char *path = inside != nullptr ? inside : work_path;
+    g_autoptr(GError) error = nullptr;
+    if (output != nullptr) /* the folder that it belongs to holds each row once as it is */
         return;
     if (dry_run || pfs_exchange_recover(work_path, self->compactor.flags, &error))
         pfs_compact_report_recovered(self->report, path);
@@ -149,13 +150,13 @@ static bool
 try_folder(Run *self, const char *path, bool join, GError **error)
 {
     g_autoptr(PfsCompaction) compaction = pfs_compaction_new(&self->compactor, path, error);
-    if (compaction == NULL || (join && !(undo ? pfs_undo_plan : pfs_compaction_plan)(compaction, error)))
+    if (compaction == nullptr || (join && !(undo ? pfs_undo_plan : pfs_compaction_plan)(compaction, error)))
         return false;
-    bool in_place = output == NULL && compaction->replaced->len > 0;
+    bool in_place = output == nullptr && compaction->replaced->len > 0;
     if (in_place && !(pfs_compaction_check_in_place(compaction, error) &&
                       (dry_run || pfs_compaction_carry_out(compaction, error))))
         return false;
-    if (output != NULL && !dry_run && !pfs_export_folder(compaction, self->target, error))
+    if (output != nullptr && !dry_run && !pfs_export_folder(compaction, self->target, error))
         return false;
     if (join)
         pfs_compact_report_folder(self->report, compaction);
@@ -167,7 +168,7 @@ static bool
 work_on_folder(Run *self, const char *path, bool join)
 {
     for (unsigned retries = RETRIES; stop_signal == 0; retries--) {
-        g_autoptr(GError) error = NULL;
+        g_autoptr(GError) error = nullptr;
         if (try_folder(self, path, join, &error) || g_error_matches(error, PFS_FAULT, ECANCELED))
             break;
         if (!has_changed(error) || retries == 0) {
@@ -185,7 +186,8 @@ compact_folder(void *data, unsigned number)
 {
     Run *self = data;
     const PfsPartition *folder = &g_array_index(self->partitions.folders, PfsPartition, number);
-    if (folder->chosen && !(folder->joinable && work_on_folder(self, folder->path, true)) && output != NULL)
+    if (folder->chosen && !(folder->joinable && work_on_folder(self, folder->path, true)) &&
+        output != nullptr)
         work_on_folder(self, folder->path, false);
     self->finished++;
 }
@@ -198,10 +200,10 @@ compact_all(void *data)
     PfsScheduler *scheduler = pfs_scheduler_new_started(self->threads + WAITING_FOLDERS);
     pfs_share(scheduler, folders->len, compact_folder, self);
     pfs_scheduler_free(scheduler);
-    for (unsigned i = folders->len; i-- > 0 && output != NULL && !dry_run;)
+    for (unsigned i = folders->len; i-- > 0 && output != nullptr && !dry_run;)
         pfs_export_finish_folder(self->source, self->target, g_array_index(folders, PfsPartition, i).path);
     g_async_queue_push(self->ended, self);
-    return NULL;
+    return nullptr;
 }
 
 static void
@@ -217,10 +219,10 @@ catch_signals(void)
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
         struct sigaction before;
-        if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        if (sigaction(numbers[i], nullptr, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(numbers[i],
                       &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_RESETHAND},
-                      NULL);
+                      nullptr);
     }
 }
 
@@ -234,12 +236,12 @@ work_under_progress_bar(Run *self)
     pthread_t worker;
     if (!pfs_thread_start(&worker, "compact", compact_all, self))
         g_error("cannot start a thread");
-    while (g_async_queue_timeout_pop(ended, PFS_PROGRESS_INTERVAL) == NULL) {
+    while (g_async_queue_timeout_pop(ended, PFS_PROGRESS_INTERVAL) == nullptr) {
         pfs_progress_show((double)self->finished / MAX(total, 1), "%" G_GUINT64_FORMAT " of %s, %s checked",
                           (uint64_t)self->finished, pfs_count_words(total, "folder").text,
                           pfs_size_words(self->decoded).text);
     }
-    pthread_join(worker, NULL);
+    pthread_join(worker, nullptr);
     pfs_progress_hide();
     pfs_scheduler_free(self->compactor.scheduler);
 }
@@ -258,12 +260,12 @@ find_partitions(Run *self, PfsPartitionSearch search, GError **error)
         if (g_array_index(self->partitions.folders, PfsPartition, i).chosen)
             return true;
     }
-    if (from_text != NULL || to_text != NULL)
+    if (from_text != nullptr || to_text != nullptr)
         g_set_error(error, PFS_FAULT, ENOENT,
                     "no folder in %s has a date within that range; dates are read from names "
                     "such as dt=20210101, year=2021/month=01/day=01 and 2021/01/01",
                     self->source);
-    return from_text == NULL && to_text == NULL;
+    return from_text == nullptr && to_text == nullptr;
 }
 
 static PfsExit
@@ -278,21 +280,21 @@ run(PfsArguments *arguments, GError **error)
                                     .decode = {.threads = 1, .max_window = settings->cache.decode.max_window},
                                     .globs = globs,
                                     .max_size = DEFAULT_SIZE,
-                                    .exporting = output != NULL,
-                                    .flags = assume_closed || output != NULL ? PFS_GUARD_ASSUME_CLOSED : 0,
+                                    .exporting = output != nullptr,
+                                    .flags = assume_closed || output != nullptr ? PFS_GUARD_ASSUME_CLOSED : 0,
                                     .stop = &stop_signal,
                                     .decoded = &self.decoded};
     PfsPartitionSearch search = {
-        .exporting = output != NULL, .recover = recover, .fail = report_error, .data = &self};
+        .exporting = output != nullptr, .recover = recover, .fail = report_error, .data = &self};
     if (!parse_flags(settings, &search, &self.compactor, error) ||
         !resolve_source(arguments->path, self.source, error))
         return PFS_EXIT_FAILURE;
 
     g_autoptr(PfsRunLock) lock = wait_for_lock(self.source, error);
     gint64 start = g_get_monotonic_time();
-    bool ready =
-        lock != NULL && find_partitions(&self, search, error) &&
-        (output == NULL || (self.target = pfs_export_prepare(output, self.source, dry_run, error)) != NULL);
+    bool ready = lock != nullptr && find_partitions(&self, search, error) &&
+                 (output == nullptr ||
+                  (self.target = pfs_export_prepare(output, self.source, dry_run, error)) != nullptr);
     if (ready) {
         work_under_progress_bar(&self);
         pfs_compact_report_summarise(&report, g_get_monotonic_time() - start);

@@ -5,7 +5,7 @@
 #include "fs/tree/links.h"
 
 /* A line names this many files, and counts the rest. */
-#define MAX_NAMED 3
+constexpr int MAX_NAMED = 3;
 
 void
 pfs_compact_report_init(PfsCompactReport *self, bool dry_run, bool undo)
@@ -70,7 +70,7 @@ report_replaced(PfsCompactReport *self, const PfsCompaction *compaction)
         if (((PfsNewFile *)compaction->outputs->pdata[i])->kind != PFS_NEW_SIDECAR)
             g_ptr_array_add(outputs, compaction->outputs->pdata[i]);
     }
-    g_autoptr(GString) names = g_string_new(NULL);
+    g_autoptr(GString) names = g_string_new(nullptr);
     for (unsigned i = 0; i < outputs->len; i++) {
         const PfsNewFile *output = outputs->pdata[i];
         json_t *file = add_file(written, compaction->path, output->name);
@@ -109,7 +109,7 @@ report_passed_over(PfsCompactReport *self, const char *folder, GPtrArray *files)
     for (unsigned first = 0, end = 0; first < files->len; first = end) {
         while (end < files->len && compare_reasons(&files->pdata[first], &files->pdata[end]) == 0)
             end++;
-        g_autoptr(GString) line = g_string_new(NULL);
+        g_autoptr(GString) line = g_string_new(nullptr);
         const PfsPartFile *file = files->pdata[first];
         for (unsigned i = first; i < end; i++) {
             file = files->pdata[i];
@@ -118,7 +118,7 @@ report_passed_over(PfsCompactReport *self, const char *folder, GPtrArray *files)
             pfs_json_set_name(pfs_json_set_name(item, "reason", file->reason), "flag", file->flag);
         }
         g_string_append_printf(line, ": %s", file->reason);
-        if (file->flag != NULL)
+        if (file->flag != nullptr)
             g_string_append_printf(line, "; %s takes %s", file->flag, end - first > 1 ? "them" : "it");
         pfs_print(PFS_TONE_NOTE, "passed over", "%s: %s", shown_path(folder), line->str);
     }
@@ -142,13 +142,13 @@ pfs_compact_report_folder(PfsCompactReport *self, const PfsCompaction *compactio
     bool any_left = false;
     for (unsigned i = 0; i < compaction->files->len; i++) {
         PfsPartFile *file = compaction->files->pdata[i];
-        any_left |= file->reason != NULL;
+        any_left |= file->reason != nullptr;
         self->tables += g_strcmp0(file->flag, PFS_FLAG_HEADER) == 0;
-        if (file->reason != NULL && self->undo) /* the user asked for all of them */
+        if (file->reason != nullptr && self->undo) /* the user asked for all of them */
             self->status = MAX(self->status, PFS_EXIT_FINDINGS);
         if (file->in_use)
             pfs_report_reason(self->result, "kept", PFS_TONE_NOTE, "kept", file->path, file->reason);
-        else if (file->reason != NULL)
+        else if (file->reason != nullptr)
             g_ptr_array_add(passed_over, file);
     }
     self->untaken += any_left && compaction->replaced->len == 0;
@@ -181,7 +181,7 @@ pfs_compact_report_summarise(PfsCompactReport *self, gint64 duration)
 {
     static const char *const verbs[2][2] = {{"Merged", "Would merge"}, {"Split", "Would split"}};
     pfs_json_set_count(self->result, "unchanged", self->unchanged);
-    pfs_print(PFS_TONE_PLAIN, NULL,
+    pfs_print(PFS_TONE_PLAIN, nullptr,
               "%s %s into %" G_GUINT64_FORMAT " in %s, in %.1f s: %" G_GUINT64_FORMAT
               " more needed nothing, %" G_GUINT64_FORMAT " passed over, %zu skipped, %zu failed.",
               verbs[self->undo][self->dry_run], pfs_count_words(self->removed, "file").text, self->written,
@@ -190,7 +190,7 @@ pfs_compact_report_summarise(PfsCompactReport *self, gint64 duration)
               json_array_size(json_object_get(self->result, "skipped")),
               json_array_size(json_object_get(self->result, "failed")));
     if (self->tables > 0)
-        pfs_print(PFS_TONE_PLAIN, NULL,
+        pfs_print(PFS_TONE_PLAIN, nullptr,
                   "Passed over %s, as a table may have a header; " PFS_HEADER_ADVICE ".",
                   pfs_count_words(self->tables, "file").text);
     pfs_print_json(self->result);

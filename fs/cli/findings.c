@@ -20,7 +20,7 @@ finding_free(void *data)
 }
 
 static int
-compare_paths(const void *a, const void *b, G_GNUC_UNUSED void *data)
+compare_paths(const void *a, const void *b, [[maybe_unused]] void *data)
 {
     return strcmp(a, b);
 }
@@ -73,7 +73,7 @@ pfs_findings_gather(PfsFindings *self, const PfsWorkspace *workspace, const char
 {
     gint64 start = g_get_monotonic_time();
     Collector collector = {PTHREAD_MUTEX_INITIALIZER,
-                           g_tree_new_full(compare_paths, NULL, g_free, finding_free)};
+                           g_tree_new_full(compare_paths, nullptr, g_free, finding_free)};
     PfsSurveyor scanner = {.effort = PFS_EFFORT_WAIT,
                            .left_out = left_out,
                            .visit = collect_source,
@@ -81,12 +81,13 @@ pfs_findings_gather(PfsFindings *self, const PfsWorkspace *workspace, const char
                            .data = &collector};
     PfsSurveyor counter = {.effort = PFS_EFFORT_PEEK, .count_only = true, .left_out = left_out};
     g_autoptr(PfsSurvey) survey = pfs_survey_start(workspace->view, &scanner);
-    g_autoptr(PfsSurvey) count = pfs_progress_is_shown() ? pfs_survey_start(workspace->view, &counter) : NULL;
+    g_autoptr(PfsSurvey) count =
+        pfs_progress_is_shown() ? pfs_survey_start(workspace->view, &counter) : nullptr;
 
     PfsSurveyTally tally;
     for (uint64_t shown = 0; !(tally = pfs_survey_wait(survey, PFS_PROGRESS_INTERVAL)).finished;) {
         pfs_view_tick(workspace->view);
-        if (count != NULL)
+        if (count != nullptr)
             show_progress(workspace->cache, tally, pfs_survey_wait(count, 0), &shown);
     }
     pfs_progress_hide();
@@ -114,10 +115,10 @@ pfs_findings_report(const PfsFindings *self, bool with_empty, json_t *result)
         json_object_set_new(result, "empty", json_array());
 
     PfsExit status = PFS_EXIT_OK;
-    for (GTreeNode *node = g_tree_node_first(self->by_path); node != NULL; node = g_tree_node_next(node)) {
+    for (GTreeNode *node = g_tree_node_first(self->by_path); node != nullptr; node = g_tree_node_next(node)) {
         const char *path = g_tree_node_key(node);
         const PfsFinding *finding = g_tree_node_value(node);
-        if (finding->fault != NULL) {
+        if (finding->fault != nullptr) {
             pfs_report_reason(result, "failed", PFS_TONE_BAD, "failed", path, finding->fault);
             status = PFS_EXIT_FAILURE;
         }
@@ -150,12 +151,12 @@ void
 pfs_findings_summarise(const PfsFindings *self, const char *verb, const json_t *result)
 {
     static const char *const keys[] = {"empty", "quarantined", "deleted", "kept", "failed"};
-    g_autoptr(GString) counts = g_string_new(NULL);
+    g_autoptr(GString) counts = g_string_new(nullptr);
     for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
         add_count(counts, json_object_get(result, pfs_json_class_key(grade)), pfs_verdict_class_name(grade));
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         add_count(counts, json_object_get(result, keys[i]), keys[i]);
-    pfs_print(PFS_TONE_PLAIN, NULL, "%s %s (%s, %s decoded) in %.1f s: %s%s.", verb,
+    pfs_print(PFS_TONE_PLAIN, nullptr, "%s %s (%s, %s decoded) in %.1f s: %s%s.", verb,
               pfs_count_words(self->sources, "file").text, pfs_size_words(self->bytes).text,
               pfs_size_words(self->decoded_bytes).text, (double)self->duration / G_USEC_PER_SEC,
               counts->len > 0 ? counts->str : "all sound",

@@ -7,7 +7,7 @@
 
 typedef struct {
     PfsVerdict verdict;
-    char *fault; /* why it could not be read, or NULL */
+    char *fault; /* why it could not be read, or nullptr */
     bool empty;
     bool nested;
     bool in_pieces;

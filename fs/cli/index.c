@@ -4,7 +4,7 @@
 #include "fs/view/survey.h"
 
 static void
-count_missing(void *count, G_GNUC_UNUSED const char *path, const GError *fault)
+count_missing(void *count, [[maybe_unused]] const char *path, const GError *fault)
 {
     *(_Atomic uint64_t *)count += fault->code == PFS_NOT_READY;
 }
@@ -32,9 +32,9 @@ finish_storing(const PfsWorkspace *workspace, json_t *result, GError **error)
     PfsCache *cache = workspace->cache;
     json_t *store = pfs_store_flush(cache->store, error)
                         ? pfs_status_of_store(pfs_store_database(cache->store), &cache->options, error)
-                        : NULL;
-    json_object_set_new(result, "store", store != NULL ? store : json_null());
-    return store != NULL && check_all_kept(workspace->view, store, error);
+                        : nullptr;
+    json_object_set_new(result, "store", store != nullptr ? store : json_null());
+    return store != nullptr && check_all_kept(workspace->view, store, error);
 }
 
 static PfsExit
@@ -42,21 +42,21 @@ run(PfsArguments *arguments, GError **error)
 {
     PfsSettings *settings = &arguments->settings;
     settings->cache.verdicts_only = true;
-    if (settings->cache.index == NULL) {
+    if (settings->cache.index == nullptr) {
         (void)pfs_refuse(error, "-o index=none leaves nowhere to keep the indexes");
         return PFS_EXIT_FAILURE;
     }
-    g_auto(PfsWorkspace) workspace = {0};
+    g_auto(PfsWorkspace) workspace = {};
     if (!pfs_workspace_open(&workspace, arguments->path, settings, error))
         return PFS_EXIT_FAILURE;
-    if (workspace.cache->store_failure != NULL) {
+    if (workspace.cache->store_failure != nullptr) {
         pfs_pass_on(error, &workspace.cache->store_failure);
         return PFS_EXIT_FAILURE;
     }
 
     g_auto(PfsFindings) findings;
     g_autoptr(json_t) result = json_object();
-    pfs_findings_gather(&findings, &workspace, NULL);
+    pfs_findings_gather(&findings, &workspace, nullptr);
     PfsExit status = pfs_findings_report(&findings, false, result);
     bool stored = finish_storing(&workspace, result, error);
     pfs_findings_summarise(&findings, stored ? "Indexed" : "Scanned", result);

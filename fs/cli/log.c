@@ -11,8 +11,8 @@
 #include "fs/tree/names.h"
 
 static void
-write_to_stderr(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level, const char *message,
-                G_GNUC_UNUSED void *data)
+write_to_stderr([[maybe_unused]] const char *domain, [[maybe_unused]] GLogLevelFlags level,
+                const char *message, [[maybe_unused]] void *data)
 {
     g_autofree char *text = pfs_name_printable(message);
     fprintf(stderr, "plainfs: %s\n", text);
@@ -24,9 +24,9 @@ static bool
 send_datagram(int socket, int priority, const char *text)
 {
     static const struct sockaddr_un address = {AF_UNIX, "/dev/log"};
-    time_t now = time(NULL);
+    time_t now = time(nullptr);
     struct tm local;
-    if (localtime_r(&now, &local) == NULL)
+    if (localtime_r(&now, &local) == nullptr)
         return false;
     g_autofree char *line =
         g_strdup_printf("<%d>%.3s %2d %02d:%02d:%02d plainfs[%d]: %s", LOG_DAEMON | priority,
@@ -37,7 +37,7 @@ send_datagram(int socket, int priority, const char *text)
 }
 
 static void
-write_to_syslog(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, const char *message, void *socket)
+write_to_syslog([[maybe_unused]] const char *domain, GLogLevelFlags level, const char *message, void *socket)
 {
     g_autofree char *text = pfs_name_printable(message);
     int priority = (level & G_LOG_LEVEL_MASK) <= G_LOG_LEVEL_WARNING ? LOG_WARNING : LOG_INFO;
@@ -50,20 +50,20 @@ write_to_syslog(G_GNUC_UNUSED const char *domain, GLogLevelFlags level, const ch
 static void
 write_nothing(const char *domain, GLogLevelFlags level, const char *message, void *data)
 {
-    if (domain != NULL || (level & G_LOG_LEVEL_WARNING) == 0)
+    if (domain != nullptr || (level & G_LOG_LEVEL_WARNING) == 0)
         write_to_stderr(domain, level, message, data);
 }
 
 void
 pfs_log_to_nowhere(void)
 {
-    g_log_set_default_handler(write_nothing, NULL);
+    g_log_set_default_handler(write_nothing, nullptr);
 }
 
 void
 pfs_log_to_stderr(void)
 {
-    g_log_set_default_handler(write_to_stderr, NULL);
+    g_log_set_default_handler(write_to_stderr, nullptr);
 }
 
 void

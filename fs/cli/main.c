@@ -8,7 +8,7 @@
 #include "fs/cli/output.h"
 #include "fs/launch/wording.h"
 
-#define THREAD_STACK ((size_t)1 << 20)
+constexpr size_t THREAD_STACK = 1 << 20;
 
 static const PfsCommand *const commands[] = {&pfs_command_run,   &pfs_command_unmount, &pfs_command_status,
                                              &pfs_command_index, &pfs_command_check,   &pfs_command_compact,
@@ -22,7 +22,7 @@ pfs_usage(void)
                      "  plainfs SOURCE MOUNTPOINT         mount a folder or a file; SOURCE may be repeated\n"
                      "  plainfs SOURCE                    mount it on a new folder, which goes at unmount\n");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
-        g_autofree char *form = g_strjoin(" ", commands[i]->name, commands[i]->operand, NULL);
+        g_autofree char *form = g_strjoin(" ", commands[i]->name, commands[i]->operand, nullptr);
         g_string_append_printf(usage, "  plainfs %-26s%s\n", form, commands[i]->purpose);
     }
     g_string_append(usage, "\nExamples:\n"
@@ -58,7 +58,7 @@ tune_memory(void)
     pthread_attr_destroy(&attributes);
 }
 
-/* NULL unless the word names a command. */
+/* nullptr unless the word names a command. */
 static const PfsCommand *
 find_command(const char *word)
 {
@@ -66,7 +66,7 @@ find_command(const char *word)
         if (g_strcmp0(commands[i]->name, word) == 0)
             return commands[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Catches a word that names no file, and was probably meant as a command. */
@@ -88,16 +88,16 @@ check_not_a_command(int argc, char **argv, GError **error)
             return false;
         }
     }
-    const char *names[G_N_ELEMENTS(commands) + 1] = {NULL};
+    const char *names[G_N_ELEMENTS(commands) + 1] = {nullptr};
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         names[i] = commands[i]->name;
     const char *meant = pfs_nearest_word(word, names);
     if (g_strcmp0(meant, word) == 0)
         g_set_error(error, PFS_FAULT, EINVAL, "the command comes first: plainfs %s -o ...", word);
-    else if (meant != NULL)
+    else if (meant != nullptr)
         g_set_error(error, PFS_FAULT, EINVAL, "there is no file or command %s; did you mean plainfs %s?",
                     word, meant);
-    return meant == NULL;
+    return meant == nullptr;
 }
 
 static PfsExit
@@ -123,16 +123,17 @@ main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN);
     pfs_log_to_stderr();
     const PfsCommand *command = find_command(argv[1]);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     PfsExit status = PFS_EXIT_FAILURE;
-    if (command != NULL)
+    if (command != nullptr)
         status = run_command(command, argc - 1, argv + 1, &error);
     else if (check_not_a_command(argc, argv, &error))
         status = pfs_command_mount(argc, argv, &error);
-    if (error != NULL && error->domain == G_OPTION_ERROR) {
-        g_autofree char *words = g_strjoin(" ", "plainfs", command != NULL ? command->name : NULL, NULL);
+    if (error != nullptr && error->domain == G_OPTION_ERROR) {
+        g_autofree char *words =
+            g_strjoin(" ", "plainfs", command != nullptr ? command->name : nullptr, nullptr);
         g_warning("%s; see %s --help", error->message, words);
-    } else if (error != NULL) {
+    } else if (error != nullptr) {
         g_warning("%s", error->message);
     }
     if (fflush(stdout) != 0 || ferror(stdout)) {

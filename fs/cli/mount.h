@@ -4,9 +4,9 @@
 #include "fs/view/sources.h"
 
 /* Names the mount after its sources, and asks for a password if one is needed. */
-PFS_CHECKED bool pfs_mount_prepare(PfsSettings *settings, const char *const *given, const PfsSources *sources,
-                                   GError **error);
+[[nodiscard]] bool pfs_mount_prepare(PfsSettings *settings, const char *const *given,
+                                     const PfsSources *sources, GError **error);
 
 /* Makes the cache and the view, and then is as pfs_mount(). */
-PFS_CHECKED bool pfs_mount_sources(const PfsSettings *settings, const char *const *given,
-                                   const PfsMountOptions *options, GError **error);
+[[nodiscard]] bool pfs_mount_sources(const PfsSettings *settings, const char *const *given,
+                                     const PfsMountOptions *options, GError **error);

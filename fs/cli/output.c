@@ -8,8 +8,8 @@
 #include "decode/base/lock.h"
 #include "fs/tree/names.h"
 
-#define LABEL_WIDTH 12
-#define BAR_WIDTH 24
+constexpr int LABEL_WIDTH = 12;
+constexpr int BAR_WIDTH = 24;
 #define CLEAR_LINE "\r\033[K"
 
 static bool json_chosen;
@@ -26,7 +26,7 @@ static bool
 has_colour(void)
 {
     const char *refusal = g_getenv("NO_COLOR");
-    return (refusal == NULL || *refusal == '\0') && is_terminal(STDOUT_FILENO);
+    return (refusal == nullptr || *refusal == '\0') && is_terminal(STDOUT_FILENO);
 }
 
 static void
@@ -58,9 +58,9 @@ pfs_print(PfsTone tone, const char *label, const char *format, ...)
 
     PFS_LOCKED(&lock);
     erase_bar();
-    if (label != NULL && has_colour())
+    if (label != nullptr && has_colour())
         printf("\033[%sm%-*s\033[0m ", colours[tone], LABEL_WIDTH, label);
-    else if (label != NULL)
+    else if (label != nullptr)
         printf("%-*s ", LABEL_WIDTH, label);
     puts(line);
     /* What a killed command has done must be on record. */
@@ -108,7 +108,7 @@ pfs_progress_show(double fraction, const char *format, ...)
 {
     if (!pfs_progress_is_shown())
         return;
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) line = g_string_new(nullptr);
     if (fraction >= 0) {
         fraction = MIN(fraction, 1);
         g_autofree char *filled = g_strnfill((size_t)(fraction * BAR_WIDTH), '#');
@@ -120,7 +120,7 @@ pfs_progress_show(double fraction, const char *format, ...)
     va_end(arguments);
 
     /* A line that wraps could not be erased. */
-    struct winsize window = {0};
+    struct winsize window = {};
     ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
     PFS_LOCKED(&lock);
     fprintf(stderr, CLEAR_LINE "%.*s", (window.ws_col > 0 ? window.ws_col : 80) - 1, line->str);

@@ -1,8 +1,6 @@
 /* What commands print: lines for people or JSON on stdout, and a progress bar if stderr is a terminal.
  * Safe from any thread. */
 #pragma once
-#include <stdbool.h>
-
 #include "fs/fuse/json.h"
 
 typedef enum {
@@ -15,7 +13,7 @@ typedef enum {
 /* From then on, pfs_print() prints nothing. */
 void pfs_output_choose_json(void);
 
-/* Prints a line after its label, which may be NULL. The line is escaped, as it may hold names. */
+/* Prints a line after its label, which may be nullptr. The line is escaped, as it may hold names. */
 void pfs_print(PfsTone tone, const char *label, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* Prints nothing unless JSON was chosen. */
@@ -32,7 +30,7 @@ PfsWords pfs_size_words(uint64_t bytes);
 PfsWords pfs_count_words(uint64_t count, const char *noun);
 
 /* How often to redraw the bar. */
-#define PFS_PROGRESS_INTERVAL (100 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan PFS_PROGRESS_INTERVAL = 100 * G_TIME_SPAN_MILLISECOND;
 
 bool pfs_progress_is_shown(void);
 

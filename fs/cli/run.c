@@ -15,19 +15,19 @@
 #include "fs/launch/wording.h"
 #include "fs/view/sources.h"
 
-#define FIRST_QUIET_TIME (3 * G_TIME_SPAN_SECOND)
-#define EXIT_BY_SIGNAL 128
+constexpr GTimeSpan FIRST_QUIET_TIME = 3 * G_TIME_SPAN_SECOND;
+constexpr int EXIT_BY_SIGNAL = 128;
 
 static gboolean strict;
 
 static const GOptionEntry flags[] = {
     {"strict", 0, 0, G_OPTION_ARG_NONE, &strict,
-     "fail if the command names a compressed original, or meets a bad file", NULL},
+     "fail if the command names a compressed original, or meets a bad file", nullptr},
     G_OPTION_ENTRY_NULL,
 };
 
 typedef struct {
-    const char *mount_point; /* NULL if progress is not shown */
+    const char *mount_point; /* nullptr if progress is not shown */
     PfsScanPace pace;
     gint64 quiet_until;
 } Progress;
@@ -46,7 +46,8 @@ static void
 show_progress(void *data)
 {
     Progress *self = data;
-    g_autoptr(json_t) status = self->mount_point != NULL ? pfs_inquire_briefly(self->mount_point) : NULL;
+    g_autoptr(json_t) status =
+        self->mount_point != nullptr ? pfs_inquire_briefly(self->mount_point) : nullptr;
     gint64 now = g_get_monotonic_time();
     pfs_pace_note(&self->pace, status, now);
     if (!pfs_pace_is_slow(&self->pace) || now < self->quiet_until || terminal_is_taken())
@@ -68,7 +69,7 @@ report_class(const json_t *status, PfsVerdictClass grade, const char *top)
         g_autofree char *path = pfs_json_get_name(file, "path");
         g_autofree char *kind = pfs_json_get_name(file, "kind");
         g_autofree char *reason = pfs_json_get_name(file, "reason");
-        g_autofree char *absolute = g_build_filename(top, path, NULL);
+        g_autofree char *absolute = g_build_filename(top, path, nullptr);
         g_autofree char *shown = pfs_short_path(absolute);
         g_warning("%s is %s: %s: %s", shown, name, kind, reason);
     }
@@ -89,7 +90,7 @@ check_arguments(const PfsArguments *arguments, const char *mount_point, const ch
 {
     g_autofree char *complaint =
         pfs_originals_describe(arguments->command, mount_point, top, &arguments->settings.view);
-    if (complaint == NULL)
+    if (complaint == nullptr)
         return true;
     if (strict)
         g_set_error(error, PFS_FAULT, EINVAL, "nothing was run, because of --strict: %s", complaint);
@@ -104,33 +105,33 @@ run_mounted(PfsArguments *arguments, int *wait_status, bool *complete, GError **
 {
     PfsSettings *settings = &arguments->settings;
     const char *const *given = (const char *const *)arguments->paths;
-    g_auto(PfsSources) sources = {0};
+    g_auto(PfsSources) sources = {};
     if (!pfs_sources_locate(&sources, given, settings->view.allow_other, error) ||
         !pfs_mount_prepare(settings, given, &sources, error))
         return false;
     settings->mount.detached = pfs_log_to_nowhere;
-    g_auto(PfsPrivateMount) mount = {0};
+    g_auto(PfsPrivateMount) mount = {};
     if (!pfs_private_mount_start(&mount, settings->mount, serve, arguments, error) ||
         !check_arguments(arguments, mount.point, sources.top, error))
         return false;
 
     /* Under prescan, a scan is no sign that anyone waits. */
     Progress progress = {.mount_point =
-                             pfs_progress_is_shown() && !settings->mount.prescan ? mount.point : NULL};
+                             pfs_progress_is_shown() && !settings->mount.prescan ? mount.point : nullptr};
     bool ran = pfs_guest_run(arguments->command, mount.point, show_progress, &progress, wait_status, error);
     pfs_pace_clear(&progress.pace);
-    g_autoptr(json_t) status = ran ? pfs_inquire_briefly(mount.point) : NULL;
-    if (json_object_get(status, "next") != NULL) {
+    g_autoptr(json_t) status = ran ? pfs_inquire_briefly(mount.point) : nullptr;
+    if (json_object_get(status, "next") != nullptr) {
         json_decref(status);
-        status = pfs_inquire(mount.point, NULL);
+        status = pfs_inquire(mount.point, nullptr);
     }
-    if (ran && status == NULL)
+    if (ran && status == nullptr)
         g_set_error_literal(error, PFS_FAULT, ENOTCONN,
                             "the mount ended before the command did, so its result may be incomplete");
     for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--)
         report_class(status, grade, sources.top);
     *complete = !pfs_status_may_hide_rows(status);
-    return status != NULL;
+    return status != nullptr;
 }
 
 static PfsExit

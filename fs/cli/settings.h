@@ -12,18 +12,18 @@ typedef struct {
     GPtrArray *owned; /* the memory behind the pointers above */
 } PfsSettings;
 
-/* `lists` holds the argument of each -o, or is NULL. `flags` are the command's own, which an unknown option
- * may have been meant as, or NULL. Clear the settings even if this fails. */
-PFS_CHECKED bool pfs_settings_parse(PfsSettings *self, char **lists, const GOptionEntry *flags,
-                                    GError **error);
+/* `lists` holds the argument of each -o, or is nullptr. `flags` are the command's own, which an unknown
+ * option may have been meant as, or nullptr. Clear the settings even if this fails. */
+[[nodiscard]] bool pfs_settings_parse(PfsSettings *self, char **lists, const GOptionEntry *flags,
+                                      GError **error);
 void pfs_settings_clear(PfsSettings *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsSettings, pfs_settings_clear)
 
 /* Frees the memory with the settings, and returns it. */
 void *pfs_settings_own(PfsSettings *self, void *memory);
 
-/* How to write the option that `name` is, or is a slip for, or NULL. `value` is empty or begins with "=". The
- * caller frees it. */
+/* How to write the option that `name` is, or is a slip for, or nullptr. `value` is empty or begins with "=".
+ * The caller frees it. */
 char *pfs_settings_suggest(const char *name, const char *value);
 
 /* Whether an unknown option or flag of this name was meant to give a password. No message may then repeat any
@@ -34,8 +34,8 @@ bool pfs_means_password(const char *name);
     "line of a file, and write -o password_file=PATH"
 
 /* Refuses a path whose "~" no shell has expanded, unless there is a folder of that very name. `path` may be
- * NULL. */
-PFS_CHECKED bool pfs_check_tilde(const char *what, const char *path, GError **error);
+ * nullptr. */
+[[nodiscard]] bool pfs_check_tilde(const char *what, const char *path, GError **error);
 
 /* Reads "512M", "1.5GiB" and the like. Units are powers of 1024. */
 bool pfs_parse_size(const char *text, uint64_t *size);

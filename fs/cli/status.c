@@ -56,7 +56,7 @@ print_status(const json_t *status)
     print_usage_of(status, "memory", "memory");
     print_usage_of(status, "spill", "spill");
     print_usage_of(status, "store", "indexes");
-    if (json_object_get(status, "shared_index_error") != NULL) {
+    if (json_object_get(status, "shared_index_error") != nullptr) {
         g_autofree char *trouble = pfs_json_get_name(status, "shared_index_error");
         pfs_print(PFS_TONE_BAD, "shared", "shared_index is not used: %s", trouble);
     }
@@ -86,14 +86,14 @@ list_mounts(const GPtrArray *table)
             continue;
         g_autoptr(json_t) status = pfs_inquire_briefly(mounted->point);
         g_autofree char *source =
-            status != NULL ? pfs_json_get_name(status, "source") : g_strdup(mounted->name);
-        pfs_print(status != NULL ? PFS_TONE_GOOD : PFS_TONE_BAD, status != NULL ? "mounted" : "dead",
+            status != nullptr ? pfs_json_get_name(status, "source") : g_strdup(mounted->name);
+        pfs_print(status != nullptr ? PFS_TONE_GOOD : PFS_TONE_BAD, status != nullptr ? "mounted" : "dead",
                   "%s on %s", source, mounted->point);
-        json_t *item = pfs_json_set_name(json_pack("{sb}", "alive", status != NULL), "source", source);
+        json_t *item = pfs_json_set_name(json_pack("{sb}", "alive", status != nullptr), "source", source);
         json_array_append_new(mounts, pfs_json_set_name(item, "mount_point", mounted->point));
     }
     if (json_array_size(mounts) == 0)
-        pfs_print(PFS_TONE_PLAIN, NULL, "You have no plainfs mounts.");
+        pfs_print(PFS_TONE_PLAIN, nullptr, "You have no plainfs mounts.");
     pfs_print_json(result);
 }
 
@@ -101,21 +101,21 @@ static PfsExit
 run(PfsArguments *arguments, GError **error)
 {
     g_autoptr(GPtrArray) table = pfs_mount_table_read();
-    if (arguments->path == NULL) {
+    if (arguments->path == nullptr) {
         list_mounts(table);
         return PFS_EXIT_OK;
     }
     const PfsMounted *mounted = pfs_mount_table_find(table, arguments->path);
-    g_autoptr(GError) cause = NULL;
-    if (mounted == NULL)
+    g_autoptr(GError) cause = nullptr;
+    if (mounted == nullptr)
         mounted = pfs_mount_table_find_source(table, arguments->path, &cause);
     /* A path through /proc can reach a mount that our table lacks. */
-    if (cause != NULL && cause->code != ENOENT) {
+    if (cause != nullptr && cause->code != ENOENT) {
         pfs_pass_on(error, &cause);
         return PFS_EXIT_FAILURE;
     }
-    g_autoptr(json_t) status = pfs_inquire(mounted != NULL ? mounted->point : arguments->path, error);
-    if (status == NULL)
+    g_autoptr(json_t) status = pfs_inquire(mounted != nullptr ? mounted->point : arguments->path, error);
+    if (status == nullptr)
         return PFS_EXIT_FAILURE;
     print_status(status);
     pfs_print_json(status);

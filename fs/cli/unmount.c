@@ -9,13 +9,13 @@
 #include "fs/launch/wording.h"
 
 /* A copy of the mount in another mount namespace keeps the daemon alive, so the wait for it has an end. */
-#define PATIENCE (5 * G_TIME_SPAN_SECOND)
+constexpr GTimeSpan PATIENCE = 5 * G_TIME_SPAN_SECOND;
 
 static gboolean detach;
 
 static const GOptionEntry flags[] = {
     {"detach", 0, 0, G_OPTION_ARG_NONE, &detach, "unmount although it is in use; open files stay readable",
-     NULL},
+     nullptr},
     G_OPTION_ENTRY_NULL,
 };
 
@@ -24,7 +24,7 @@ static int
 watch_daemon(const char *mount_point)
 {
     g_autoptr(json_t) status = pfs_inquire_briefly(mount_point);
-    return status != NULL ? (int)syscall(SYS_pidfd_open, (pid_t)pfs_json_count(status, "pid"), 0) : -1;
+    return status != nullptr ? (int)syscall(SYS_pidfd_open, (pid_t)pfs_json_count(status, "pid"), 0) : -1;
 }
 
 /* The daemon stores its last indexes, and removes a mount point that it has made. */
@@ -44,12 +44,13 @@ run(PfsArguments *arguments, GError **error)
 {
     g_autoptr(GPtrArray) table = pfs_mount_table_read();
     const PfsMounted *mounted = pfs_mount_table_find(table, arguments->path);
-    if (mounted == NULL && (mounted = pfs_mount_table_find_source(table, arguments->path, error)) == NULL)
+    if (mounted == nullptr &&
+        (mounted = pfs_mount_table_find_source(table, arguments->path, error)) == nullptr)
         return PFS_EXIT_FAILURE;
     g_auto(PfsFd) daemon = detach ? -1 : watch_daemon(mounted->point);
     g_autofree char *path = pfs_short_path(mounted->point);
     g_autofree char *word = pfs_shell_word(path);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     if (pfs_unmount(mounted->point, detach, &cause)) {
         if (daemon >= 0)
             await_daemon(daemon);

@@ -7,11 +7,11 @@ pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings
 {
     settings->view.flat = settings->view.merge = settings->view.hide_empty = false;
     settings->view.as_union = settings->view.lazy = false;
-    const char *sources[] = {source, NULL};
+    const char *sources[] = {source, nullptr};
     self->cache = pfs_cache_new(&settings->cache, error);
-    self->view =
-        self->cache != NULL ? pfs_view_new(sources, NULL, &settings->view, self->cache, error) : NULL;
-    if (self->view == NULL)
+    self->view = self->cache != nullptr ? pfs_view_new(sources, nullptr, &settings->view, self->cache, error)
+                                        : nullptr;
+    if (self->view == nullptr)
         return false;
     pfs_log_to_nowhere();
     pfs_cache_start(self->cache);

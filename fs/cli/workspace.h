@@ -10,7 +10,7 @@ typedef struct {
 
 /* The view shows each file as itself, whatever flat, merge, hide_empty, union and lazy say.
  * Until it is cleared, damaged files are not logged: the command reports them. The settings outlive it. */
-PFS_CHECKED bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings,
-                                    GError **error);
+[[nodiscard]] bool pfs_workspace_open(PfsWorkspace *self, const char *source, PfsSettings *settings,
+                                      GError **error);
 void pfs_workspace_clear(PfsWorkspace *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsWorkspace, pfs_workspace_clear)

@@ -17,9 +17,9 @@
 #endif
 
 /* It packs within a few percent of `gzip -6`, five times as fast. */
-#define GZIP_LEVEL 4
+constexpr int GZIP_LEVEL = 4;
 /* Hadoop decodes a chunk into a buffer of 256 KiB. */
-#define HADOOP_CHUNK ((size_t)128 << 10)
+constexpr size_t HADOOP_CHUNK = 128 << 10;
 
 /* Packs into room that suffices. Returns the size, or 0 if the library is out of memory. */
 typedef size_t (*Pack)(const void *text, size_t size, void *packed, size_t room);
@@ -54,7 +54,8 @@ static size_t
 pack_gzip(const void *text, size_t size, void *packed, size_t room)
 {
     struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
-    size_t length = compressor != NULL ? libdeflate_gzip_compress(compressor, text, size, packed, room) : 0;
+    size_t length =
+        compressor != nullptr ? libdeflate_gzip_compress(compressor, text, size, packed, room) : 0;
     libdeflate_free_compressor(compressor);
     return length;
 }
@@ -90,7 +91,7 @@ static size_t
 pack_zstd(const void *text, size_t size, void *packed, size_t room)
 {
     ZSTD_CCtx *context = ZSTD_createCCtx();
-    if (context == NULL)
+    if (context == nullptr)
         return 0;
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
     size_t length = ZSTD_compress2(context, packed, room, text, size);
@@ -106,9 +107,9 @@ pack_xz(const void *text, size_t size, void *packed, size_t room)
     lzma_options_lzma options;
     lzma_lzma_preset(&options, LZMA_PRESET_DEFAULT);
     options.dict_size = MAX(size, LZMA_DICT_SIZE_MIN);
-    lzma_filter filters[] = {{LZMA_FILTER_LZMA2, &options}, {LZMA_VLI_UNKNOWN, NULL}};
+    lzma_filter filters[] = {{LZMA_FILTER_LZMA2, &options}, {LZMA_VLI_UNKNOWN, nullptr}};
     size_t length = 0;
-    return lzma_stream_buffer_encode(filters, LZMA_CHECK_CRC64, NULL, text, size, packed, &length, room) ==
+    return lzma_stream_buffer_encode(filters, LZMA_CHECK_CRC64, nullptr, text, size, packed, &length, room) ==
                    LZMA_OK
                ? length
                : 0;
@@ -127,7 +128,7 @@ ENCODER(bzip2)
 #endif
 
 /* Each chunk is a block of its own, behind its two lengths. */
-static G_GNUC_UNUSED GBytes *
+[[maybe_unused]] static GBytes *
 encode_for_hadoop(Pack pack, const char *text, size_t size)
 {
     GByteArray *bytes = g_byte_array_new();
@@ -193,34 +194,34 @@ pfs_part_codec_find(const PfsFormat *format, const uint8_t *head, size_t size)
     /* The first row that fits counts. Hadoop's length of a block begins with a zero. */
     static const struct {
         PfsPartCodec codec;
-        const char *first_byte; /* or NULL for any */
+        const char *first_byte; /* or nullptr for any */
     } table[] = {
-        {{"gzip", encode_gzip, hide_in_gzip, 16}, NULL},
-        {{"zstd", encode_zstd, hide_in_skippable_frame, 8}, NULL},
+        {{"gzip", encode_gzip, hide_in_gzip, 16}, nullptr},
+        {{"zstd", encode_zstd, hide_in_skippable_frame, 8}, nullptr},
 #ifdef PFS_HAVE_XZ
-        {{"xz", encode_xz, NULL, 0}, NULL},
+        {{"xz", encode_xz, nullptr, 0}, nullptr},
 #endif
 #ifdef PFS_HAVE_BZIP2
-        {{"bzip2", encode_bzip2, NULL, 0}, NULL},
+        {{"bzip2", encode_bzip2, nullptr, 0}, nullptr},
 #endif
 #ifdef PFS_HAVE_LZ4
         {{"lz4", encode_lz4_frame, hide_in_skippable_frame, 8}, "\4"},
-        {{"lz4", encode_hadoop_lz4, NULL, 0}, "\0"},
+        {{"lz4", encode_hadoop_lz4, nullptr, 0}, "\0"},
 #endif
 #ifdef PFS_HAVE_SNAPPY
-        {{"snappy", encode_hadoop_snappy, NULL, 0}, NULL},
+        {{"snappy", encode_hadoop_snappy, nullptr, 0}, nullptr},
 #endif
     };
-    if (format == NULL)
+    if (format == nullptr)
         return &plain;
     const PfsFormat *found = pfs_format_by_head(head, size);
-    if ((found != NULL && found != format) || (format == &pfs_format_gzip && is_bgzf(head, size)))
-        return NULL;
+    if ((found != nullptr && found != format) || (format == &pfs_format_gzip && is_bgzf(head, size)))
+        return nullptr;
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
         const char *first = table[i].first_byte;
         if (strcmp(table[i].codec.format, format->name) == 0 &&
-            (first == NULL || size == 0 || head[0] == (uint8_t)*first))
+            (first == nullptr || size == 0 || head[0] == (uint8_t)*first))
             return &table[i].codec;
     }
-    return NULL;
+    return nullptr;
 }

@@ -6,23 +6,23 @@
 #include "decode/base/format.h"
 
 /* The most that one call encodes. */
-#define PFS_ENCODE_MAX ((size_t)1 << 20)
+constexpr size_t PFS_ENCODE_MAX = 1 << 20;
 /* The most data that one call of `hide` takes. DuckDB refuses a long gzip header. */
-#define PFS_HIDE_MAX ((size_t)4000)
+constexpr size_t PFS_HIDE_MAX = 4000;
 
 /* Its functions are safe from any thread. */
 typedef struct {
-    const char *format; /* the name of its PfsFormat, or NULL for plain text */
+    const char *format; /* the name of its PfsFormat, or nullptr for plain text */
 
     /* Makes one stream, or as much as the codec has for one. */
     GBytes *(*encode)(const void *text, size_t size);
 
-    /* Makes a stream that decodes to nothing, and holds the data at byte `hidden_at`. NULL if the codec has
-     * none. */
+    /* Makes a stream that decodes to nothing, and holds the data at byte `hidden_at`. nullptr if the codec
+     * has none. */
     GBytes *(*hide)(const void *data, size_t size);
     size_t hidden_at;
 } PfsPartCodec;
 
-/* The codec of a file with these leading bytes, whose name promises the format. That is NULL for a plain
- * file. Returns NULL if such files are not joined. */
+/* The codec of a file with these leading bytes, whose name promises the format. That is nullptr for a plain
+ * file. Returns nullptr if such files are not joined. */
 const PfsPartCodec *pfs_part_codec_find(const PfsFormat *format, const uint8_t *head, size_t size);

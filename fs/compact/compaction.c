@@ -11,7 +11,7 @@
 PfsCompaction *
 pfs_compaction_new(const PfsCompactor *compactor, const char *path, GError **error)
 {
-    g_autofree char *absolute = g_build_filename(compactor->source, path, NULL);
+    g_autofree char *absolute = g_build_filename(compactor->source, path, nullptr);
     g_autoptr(PfsCompaction) self = g_new(PfsCompaction, 1);
     *self = (PfsCompaction){.compactor = compactor,
                             .path = path,
@@ -20,21 +20,21 @@ pfs_compaction_new(const PfsCompactor *compactor, const char *path, GError **err
                             .replaced = g_ptr_array_new(),
                             .outputs = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_new_file_free)};
     if (self->folder < 0 || !pfs_stamp_at(self->folder, "", &self->listed, error))
-        return NULL;
+        return nullptr;
     pfs_stamp_wait_until_settled(&self->listed);
     self->entries = pfs_disk_list(self->folder, error);
-    for (unsigned i = 0; self->entries != NULL && i < self->entries->len; i++) {
+    for (unsigned i = 0; self->entries != nullptr && i < self->entries->len; i++) {
         const PfsDiskEntry *entry = self->entries->pdata[i];
         if ((S_ISREG(entry->type) || S_ISLNK(entry->type)) && !pfs_name_is_skipped(entry->name))
             g_ptr_array_add(self->files, pfs_part_file_new(compactor, path, entry->name));
     }
-    return self->entries != NULL ? g_steal_pointer(&self) : NULL;
+    return self->entries != nullptr ? g_steal_pointer(&self) : nullptr;
 }
 
 void
 pfs_compaction_free(PfsCompaction *self)
 {
-    G_GNUC_UNUSED g_auto(PfsFd) folder = self->folder;
+    [[maybe_unused]] g_auto(PfsFd) folder = self->folder;
     g_ptr_array_unref(self->outputs);
     g_ptr_array_unref(self->replaced);
     g_ptr_array_unref(self->files);
@@ -56,8 +56,8 @@ take_step(void *data, unsigned index)
 {
     Stepping *self = data;
     PfsPartFile *file = self->files->pdata[index];
-    g_autoptr(GError) error = NULL;
-    if (index > self->failed_at || file->reason != NULL ||
+    g_autoptr(GError) error = nullptr;
+    if (index > self->failed_at || file->reason != nullptr ||
         self->step(file, self->compaction->compactor, self->compaction->folder, &error))
         return;
     g_prefix_error(&error, "%s: ", file->name);
@@ -72,9 +72,9 @@ take_step(void *data, unsigned index)
 bool
 pfs_compaction_for_each(const PfsCompaction *self, GPtrArray *files, PfsFileStep step, GError **error)
 {
-    Stepping stepping = {self, files, step, PTHREAD_MUTEX_INITIALIZER, NULL, G_MAXUINT};
+    Stepping stepping = {self, files, step, PTHREAD_MUTEX_INITIALIZER, nullptr, G_MAXUINT};
     pfs_share(self->compactor->scheduler, files->len, take_step, &stepping);
-    return stepping.failure == NULL || pfs_pass_on(error, &stepping.failure);
+    return stepping.failure == nullptr || pfs_pass_on(error, &stepping.failure);
 }
 
 /* An earlier output belongs to the series of its parts. If they are of several, it belongs to none. */
@@ -86,17 +86,17 @@ adopt_series_of_parts(PfsPartFile *file, const PfsCompactor *compactor, int fold
     if (!pfs_part_file_examine(file, compactor, folder, error))
         return false;
     g_autofree char *folder_path = g_strndup(file->path, file->name - file->path);
-    for (unsigned i = 0; file->has_record && i < file->pieces->len && (i == 0 || file->series.key != NULL);
+    for (unsigned i = 0; file->has_record && i < file->pieces->len && (i == 0 || file->series.key != nullptr);
          i++) {
         g_autofree char *path = g_strconcat(
-            folder_path, pfs_recorded_name(&g_array_index(file->pieces, PfsPartPiece, i).recorded), NULL);
+            folder_path, pfs_recorded_name(&g_array_index(file->pieces, PfsPartPiece, i).recorded), nullptr);
         g_auto(PfsSeries) series;
         pfs_series_of(&series, path, compactor->options, compactor->globs);
         bool same =
             series.format == file->series.format && (i == 0 || g_strcmp0(series.key, file->series.key) == 0);
         g_free(file->series.key);
         g_free(file->series.label);
-        file->series.key = same ? g_steal_pointer(&series.key) : NULL;
+        file->series.key = same ? g_steal_pointer(&series.key) : nullptr;
         file->series.label = g_steal_pointer(&series.label);
         file->series.rows = series.rows;
     }
@@ -119,9 +119,9 @@ pass_over_twins(PfsCompaction *self)
         PfsPartFile *file = self->files->pdata[i];
         PfsPartFile *twin = g_hash_table_lookup(by_stem, file->series.stem);
         g_hash_table_insert(by_stem, file->series.stem, file);
-        for (PfsPartFile *each = twin; each != NULL; each = each == twin ? file : NULL)
+        for (PfsPartFile *each = twin; each != nullptr; each = each == twin ? file : nullptr)
             pfs_part_file_pass_over(
-                each, "another file has its name but for the codec, and may hold the same rows", NULL);
+                each, "another file has its name but for the codec, and may hold the same rows", nullptr);
     }
 }
 
@@ -145,7 +145,7 @@ drop_passed_over(GPtrArray *files)
 {
     unsigned kept = 0;
     for (unsigned i = 0; i < files->len; i++) {
-        if (((PfsPartFile *)files->pdata[i])->reason == NULL)
+        if (((PfsPartFile *)files->pdata[i])->reason == nullptr)
             files->pdata[kept++] = files->pdata[i];
     }
     g_ptr_array_set_size(files, (int)kept);
@@ -158,7 +158,7 @@ plan_series(PfsCompaction *self, GPtrArray *files, GError **error)
     if (files->len == 1)
         return first->has_record ||
                pfs_part_file_pass_over(first, "no other file has such a name",
-                                       self->compactor->globs == NULL ? PFS_FLAG_INCLUDE : NULL);
+                                       self->compactor->globs == nullptr ? PFS_FLAG_INCLUDE : nullptr);
     if (!pfs_compaction_for_each(self, files, examine, error))
         return false;
     drop_passed_over(files);
@@ -186,9 +186,9 @@ pfs_compaction_plan(PfsCompaction *self, GError **error)
     g_autoptr(GPtrArray) taken = g_ptr_array_new();
     for (unsigned i = 0; i < self->files->len; i++) {
         PfsPartFile *file = self->files->pdata[i];
-        if (file->series.key == NULL && !file->has_record)
+        if (file->series.key == nullptr && !file->has_record)
             pfs_part_file_pass_over(file, file->series.reason, file->series.flag);
-        if (file->series.key != NULL && file->reason == NULL)
+        if (file->series.key != nullptr && file->reason == nullptr)
             g_ptr_array_add(taken, file);
     }
     g_ptr_array_sort(taken, compare_in_series);
@@ -222,7 +222,7 @@ static bool
 write_output(PfsCompaction *self, PfsExchange *exchange, PfsNewFile *output, GError **error)
 {
     g_auto(PfsFd) fd = pfs_exchange_add_output(exchange, output->name, error);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     if (fd >= 0 && pfs_new_file_write(output, self->compactor, self->folder, fd, &cause) &&
         pfs_new_file_verify(output, pfs_exchange_stand_in(exchange), output->name, &cause) &&
         pfs_attributes_apply(&output->attributes, fd, &cause))
@@ -239,10 +239,10 @@ write_output(PfsCompaction *self, PfsExchange *exchange, PfsNewFile *output, GEr
 bool
 pfs_compaction_carry_out(PfsCompaction *self, GError **error)
 {
-    g_autofree char *absolute = g_build_filename(self->compactor->source, self->path, NULL);
+    g_autofree char *absolute = g_build_filename(self->compactor->source, self->path, nullptr);
     g_autoptr(PfsExchange) exchange =
         pfs_exchange_begin(absolute, &self->listed, self->compactor->flags, error);
-    if (exchange == NULL)
+    if (exchange == nullptr)
         return false;
     for (unsigned i = 0; i < self->replaced->len; i++) {
         const PfsPartFile *file = self->replaced->pdata[i];

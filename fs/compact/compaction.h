@@ -21,19 +21,19 @@ typedef struct {
 PfsCompaction *pfs_compaction_new(const PfsCompactor *compactor, const char *path, GError **error);
 
 /* Plans to join each series. It changes nothing. A folder with a corrupt part is PFS_LEFT_ALONE. */
-PFS_CHECKED bool pfs_compaction_plan(PfsCompaction *self, GError **error);
+[[nodiscard]] bool pfs_compaction_plan(PfsCompaction *self, GError **error);
 
 /* Runs the step on each of the files that has not been passed over, on all CPUs. */
 typedef bool (*PfsFileStep)(PfsPartFile *file, const PfsCompactor *compactor, int folder, GError **error);
-PFS_CHECKED bool pfs_compaction_for_each(const PfsCompaction *self, GPtrArray *files, PfsFileStep step,
-                                         GError **error);
+[[nodiscard]] bool pfs_compaction_for_each(const PfsCompaction *self, GPtrArray *files, PfsFileStep step,
+                                           GError **error);
 
 /* A folder can be changed in place only if it has no subfolders, on a file system that can be written.
  * Otherwise it is PFS_LEFT_ALONE. */
-PFS_CHECKED bool pfs_compaction_check_in_place(const PfsCompaction *self, GError **error);
+[[nodiscard]] bool pfs_compaction_check_in_place(const PfsCompaction *self, GError **error);
 
 /* Replaces the files with the outputs, atomically. */
-PFS_CHECKED bool pfs_compaction_carry_out(PfsCompaction *self, GError **error);
+[[nodiscard]] bool pfs_compaction_carry_out(PfsCompaction *self, GError **error);
 
 void pfs_compaction_free(PfsCompaction *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsCompaction, pfs_compaction_free)

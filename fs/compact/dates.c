@@ -23,16 +23,16 @@ is_valid(const PfsPeriod *self)
 static bool
 parse_fields(PfsPeriod *self, const char *text)
 {
-    *self = (PfsPeriod){0};
+    *self = (PfsPeriod){};
     for (; *text != '\0' && self->known < FIELDS; self->known++) {
-        text += self->known > YEAR && strchr(self->known == HOUR ? "-/_T " : "-/_", *text) != NULL;
+        text += self->known > YEAR && strchr(self->known == HOUR ? "-/_T " : "-/_", *text) != nullptr;
         for (unsigned digits = self->known == YEAR ? 4 : 2; digits > 0; digits--, text++) {
             if (!g_ascii_isdigit(*text))
                 return false;
             self->fields[self->known] = self->fields[self->known] * 10 + g_ascii_digit_value(*text);
         }
     }
-    return (*text == '\0' || strchr(":-%", *text) != NULL) && is_valid(self);
+    return (*text == '\0' || strchr(":-%", *text) != nullptr) && is_valid(self);
 }
 
 bool
@@ -50,7 +50,7 @@ field_of_key(const char *key)
                                                 {"day", "dy", "d", "dd"},
                                                 {"hour", "hr", "h", "hh"}};
     /* As in "event_year". */
-    g_autofree char *word = g_ascii_strdown(strrchr(key, '_') != NULL ? strrchr(key, '_') + 1 : key, -1);
+    g_autofree char *word = g_ascii_strdown(strrchr(key, '_') != nullptr ? strrchr(key, '_') + 1 : key, -1);
     unsigned field = YEAR;
     while (field < FIELDS && !g_strv_contains(keys[field], word))
         field++;
@@ -61,18 +61,18 @@ PfsPeriod
 pfs_period_of_folder(PfsPeriod above, const char *name)
 {
     const char *equals = strchr(name, '=');
-    const char *value = equals != NULL ? equals + 1 : name;
-    g_autofree char *key = g_strndup(name, equals != NULL ? equals - name : 0);
-    unsigned field = equals != NULL ? field_of_key(key) : FIELDS;
+    const char *value = equals != nullptr ? equals + 1 : name;
+    g_autofree char *key = g_strndup(name, equals != nullptr ? equals - name : 0);
+    unsigned field = equals != nullptr ? field_of_key(key) : FIELDS;
     PfsPeriod period;
     if (parse_fields(&period, value) && (period.known > DAY || period.known == field + 1))
         return period;
-    if (equals == NULL && parse_fields(&period, value) && period.known == 1)
+    if (equals == nullptr && parse_fields(&period, value) && period.known == 1)
         return (PfsPeriod){{period.fields[YEAR]}, 1, true};
 
     guint64 number;
-    if (above.known == 0 || above.known == FIELDS || (equals != NULL && field != above.known) ||
-        strlen(value) > 2 || !g_ascii_string_to_unsigned(value, 10, 0, 99, &number, NULL))
+    if (above.known == 0 || above.known == FIELDS || (equals != nullptr && field != above.known) ||
+        strlen(value) > 2 || !g_ascii_string_to_unsigned(value, 10, 0, 99, &number, nullptr))
         return above;
     period = above;
     period.fields[period.known++] = number;

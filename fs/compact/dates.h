@@ -1,7 +1,6 @@
 /* Reads the date from the name of a folder, such as dt=2021-01-01, so that `compact` can be limited to a
  * range of dates. */
 #pragma once
-#include <stdbool.h>
 #include <stdint.h>
 
 /* A year, a month, a day or an hour. It is unknown if it is all zeros. */

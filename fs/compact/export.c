@@ -22,31 +22,31 @@ static char *
 resolve(const char *path)
 {
     char real[PATH_MAX];
-    if (realpath(path, real) != NULL)
+    if (realpath(path, real) != nullptr)
         return g_strdup(real);
     g_autofree char *parent = g_path_get_dirname(path);
     g_autofree char *name = g_path_get_basename(path);
     g_autofree char *above = resolve(parent);
-    return g_build_filename(above, name, NULL);
+    return g_build_filename(above, name, nullptr);
 }
 
 char *
 pfs_export_prepare(const char *output, const char *source, bool dry_run, GError **error)
 {
-    g_autofree char *absolute = g_canonicalize_filename(output, NULL);
+    g_autofree char *absolute = g_canonicalize_filename(output, nullptr);
     g_autofree char *top = resolve(absolute);
-    g_autoptr(GDir) existing = g_dir_open(top, 0, NULL);
-    if (pfs_path_within(source, top) != NULL || pfs_path_within(top, source) != NULL)
+    g_autoptr(GDir) existing = g_dir_open(top, 0, nullptr);
+    if (pfs_path_within(source, top) != nullptr || pfs_path_within(top, source) != nullptr)
         g_set_error(error, PFS_FAULT, EINVAL, "--output %s: a reader of one tree would find the rows of both",
                     output);
-    else if (existing != NULL && g_dir_read_name(existing) != NULL)
+    else if (existing != nullptr && g_dir_read_name(existing) != nullptr)
         g_set_error(error, PFS_FAULT, ENOTEMPTY,
                     "--output %s: the folder is not empty, so rows could be doubled", output);
     else if (!dry_run && g_mkdir_with_parents(top, 0700) != 0)
         pfs_set_fault(error, errno, "--output %s", output);
     else
         return g_steal_pointer(&top);
-    return NULL;
+    return nullptr;
 }
 
 /* A bucket has no owners or xattrs, and only root can give a file away. The copy then stays ours: it gets its
@@ -54,15 +54,15 @@ pfs_export_prepare(const char *output, const char *source, bool dry_run, GError 
 static void
 carry_over(const PfsAttributes *attributes, int fd)
 {
-    if (pfs_attributes_apply(attributes, fd, NULL))
+    if (pfs_attributes_apply(attributes, fd, nullptr))
         return;
     GBytes *record = g_hash_table_lookup(attributes->xattrs, PFS_RECORD_XATTR);
     bool has_acl = g_hash_table_contains(attributes->xattrs, "system.posix_acl_access");
     mode_t mode = attributes->stamp.mode;
     bool same_group = fchown(fd, (uid_t)-1, attributes->stamp.gid) == 0;
     mode_t everyone = mode >> 3 & mode & S_IRWXO;
-    if (record != NULL)
-        fsetxattr(fd, PFS_RECORD_XATTR, g_bytes_get_data(record, NULL), g_bytes_get_size(record), 0);
+    if (record != nullptr)
+        fsetxattr(fd, PFS_RECORD_XATTR, g_bytes_get_data(record, nullptr), g_bytes_get_size(record), 0);
     fchmod(fd, (mode & S_IRWXU) | (has_acl      ? 0
                                    : same_group ? mode & (S_IRWXG | S_IRWXO)
                                                 : everyone << 3 | everyone));
@@ -89,10 +89,10 @@ static bool
 copy_file(Export *self, const char *name, GError **error)
 {
     g_auto(PfsFd) fd = pfs_disk_open_file(self->compaction->folder, name, error);
-    g_auto(PfsAttributes) attributes = {0};
+    g_auto(PfsAttributes) attributes = {};
     if (fd < 0 || !pfs_attributes_read(&attributes, fd, error))
         return false;
-    g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);
+    g_autoptr(GBytes) nothing = g_bytes_new(nullptr, 0);
     PfsPartFile original = {.name = name, .attributes = attributes};
     PfsPartPiece whole = {.recorded = {.prefix = nothing, .span = attributes.stamp.size}, .file = &original};
     PfsNewFile *copy = pfs_new_file_new(name, PFS_NEW_PART, &attributes);
@@ -105,7 +105,7 @@ copy_file(Export *self, const char *name, GError **error)
 static bool
 copy_link(Export *self, const char *name, GError **error)
 {
-    char text[PATH_MAX + 1] = {0};
+    char text[PATH_MAX + 1] = {};
     g_ptr_array_add(self->made, (char *)name);
     return (readlinkat(self->compaction->folder, name, text, PATH_MAX) >= 0 &&
             symlinkat(text, self->target, name) == 0) ||
@@ -140,7 +140,7 @@ write_all(Export *self, GError **error)
         if (!write_file(self, output, output->name, error))
             return false;
     }
-    g_autoptr(GHashTable) replaced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) replaced = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     for (unsigned i = 0; i < compaction->replaced->len; i++) {
         const char *name = ((PfsPartFile *)compaction->replaced->pdata[i])->name;
         g_hash_table_add(replaced, g_strdup(name));
@@ -152,7 +152,7 @@ write_all(Export *self, GError **error)
 bool
 pfs_export_folder(PfsCompaction *compaction, const char *top, GError **error)
 {
-    g_autofree char *path = g_build_filename(top, compaction->path, NULL);
+    g_autofree char *path = g_build_filename(top, compaction->path, nullptr);
     if (g_mkdir_with_parents(path, 0700) != 0)
         return pfs_fault(error, errno, "making the folder %s", path);
     g_auto(PfsFd) target = pfs_disk_open_path(path, error);
@@ -170,11 +170,11 @@ pfs_export_folder(PfsCompaction *compaction, const char *top, GError **error)
 void
 pfs_export_finish_folder(const char *source, const char *top, const char *path)
 {
-    g_autofree char *from = g_build_filename(source, path, NULL);
-    g_autofree char *to = g_build_filename(top, path, NULL);
-    g_auto(PfsFd) original = pfs_disk_open_path(from, NULL);
-    g_auto(PfsFd) copy = pfs_disk_open_path(to, NULL);
-    g_auto(PfsAttributes) attributes = {0};
-    if (original >= 0 && copy >= 0 && pfs_attributes_read(&attributes, original, NULL))
+    g_autofree char *from = g_build_filename(source, path, nullptr);
+    g_autofree char *to = g_build_filename(top, path, nullptr);
+    g_auto(PfsFd) original = pfs_disk_open_path(from, nullptr);
+    g_auto(PfsFd) copy = pfs_disk_open_path(to, nullptr);
+    g_auto(PfsAttributes) attributes = {};
+    if (original >= 0 && copy >= 0 && pfs_attributes_read(&attributes, original, nullptr))
         carry_over(&attributes, copy);
 }

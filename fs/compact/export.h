@@ -10,7 +10,7 @@ char *pfs_export_prepare(const char *output, const char *source, bool dry_run, G
 
 /* Writes the outputs into the same folder below `top`, and copies every file that they do not replace. If it
  * fails, it leaves none of them there. */
-PFS_CHECKED bool pfs_export_folder(PfsCompaction *compaction, const char *top, GError **error);
+[[nodiscard]] bool pfs_export_folder(PfsCompaction *compaction, const char *top, GError **error);
 
 /* Gives a folder below `top` its source's attributes, if it was made. Until then it is private. */
 void pfs_export_finish_folder(const char *source, const char *top, const char *path);

@@ -2,9 +2,9 @@
 
 #include <stdio.h>
 
-#define MIN_DIGITS 5
+constexpr int MIN_DIGITS = 5;
 /* The sizes of what has yet to be encoded are guesses, and so is the size of the record. */
-#define RECORD_MARGIN 128
+constexpr int RECORD_MARGIN = 128;
 
 /* Files that may share an output. */
 typedef struct {
@@ -31,7 +31,8 @@ text_size_of(const PfsPartFile *file)
     uint64_t size = 0;
     for (unsigned i = 0; i < file->pieces->len; i++) {
         const PfsPartPiece *piece = piece_at(file, i);
-        size += piece->recorded.text_size + (piece->seam.line_end != NULL ? strlen(piece->seam.line_end) : 0);
+        size +=
+            piece->recorded.text_size + (piece->seam.line_end != nullptr ? strlen(piece->seam.line_end) : 0);
     }
     return size;
 }
@@ -90,7 +91,7 @@ record_fits(const Group *group, unsigned first, unsigned end)
     size_t needed = RECORD_MARGIN + (group->joining.headers ? piece_at(model, 0)->text.first_row_end : 0);
     g_hash_table_foreach(model->attributes.xattrs, add_xattr_size, &needed);
     g_autoptr(GBytes) encoded = pfs_record_encode(&record);
-    return encoded != NULL && needed + g_bytes_get_size(encoded) <= PFS_XATTR_ROOM;
+    return encoded != nullptr && needed + g_bytes_get_size(encoded) <= PFS_XATTR_ROOM;
 }
 
 /* The furthest end, up to `end`, at which the record still fits its xattr. It is after `first` in any case.
@@ -98,7 +99,7 @@ record_fits(const Group *group, unsigned first, unsigned end)
 static unsigned
 end_that_fits(const Group *group, unsigned first, unsigned end)
 {
-    if (file_at(group->files, first)->codec->hide != NULL || group->compactor->exporting)
+    if (file_at(group->files, first)->codec->hide != nullptr || group->compactor->exporting)
         return end;
     unsigned good = first + 1;
     unsigned bad = MIN(end, first + PFS_XATTR_ROOM); /* no xattr holds more parts than it has bytes */
@@ -167,7 +168,7 @@ plan_group(const Group *group, GPtrArray *replaced, GPtrArray *outputs)
     if (group->files->len <= MAX(compactor->max_outputs, 1))
         return;
     g_autoptr(GArray) ends = find_ends(group);
-    PfsKey key = {0};
+    PfsKey key = {};
     for (unsigned i = 0; i < group->files->len; i++) {
         PfsPartFile *file = file_at(group->files, i);
         key = pfs_key_add_version(pfs_key_add_text(key, file->name), &file->attributes.stamp);
@@ -176,8 +177,8 @@ plan_group(const Group *group, GPtrArray *replaced, GPtrArray *outputs)
                                     "a larger --parts");
     }
     const PfsSeries *series = &file_at(group->files, 0)->series;
-    int digits = MAX(MIN_DIGITS, snprintf(NULL, 0, "%u", ends->len - 1));
-    for (unsigned i = 0, first = 0, number = 0; i < ends->len && file_at(group->files, 0)->reason == NULL;
+    int digits = MAX(MIN_DIGITS, snprintf(nullptr, 0, "%u", ends->len - 1));
+    for (unsigned i = 0, first = 0, number = 0; i < ends->len && file_at(group->files, 0)->reason == nullptr;
          i++) {
         unsigned end = g_array_index(ends, unsigned, i);
         if (end - first > 1) {
@@ -215,7 +216,7 @@ apply_rules(const PfsCompactor *compactor, GPtrArray *files)
             if (candidate->apart != PFS_JOINED)
                 pfs_part_file_pass_over(file, pfs_apart_reason(candidate->apart),
                                         candidate->apart == PFS_APART_HEADER_UNKNOWN ? PFS_FLAG_HEADER
-                                                                                     : NULL);
+                                                                                     : nullptr);
         }
     }
     return joining;
@@ -235,7 +236,7 @@ pfs_grouping_plan(const PfsCompactor *compactor, GPtrArray *files, GPtrArray *re
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     for (unsigned i = 0; i < files->len; i++) {
         PfsPartFile *file = file_at(files, i);
-        if (file->reason != NULL ||
+        if (file->reason != nullptr ||
             (compactor->max_outputs == 0 && text_size_of(file) >= compactor->max_size))
             continue;
         unsigned group = 0;

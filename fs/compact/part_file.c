@@ -8,10 +8,10 @@
 #include "fs/tree/names.h"
 
 /* Hadoop keeps a CRC for each so many bytes. */
-#define SIDECAR_CHUNK 512
+constexpr int SIDECAR_CHUNK = 512;
 /* A record takes a sidecar that Hadoop did not make only up to this size. */
-#define MAX_KEPT_SIDECAR ((size_t)1 << 20)
-#define READ_STEP ((size_t)256 << 10)
+constexpr size_t MAX_KEPT_SIDECAR = 1 << 20;
+constexpr size_t READ_STEP = 256 << 10;
 
 static void
 piece_clear(void *piece)
@@ -45,7 +45,7 @@ pfs_part_file_free(PfsPartFile *self)
 bool
 pfs_part_file_pass_over(PfsPartFile *self, const char *reason, const char *flag)
 {
-    if (self->reason == NULL) {
+    if (self->reason == nullptr) {
         self->reason = g_strdup(reason);
         self->flag = flag;
     }
@@ -56,7 +56,7 @@ static bool
 keep_in_use(PfsPartFile *self, const char *reason)
 {
     self->in_use = true;
-    return pfs_part_file_pass_over(self, reason, NULL);
+    return pfs_part_file_pass_over(self, reason, nullptr);
 }
 
 int
@@ -92,8 +92,8 @@ add_own_piece(PfsPartFile *self)
     const PfsAttributes *attributes = &self->attributes;
     uint64_t mtime = nanoseconds(attributes->stamp.mtime);
     PfsPartPiece piece = {.recorded = {.name = g_bytes_new(self->name, strlen(self->name) + 1),
-                                       .prefix = g_bytes_new(NULL, 0),
-                                       .sidecar_bytes = g_bytes_new(NULL, 0),
+                                       .prefix = g_bytes_new(nullptr, 0),
+                                       .sidecar_bytes = g_bytes_new(nullptr, 0),
                                        .xattrs = user_xattrs(attributes),
                                        .span = attributes->stamp.size,
                                        .mtime = mtime,
@@ -106,12 +106,12 @@ add_own_piece(PfsPartFile *self)
 static bool
 find_pieces(PfsPartFile *self, PfsSource *bytes, GError **error)
 {
-    g_auto(PfsOutputRecord) record = {0};
+    g_auto(PfsOutputRecord) record = {};
     GBytes *xattr = g_hash_table_lookup(self->attributes.xattrs, PFS_RECORD_XATTR);
     if (g_str_has_prefix(self->name, PFS_COMPACTED_PREFIX) &&
         !pfs_record_read(&record, bytes, self->codec, xattr, error))
         return false;
-    unsigned count = record.parts != NULL ? record.parts->len : 0;
+    unsigned count = record.parts != nullptr ? record.parts->len : 0;
     self->has_record = count > 0;
     self->checksum = record.checksum;
     if (!self->has_record)
@@ -137,12 +137,12 @@ pfs_part_file_examine(PfsPartFile *self, const PfsCompactor *compactor, int fold
         return false;
     if (S_ISLNK(stamp.mode))
         return keep_in_use(self, "it is a symbolic link");
-    g_autofree char *absolute = g_build_filename(compactor->source, self->path, NULL);
+    g_autofree char *absolute = g_build_filename(compactor->source, self->path, nullptr);
     if (g_hash_table_contains(compactor->link_targets, absolute))
         return keep_in_use(self, "a symbolic link leads to it");
 
     pfs_stamp_wait_until_settled(&stamp);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     g_auto(PfsFd) fd = pfs_guard_open(folder, self->name, &stamp, compactor->flags, &cause);
     if (fd < 0)
         return g_error_matches(cause, PFS_LEFT_ALONE, PFS_LEFT_BUSY) ? keep_in_use(self, cause->message)
@@ -154,9 +154,9 @@ pfs_part_file_examine(PfsPartFile *self, const PfsCompactor *compactor, int fold
         return false;
     self->attributes.stamp = stamp;
     self->codec = pfs_part_codec_find(self->series.format, head, size);
-    if (self->codec == NULL)
+    if (self->codec == nullptr)
         return pfs_part_file_pass_over(self, "not a codec that every reader reads whole once it is joined",
-                                       NULL);
+                                       nullptr);
     return find_pieces(self, bytes, error);
 }
 
@@ -195,7 +195,7 @@ pfs_part_file_verify(PfsPartFile *self, int folder, GError **error)
     uint64_t checksum;
     return fd >= 0 && pfs_source_checksum(body, &checksum, error) &&
            (checksum == self->checksum ||
-            pfs_part_file_pass_over(self, "it has changed since compact wrote it", NULL));
+            pfs_part_file_pass_over(self, "it has changed since compact wrote it", nullptr));
 }
 
 GBytes *
@@ -207,7 +207,7 @@ pfs_hadoop_sidecar(PfsSource *bytes, GError **error)
     for (uint64_t offset = 0; offset < bytes->size; offset += READ_STEP) {
         size_t size = MIN(READ_STEP, bytes->size - offset);
         if (!pfs_source_read(bytes, block, size, offset, error))
-            return NULL;
+            return nullptr;
         for (size_t at = 0; at < size; at += SIDECAR_CHUNK) {
             uint32_t sum = GUINT32_TO_BE(pfs_crc32(0, block + at, MIN(SIDECAR_CHUNK, size - at)));
             g_string_append_len(sums, (const char *)&sum, sizeof sum);
@@ -220,13 +220,13 @@ static bool
 record_sidecar(PfsPartPiece *piece, int folder, PfsSource *bytes, GError **error)
 {
     g_autofree char *name = pfs_sidecar_name(piece->file->name);
-    PfsStamp stamp = {0};
+    PfsStamp stamp = {};
     if (strlen(name) <= NAME_MAX && !pfs_disk_probe(folder, name, &stamp, error))
         return false;
     if (!S_ISREG(stamp.mode))
         return true;
     g_autoptr(GBytes) computed = pfs_hadoop_sidecar(bytes, error);
-    g_auto(PfsFd) fd = computed != NULL ? pfs_disk_open_file(folder, name, error) : -1;
+    g_auto(PfsFd) fd = computed != nullptr ? pfs_disk_open_file(folder, name, error) : -1;
     if (fd < 0)
         return false;
     size_t size = MIN(stamp.size, MAX(g_bytes_get_size(computed), MAX_KEPT_SIDECAR) + 1);
@@ -242,44 +242,44 @@ record_sidecar(PfsPartPiece *piece, int folder, PfsSource *bytes, GError **error
     g_bytes_unref(recorded->sidecar_bytes);
     recorded->sidecar_bytes = g_steal_pointer(&found);
     return size <= MAX_KEPT_SIDECAR ||
-           pfs_part_file_pass_over(piece->file, "its .crc file is too large to record", NULL);
+           pfs_part_file_pass_over(piece->file, "its .crc file is too large to record", nullptr);
 }
 
 bool
 pfs_compactor_read_text(const PfsCompactor *self, const PfsFormat *format, PfsSource *bytes, PfsTextSink sink,
                         void *data, bool *padded, GError **error)
 {
-    if (format != NULL && bytes->size == 0)
+    if (format != nullptr && bytes->size == 0)
         return pfs_judge(error, PFS_DAMAGE_TRUNCATED, "the file has no bytes");
     g_autoptr(PfsDecoder) decoder =
-        format != NULL ? format->open(&(PfsDecoderSetup){.input = bytes, .options = &self->decode}, error)
-                       : NULL;
-    if (format != NULL && decoder == NULL)
+        format != nullptr ? format->open(&(PfsDecoderSetup){.input = bytes, .options = &self->decode}, error)
+                          : nullptr;
+    if (format != nullptr && decoder == nullptr)
         return false;
     uint64_t limit = pfs_options_size_limit(self->options, bytes->size);
     g_autofree uint8_t *block = g_malloc(PFS_ENCODE_MAX);
-    for (uint64_t offset = 0; decoder != NULL ? !decoder->ended : offset < bytes->size;) {
+    for (uint64_t offset = 0; decoder != nullptr ? !decoder->ended : offset < bytes->size;) {
         size_t size = MIN(PFS_ENCODE_MAX, bytes->size - MIN(bytes->size, offset));
         if (*self->stop != 0)
             return pfs_fault(error, ECANCELED, "stopping");
-        if (!(decoder != NULL ? pfs_decoder_read(decoder, block, PFS_ENCODE_MAX, &size, error)
-                              : pfs_source_read(bytes, block, size, offset, error)) ||
+        if (!(decoder != nullptr ? pfs_decoder_read(decoder, block, PFS_ENCODE_MAX, &size, error)
+                                 : pfs_source_read(bytes, block, size, offset, error)) ||
             (size > 0 && !sink(data, block, size, offset, error)))
             return false;
         offset += size;
-        if (decoder != NULL && offset > limit)
+        if (decoder != nullptr && offset > limit)
             return pfs_judge(error, PFS_UNREADABLE_LIMIT,
                              "it decodes to more than max_size and max_ratio allow");
     }
-    if (padded != NULL)
-        *padded = decoder != NULL && decoder->padded;
+    if (padded != nullptr)
+        *padded = decoder != nullptr && decoder->padded;
     return true;
 }
 
 typedef struct {
     const PfsCompactor *compactor;
     PfsText *text;
-    GByteArray *head; /* NULL once the text has been examined */
+    GByteArray *head; /* nullptr once the text has been examined */
 } Reading;
 
 static bool
@@ -315,14 +315,14 @@ explain_verdict(PfsPartFile *self, const PfsCompactor *compactor, PfsSource *byt
                     .format = self->series.format,
                     .max_size = pfs_options_size_limit(compactor->options, bytes->size)};
     g_autoptr(PfsSource) stored = pfs_scan(&scan, error);
-    g_autoptr(PfsIndex) index = stored != NULL ? pfs_index_open(stored, error) : NULL;
-    if (index == NULL)
+    g_autoptr(PfsIndex) index = stored != nullptr ? pfs_index_open(stored, error) : nullptr;
+    if (index == nullptr)
         return false;
     if (index->verdict.kind == PFS_SOUND)
         return pfs_leave(error, PFS_LEFT_CHANGED, "it changed during the run");
     g_autofree char *reason = pfs_verdict_describe(index->verdict);
     return pfs_verdict_class(index->verdict.kind) != PFS_CLASS_DAMAGED
-               ? pfs_part_file_pass_over(self, reason, NULL)
+               ? pfs_part_file_pass_over(self, reason, nullptr)
                : pfs_leave(error, PFS_LEFT_UNSAFE, "it is damaged: %s", reason);
 }
 
@@ -332,12 +332,12 @@ decode_piece(PfsPartPiece *piece, const PfsCompactor *compactor, int folder, int
     PfsPartFile *file = piece->file;
     g_autoptr(PfsSource) bytes = pfs_part_piece_bytes(piece, fd);
     Reading reading = {compactor, &piece->text, g_byte_array_new()};
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     bool padded;
     bool read =
         pfs_compactor_read_text(compactor, file->series.format, bytes, take_block, &reading, &padded,
                                 &cause) &&
-        (reading.head == NULL || examine_head(&reading, reading.head->data, reading.head->len, &cause));
+        (reading.head == nullptr || examine_head(&reading, reading.head->data, reading.head->len, &cause));
     g_clear_pointer(&reading.head, g_byte_array_unref);
     if (!read)
         return pfs_is_verdict(cause) ? explain_verdict(file, compactor, bytes, error)
@@ -345,7 +345,7 @@ decode_piece(PfsPartPiece *piece, const PfsCompactor *compactor, int folder, int
     piece->recorded.text_size = piece->text.size;
     if (padded && piece->text.size > 0)
         return pfs_part_file_pass_over(file, "zeros follow a stream in it, and some readers would stop there",
-                                       NULL);
+                                       nullptr);
     return file->has_record || record_sidecar(piece, folder, bytes, error);
 }
 
@@ -355,7 +355,7 @@ pfs_part_file_decode(PfsPartFile *self, const PfsCompactor *compactor, int folde
     g_auto(PfsFd) fd = !self->has_record || pfs_part_file_verify(self, folder, error)
                            ? pfs_part_file_open(self, folder, error)
                            : -1;
-    for (unsigned i = 0; fd >= 0 && i < self->pieces->len && self->reason == NULL; i++) {
+    for (unsigned i = 0; fd >= 0 && i < self->pieces->len && self->reason == nullptr; i++) {
         if (!decode_piece(&g_array_index(self->pieces, PfsPartPiece, i), compactor, folder, fd, error))
             return false;
     }

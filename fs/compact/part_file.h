@@ -13,7 +13,7 @@ typedef struct {
     const char *source; /* absolute, without links */
     const PfsViewOptions *options;
     PfsDecodeOptions decode; /* for one thread */
-    char **globs;            /* of --include, or NULL */
+    char **globs;            /* of --include, or nullptr */
     uint64_t max_outputs;    /* of --parts, or 0 */
     uint64_t max_size;       /* of --size */
     bool exporting;          /* the outputs go elsewhere, and nothing is deleted */
@@ -48,7 +48,7 @@ struct PfsPartFile {
 
     /* Set if it is not to be joined. */
     char *reason;
-    const char *flag; /* that would take it, or NULL */
+    const char *flag; /* that would take it, or nullptr */
     bool in_use;      /* it would be joined, but deleting it is not safe */
 };
 
@@ -59,15 +59,15 @@ void pfs_part_file_free(PfsPartFile *self);
 bool pfs_part_file_pass_over(PfsPartFile *self, const char *reason, const char *flag);
 
 /* Reads its attributes and any record. It may pass the file over. */
-PFS_CHECKED bool pfs_part_file_examine(PfsPartFile *self, const PfsCompactor *compactor, int folder,
-                                       GError **error);
+[[nodiscard]] bool pfs_part_file_examine(PfsPartFile *self, const PfsCompactor *compactor, int folder,
+                                         GError **error);
 
 /* Checks an earlier output against its record, and passes it over if they differ. */
-PFS_CHECKED bool pfs_part_file_verify(PfsPartFile *self, int folder, GError **error);
+[[nodiscard]] bool pfs_part_file_verify(PfsPartFile *self, int folder, GError **error);
 
 /* Decodes every piece afresh, and may pass the file over. A damaged one is PFS_LEFT_ALONE. */
-PFS_CHECKED bool pfs_part_file_decode(PfsPartFile *self, const PfsCompactor *compactor, int folder,
-                                      GError **error);
+[[nodiscard]] bool pfs_part_file_decode(PfsPartFile *self, const PfsCompactor *compactor, int folder,
+                                        GError **error);
 
 /* Opens the version that was examined, or returns -1. */
 int pfs_part_file_open(const PfsPartFile *self, int folder, GError **error);
@@ -78,12 +78,13 @@ PfsSource *pfs_part_piece_bytes(const PfsPartPiece *self, int fd);
 /* Gets a part's text in blocks. All but the last have PFS_ENCODE_MAX bytes. */
 typedef bool (*PfsTextSink)(void *data, const uint8_t *block, size_t size, uint64_t offset, GError **error);
 
-/* `format` is NULL for plain text. Sets *padded, unless it is NULL, if zeros lie between or after the
+/* `format` is nullptr for plain text. Sets *padded, unless it is nullptr, if zeros lie between or after the
  * streams. */
-PFS_CHECKED bool pfs_compactor_read_text(const PfsCompactor *self, const PfsFormat *format, PfsSource *bytes,
-                                         PfsTextSink sink, void *data, bool *padded, GError **error);
+[[nodiscard]] bool pfs_compactor_read_text(const PfsCompactor *self, const PfsFormat *format,
+                                           PfsSource *bytes, PfsTextSink sink, void *data, bool *padded,
+                                           GError **error);
 
-PFS_CHECKED bool pfs_source_checksum(PfsSource *source, uint64_t *checksum, GError **error);
+[[nodiscard]] bool pfs_source_checksum(PfsSource *source, uint64_t *checksum, GError **error);
 
 /* What Hadoop writes into ".NAME.crc" for these bytes. */
 GBytes *pfs_hadoop_sidecar(PfsSource *bytes, GError **error);

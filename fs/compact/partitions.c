@@ -6,7 +6,7 @@
 #include "fs/tree/names.h"
 
 /* Readers of such a table take its files from this log, and would lose the rows of any that went. */
-static const char *const table_logs[] = {"_spark_metadata", "_delta_log", ".hoodie", NULL};
+static const char *const table_logs[] = {"_spark_metadata", "_delta_log", ".hoodie", nullptr};
 
 typedef struct {
     PfsPeriod period;
@@ -57,14 +57,14 @@ static GPtrArray *
 list_folder(const char *absolute, GError **error)
 {
     g_auto(PfsFd) fd = pfs_disk_open_path(absolute, error);
-    return fd >= 0 ? pfs_disk_list(fd, error) : NULL;
+    return fd >= 0 ? pfs_disk_list(fd, error) : nullptr;
 }
 
 static bool
 is_free_of_logs(const char *folder, GError **error)
 {
-    for (const char *const *log = table_logs; *log != NULL; log++) {
-        g_autofree char *path = g_build_filename(folder, *log, NULL);
+    for (const char *const *log = table_logs; *log != nullptr; log++) {
+        g_autofree char *path = g_build_filename(folder, *log, nullptr);
         if (access(path, F_OK) == 0)
             return pfs_leave(error, PFS_LEFT_UNSAFE, "it is part of a table whose files are listed in %s",
                              path);
@@ -79,11 +79,11 @@ note_links_and_work(const Walk *walk, const char *folder, const GPtrArray *entri
         const PfsDiskEntry *entry = entries->pdata[i];
         if (!S_ISLNK(entry->type) && !is_work_folder(entry))
             continue;
-        g_autofree char *child = g_build_filename(folder, entry->name, NULL);
+        g_autofree char *child = g_build_filename(folder, entry->name, nullptr);
         char target[PATH_MAX];
         if (is_work_folder(entry))
             walk->search->recover(walk->search->data, child);
-        else if (realpath(child, target) != NULL)
+        else if (realpath(child, target) != nullptr)
             g_hash_table_add(walk->found->link_targets, g_strdup(target));
     }
 }
@@ -92,14 +92,14 @@ static void
 visit(const Walk *walk, const char *path, Place place)
 {
     const PfsPartitionSearch *search = walk->search;
-    g_autofree char *absolute = g_build_filename(walk->source, path, NULL);
+    g_autofree char *absolute = g_build_filename(walk->source, path, nullptr);
     if (*path != '\0' && !search->exporting && g_strv_contains(search->views, absolute))
         return;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(GPtrArray) entries = list_folder(absolute, &error);
-    if (error != NULL && !place.excluded && error->code != ENOENT)
+    if (error != nullptr && !place.excluded && error->code != ENOENT)
         search->fail(search->data, path, error);
-    if (entries == NULL)
+    if (entries == nullptr)
         return;
     if (!place.excluded && place.joinable && !is_free_of_logs(absolute, &error)) {
         search->fail(search->data, path, error);
@@ -123,7 +123,7 @@ static bool
 lies_in_no_table(const char *source, GError **error)
 {
     g_autofree char *folder = g_strdup(source);
-    for (char *slash; (slash = strrchr(folder, '/')) != NULL && strchr(slash, '=') != NULL;) {
+    for (char *slash; (slash = strrchr(folder, '/')) != nullptr && strchr(slash, '=') != nullptr;) {
         *slash = '\0';
         if (!is_free_of_logs(folder, error))
             return false;
@@ -142,7 +142,7 @@ pfs_partitions_find(PfsPartitions *self, const char *source, const PfsPartitionS
 {
     self->folders = g_array_new(false, false, sizeof(PfsPartition));
     g_array_set_clear_func(self->folders, partition_clear);
-    self->link_targets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    self->link_targets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
 
     /* The source's own work folder lies outside it. */
     const char *name = strrchr(source, '/') + 1;
@@ -151,13 +151,13 @@ pfs_partitions_find(PfsPartitions *self, const char *source, const PfsPartitionS
     if (access(work_path, F_OK) == 0)
         search->recover(search->data, work_path);
 
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     Place place = {.joinable = lies_in_no_table(source, &error)};
     if (!place.joinable)
         search->fail(search->data, "", error);
     /* The source may be one month of a table, whose days have no more than their numbers for names. */
     g_auto(GStrv) names = g_strsplit(source, "/", -1);
-    for (char **above = names; *above != NULL; above++)
+    for (char **above = names; *above != nullptr; above++)
         place.period = pfs_period_of_folder(place.period, *above);
     visit(&(Walk){self, source, search}, "", place);
 }

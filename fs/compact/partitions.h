@@ -11,7 +11,7 @@ typedef struct {
     PfsPeriod from, to;
     /* Also go where nothing may be joined: into folders whose names begin with "." or "_", and views. */
     bool exporting;
-    /* The mount points of plainfs, absolute and ending with NULL. They only show files that are kept
+    /* The mount points of plainfs, absolute and ending with nullptr. They only show files that are kept
      * elsewhere, and to list one may take scans. */
     const char *const *views;
     /* For each work folder of an interrupted run, before anything beside it is entered. */

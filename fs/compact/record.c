@@ -1,10 +1,11 @@
 #include "fs/compact/record.h"
 
 #include <limits.h>
+#include <stdckdint.h>
 #include <zstd.h>
 
-#define VERSION 1
-#define LEVEL 12
+constexpr int VERSION = 1;
+constexpr int LEVEL = 12;
 
 typedef struct {
     char magic[8];
@@ -12,7 +13,7 @@ typedef struct {
 } Footer;
 
 #define AT(field) offsetof(PfsRecordedPart, field)
-#define NO_BASE SIZE_MAX
+constexpr size_t NO_BASE = SIZE_MAX;
 
 /* A number is stored as its difference from a like one, which leaves little to store. */
 static const struct {
@@ -90,8 +91,7 @@ pfs_record_body_size(const PfsOutputRecord *self)
 {
     uint64_t size = 0;
     for (size_t i = 0; i < self->parts->len; i++) {
-        if (!g_uint64_checked_add(&size, size, part_at(self, i)->span) ||
-            !g_uint64_checked_add(&size, size, part_at(self, i)->gap))
+        if (ckd_add(&size, size, part_at(self, i)->span) || ckd_add(&size, size, part_at(self, i)->gap))
             return UINT64_MAX;
     }
     return size;
@@ -108,7 +108,7 @@ put_varint(GString *bytes, uint64_t value)
 GBytes *
 pfs_record_encode(const PfsOutputRecord *self)
 {
-    g_autoptr(GString) plain = g_string_new(NULL);
+    g_autoptr(GString) plain = g_string_new(nullptr);
     put_varint(plain, self->parts->len);
     put_varint(plain, self->checksum);
     for (size_t column = 0; column < G_N_ELEMENTS(numbers); column++) {
@@ -122,16 +122,16 @@ pfs_record_encode(const PfsOutputRecord *self)
         for (size_t i = 0; i < self->parts->len && plain->len <= PFS_RECORD_MAX; i++) {
             GBytes *string = *string_at(part_at(self, i), strings[column]);
             put_varint(plain, g_bytes_get_size(string));
-            g_string_append_len(plain, g_bytes_get_data(string, NULL), (gssize)g_bytes_get_size(string));
+            g_string_append_len(plain, g_bytes_get_data(string, nullptr), (gssize)g_bytes_get_size(string));
         }
     }
     if (plain->len > PFS_RECORD_MAX)
-        return NULL;
+        return nullptr;
     size_t room = ZSTD_compressBound(plain->len);
     uint8_t *packed = g_malloc(1 + room);
     packed[0] = VERSION;
     ZSTD_CCtx *context = ZSTD_createCCtx();
-    if (context == NULL)
+    if (context == nullptr)
         g_error("out of memory");
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, LEVEL);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, 1);
@@ -158,7 +158,7 @@ pfs_record_hide(GBytes *encoded, const PfsPartCodec *codec)
     for (size_t done = 0; done < size + PFS_HIDE_MAX; done += PFS_HIDE_MAX) {
         g_autoptr(GBytes) stream = done < size ? codec->hide(data + done, MIN(PFS_HIDE_MAX, size - done))
                                                : hidden_footer(size, codec);
-        g_byte_array_append(streams, g_bytes_get_data(stream, NULL), g_bytes_get_size(stream));
+        g_byte_array_append(streams, g_bytes_get_data(stream, nullptr), g_bytes_get_size(stream));
     }
     return g_byte_array_free_to_bytes(streams);
 }
@@ -197,8 +197,8 @@ is_file_name(GBytes *name)
 {
     size_t size;
     const char *text = g_bytes_get_data(name, &size);
-    return size > 1 && size <= NAME_MAX + 1 && strnlen(text, size) == size - 1 && strchr(text, '/') == NULL &&
-           *text != '.';
+    return size > 1 && size <= NAME_MAX + 1 && strnlen(text, size) == size - 1 &&
+           strchr(text, '/') == nullptr && *text != '.';
 }
 
 static bool
@@ -208,19 +208,20 @@ parse(PfsOutputRecord *self, GBytes *plain)
     g_auto(PfsInput) input;
     pfs_input_init(&input, source, 0);
     uint64_t count, value;
-    if (!pfs_input_varint(&input, &count, "", NULL) || !pfs_input_varint(&input, &self->checksum, "", NULL) ||
+    if (!pfs_input_varint(&input, &count, "", nullptr) ||
+        !pfs_input_varint(&input, &self->checksum, "", nullptr) ||
         count > source->size / (G_N_ELEMENTS(numbers) + G_N_ELEMENTS(strings)))
         return false;
     g_array_set_size(self->parts, count);
     for (size_t cell = 0; cell < G_N_ELEMENTS(numbers) * count; cell++) {
         size_t column = cell / count, i = cell % count;
-        if (!pfs_input_varint(&input, &value, "", NULL))
+        if (!pfs_input_varint(&input, &value, "", nullptr))
             return false;
         *number_at(part_at(self, i), numbers[column].field) =
             base_of(self, column, i) + (value >> 1 ^ -(value & 1));
     }
     for (size_t cell = 0; cell < G_N_ELEMENTS(strings) * count; cell++) {
-        if (!pfs_input_varint(&input, &value, "", NULL) || !pfs_input_pass(&input, value, "", NULL))
+        if (!pfs_input_varint(&input, &value, "", nullptr) || !pfs_input_pass(&input, value, "", nullptr))
             return false;
         *string_at(part_at(self, cell % count), strings[cell / count]) =
             g_bytes_new_from_bytes(plain, input.offset - value, value);
@@ -252,10 +253,10 @@ pfs_record_read(PfsOutputRecord *self, PfsSource *file, const PfsPartCodec *code
 {
     pfs_record_init(self);
     uint64_t body_size = file->size;
-    g_autoptr(GBytes) encoded = xattr != NULL && codec->hide == NULL ? g_bytes_ref(xattr) : NULL;
-    if (codec->hide != NULL && !read_hidden(file, codec, &encoded, &body_size, error))
+    g_autoptr(GBytes) encoded = xattr != nullptr && codec->hide == nullptr ? g_bytes_ref(xattr) : nullptr;
+    if (codec->hide != nullptr && !read_hidden(file, codec, &encoded, &body_size, error))
         return false;
-    if (encoded != NULL && (!decode(self, encoded) || pfs_record_body_size(self) != body_size))
+    if (encoded != nullptr && (!decode(self, encoded) || pfs_record_body_size(self) != body_size))
         g_array_set_size(self->parts, 0);
     return true;
 }

@@ -12,9 +12,9 @@
 #define PFS_RECORD_XATTR "user.plainfs.parts"
 /* ext4 keeps all the xattrs of a file in one block of 4 KiB. This much leaves room for their names and
  * headers. */
-#define PFS_XATTR_ROOM ((size_t)3800)
+constexpr size_t PFS_XATTR_ROOM = 3800;
 /* Of a record before it is compressed. */
-#define PFS_RECORD_MAX ((size_t)256 << 20)
+constexpr size_t PFS_RECORD_MAX = 256 << 20;
 
 typedef enum {
     PFS_SIDECAR_NONE,
@@ -22,7 +22,7 @@ typedef enum {
     PFS_SIDECAR_KEPT,
 } PfsSidecar;
 
-/* A part's bytes are its `prefix`, followed by `span` bytes of the output. Its GBytes are never NULL. */
+/* A part's bytes are its `prefix`, followed by `span` bytes of the output. Its GBytes are never nullptr. */
 typedef struct {
     GBytes *name;   /* with a NUL at its end */
     GBytes *prefix; /* the header or mark that was dropped, encoded; or all of a part that holds no data */
@@ -41,7 +41,7 @@ void pfs_recorded_part_clear(PfsRecordedPart *self);
 static inline const char *
 pfs_recorded_name(const PfsRecordedPart *self)
 {
-    return g_bytes_get_data(self->name, NULL);
+    return g_bytes_get_data(self->name, nullptr);
 }
 
 typedef struct {
@@ -56,12 +56,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsOutputRecord, pfs_record_clear)
 /* The bytes of all the spans and gaps. */
 uint64_t pfs_record_body_size(const PfsOutputRecord *self);
 
-/* The value of the xattr. NULL if the record exceeds PFS_RECORD_MAX. */
+/* The value of the xattr. nullptr if the record exceeds PFS_RECORD_MAX. */
 GBytes *pfs_record_encode(const PfsOutputRecord *self);
 
 /* The streams that end an output of a codec that can hide data. */
 GBytes *pfs_record_hide(GBytes *encoded, const PfsPartCodec *codec);
 
-/* Leaves the record without parts unless the file has one that accounts for its size. `xattr` may be NULL. */
-PFS_CHECKED bool pfs_record_read(PfsOutputRecord *self, PfsSource *file, const PfsPartCodec *codec,
-                                 GBytes *xattr, GError **error);
+/* Leaves the record without parts unless the file has one that accounts for its size. `xattr` may be nullptr.
+ */
+[[nodiscard]] bool pfs_record_read(PfsOutputRecord *self, PfsSource *file, const PfsPartCodec *codec,
+                                   GBytes *xattr, GError **error);

@@ -4,7 +4,7 @@
 
 #include "fs/tree/piece_names.h"
 
-#define MAX_LABEL 40
+constexpr int MAX_LABEL = 40;
 #define WORD_BREAKS "-_.:+ #"
 
 /* "1a2b3c4d" and "Mu0KsOhtH1ar15ZZ" are ids, but "orders2021" and "sales2021q1" are words with numbers. */
@@ -35,7 +35,7 @@ static void
 add_number(GString *pattern)
 {
     size_t end = pattern->len;
-    while (end > 0 && strchr("-_.:+ T", pattern->str[end - 1]) != NULL)
+    while (end > 0 && strchr("-_.:+ T", pattern->str[end - 1]) != nullptr)
         end--;
     if (end > 0 && pattern->str[end - 1] == '#')
         g_string_truncate(pattern, end);
@@ -47,7 +47,7 @@ add_number(GString *pattern)
 static char *
 pattern_of(const char *name)
 {
-    GString *pattern = g_string_new(NULL);
+    GString *pattern = g_string_new(nullptr);
     for (const char *at = name; *at != '\0';) {
         size_t word = 0;
         while ((at == name || !g_ascii_isalnum(at[-1])) && g_ascii_isalnum(at[word]))
@@ -71,7 +71,7 @@ label_of(const char *pattern, size_t length)
     size_t start = MIN(strspn(pattern, WORD_BREAKS), length);
     size_t end = start;
     while (end < length && end - start < MAX_LABEL &&
-           (g_ascii_isalpha(pattern[end]) || strchr("-_", pattern[end]) != NULL))
+           (g_ascii_isalpha(pattern[end]) || strchr("-_", pattern[end]) != nullptr))
         end++;
     while (end > start && !g_ascii_isalpha(pattern[end - 1]))
         end--;
@@ -85,7 +85,7 @@ static char *
 without_rotation(const char *stem)
 {
     size_t length = strlen(stem);
-    while (length > 0 && strchr("0123456789.-_", stem[length - 1]) != NULL)
+    while (length > 0 && strchr("0123456789.-_", stem[length - 1]) != nullptr)
         length--;
     return g_strndup(stem, length + strspn(stem + length, "0123456789"));
 }
@@ -93,8 +93,8 @@ without_rotation(const char *stem)
 static int
 matching_glob(const char *path, const char *name, char **globs)
 {
-    for (int i = 0; globs != NULL && globs[i] != NULL; i++) {
-        if (fnmatch(globs[i], strchr(globs[i], '/') != NULL ? path : name, 0) == 0)
+    for (int i = 0; globs != nullptr && globs[i] != nullptr; i++) {
+        if (fnmatch(globs[i], strchr(globs[i], '/') != nullptr ? path : name, 0) == 0)
             return i;
     }
     return -1;
@@ -111,15 +111,15 @@ rule_out(PfsSeries *self, const char *reason, const char *flag)
 static bool
 split_name(PfsSeries *self, const char *name, const PfsViewOptions *options)
 {
-    PfsSuffix suffix = {0};
+    PfsSuffix suffix = {};
     bool packed = pfs_name_suffix(options, name, strlen(name), &suffix);
     self->suffix = name + strlen(name) - (packed ? suffix.length : 0);
     self->stem = g_strndup(name, self->suffix - name);
-    self->format = packed ? suffix.format : NULL;
+    self->format = packed ? suffix.format : nullptr;
     if (pfs_name_is_piece(options, name))
-        return rule_out(self, "one of a set of pieces", NULL);
+        return rule_out(self, "one of a set of pieces", nullptr);
     return !packed || !(suffix.archive || pfs_name_is_decodable(options, self->stem)) ||
-           rule_out(self, "an archive, or compressed twice", NULL);
+           rule_out(self, "an archive, or compressed twice", nullptr);
 }
 
 static bool
@@ -132,10 +132,10 @@ find_kind(PfsSeries *self, const char *name, bool included, PfsHeader header)
     self->rows = kind >= 0 ? pfs_part_kinds[kind].format : PFS_ROWS_LINES_OR_TABLE;
     PfsApart apart = pfs_joining_judge_name(self->stem, self->rows, header);
     if (apart != PFS_JOINED && apart != PFS_APART_HEADER_UNKNOWN)
-        return rule_out(self, pfs_apart_reason(apart), NULL);
+        return rule_out(self, pfs_apart_reason(apart), nullptr);
     if (!included && kind < 0)
         return rule_out(self, "not an extension of lines of text", PFS_FLAG_INCLUDE);
-    if (!included && self->format == NULL && !g_str_has_prefix(name, "part-"))
+    if (!included && self->format == nullptr && !g_str_has_prefix(name, "part-"))
         return rule_out(self, "neither compressed nor named part-*", PFS_FLAG_INCLUDE);
     return apart == PFS_JOINED || rule_out(self, pfs_apart_reason(apart), PFS_FLAG_HEADER);
 }
@@ -143,9 +143,9 @@ find_kind(PfsSeries *self, const char *name, bool included, PfsHeader header)
 void
 pfs_series_of(PfsSeries *self, const char *path, const PfsViewOptions *options, char **globs)
 {
-    const char *name = strrchr(path, '/') != NULL ? strrchr(path, '/') + 1 : path;
+    const char *name = strrchr(path, '/') != nullptr ? strrchr(path, '/') + 1 : path;
     int glob = matching_glob(path, name, globs);
-    *self = (PfsSeries){0};
+    *self = (PfsSeries){};
     if (!split_name(self, name, options) || !find_kind(self, name, glob >= 0, options->header))
         return;
     if (glob >= 0) {
@@ -154,7 +154,7 @@ pfs_series_of(PfsSeries *self, const char *path, const PfsViewOptions *options, 
         return;
     }
     g_autofree char *pattern = pattern_of(self->stem);
-    self->key = g_strconcat(pattern, "/", self->suffix, NULL);
+    self->key = g_strconcat(pattern, "/", self->suffix, nullptr);
     self->label = label_of(pattern, strlen(pattern) - strlen(self->extension));
 }
 

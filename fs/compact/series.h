@@ -8,19 +8,20 @@
 typedef struct {
     char *stem;              /* the name without its codec's suffix */
     const char *suffix;      /* that suffix in the name, with its dot; or empty */
-    const PfsFormat *format; /* NULL for a plain file */
+    const PfsFormat *format; /* nullptr for a plain file */
     char *extension;         /* of its outputs, with its dot; or empty */
     PfsRowFormat rows;
 
-    /* Files with equal keys may be joined. NULL if the name rules that out, and `reason` then says why. */
+    /* Files with equal keys may be joined. nullptr if the name rules that out, and `reason` then says why. */
     char *key;
     const char *reason;
-    const char *flag; /* that would take it, or NULL */
+    const char *flag; /* that would take it, or nullptr */
 
     char *label; /* the words that the names of its series share, for the names of outputs; may be empty */
 } PfsSeries;
 
-/* `path` is relative to the source. `globs` are those of --include, or NULL. The series borrows the path. */
+/* `path` is relative to the source. `globs` are those of --include, or nullptr. The series borrows the path.
+ */
 void pfs_series_of(PfsSeries *self, const char *path, const PfsViewOptions *options, char **globs);
 void pfs_series_clear(PfsSeries *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsSeries, pfs_series_clear)

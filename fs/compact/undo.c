@@ -20,7 +20,7 @@ examine_output(PfsPartFile *file, const PfsCompactor *compactor, int folder, GEr
     return pfs_part_file_pass_over(
         file,
         "it has no record of its parts: it was changed, copied without its xattrs, or written by version 0.1",
-        NULL);
+        nullptr);
 }
 
 static struct timespec
@@ -32,7 +32,7 @@ time_of(uint64_t nanoseconds)
 }
 
 static gboolean
-is_users_own(void *name, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *data)
+is_users_own(void *name, [[maybe_unused]] void *value, [[maybe_unused]] void *data)
 {
     return g_str_has_prefix(name, "user.");
 }
@@ -46,7 +46,7 @@ add_file(PfsCompaction *self, PfsPartPiece *piece, const char *name, PfsNewFileK
     g_ptr_array_add(file->pieces, piece);
     g_ptr_array_add(self->outputs, file);
     PfsAttributes *attributes = &file->attributes;
-    g_hash_table_foreach_remove(attributes->xattrs, is_users_own, NULL);
+    g_hash_table_foreach_remove(attributes->xattrs, is_users_own, nullptr);
     attributes->atime = time_of(recorded->atime);
     attributes->stamp.mtime = time_of(kind == PFS_NEW_PART ? recorded->mtime : recorded->sidecar_mtime);
     if (kind != PFS_NEW_PART)
@@ -56,9 +56,9 @@ add_file(PfsCompaction *self, PfsPartPiece *piece, const char *name, PfsNewFileK
         g_variant_ref_sink(g_variant_new_from_bytes(G_VARIANT_TYPE("a(ayay)"), recorded->xattrs, false));
     for (size_t i = 0; i < g_variant_n_children(xattrs); i++) {
         const char *key;
-        g_autoptr(GVariant) value = NULL;
+        g_autoptr(GVariant) value = nullptr;
         g_variant_get_child(xattrs, i, "(^&ay@ay)", &key, &value);
-        if (is_users_own((void *)key, NULL, NULL))
+        if (is_users_own((void *)key, nullptr, nullptr))
             g_hash_table_insert(attributes->xattrs, g_strdup(key), g_variant_get_data_as_bytes(value));
     }
 }
@@ -71,7 +71,7 @@ claim_names(PfsPartFile *file, GHashTable *taken)
         const char *name = pfs_recorded_name(&g_array_index(file->pieces, PfsPartPiece, i).recorded);
         if (!g_hash_table_add(taken, (char *)name)) {
             g_autofree char *reason = g_strdup_printf("the name of its part %s is in use", name);
-            return !pfs_part_file_pass_over(file, reason, NULL);
+            return !pfs_part_file_pass_over(file, reason, nullptr);
         }
     }
     return true;
@@ -87,7 +87,7 @@ pfs_undo_plan(PfsCompaction *self, GError **error)
         g_hash_table_add(taken, ((PfsDiskEntry *)self->entries->pdata[i])->name);
     for (unsigned i = 0; i < self->files->len; i++) {
         PfsPartFile *file = self->files->pdata[i];
-        if (!file->has_record || file->reason != NULL || !claim_names(file, taken))
+        if (!file->has_record || file->reason != nullptr || !claim_names(file, taken))
             continue;
         g_ptr_array_add(self->replaced, file);
         for (unsigned j = 0; j < file->pieces->len; j++) {

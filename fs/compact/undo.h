@@ -5,4 +5,4 @@
 
 /* Plans to replace each output in the folder with its parts. It passes over an output that has no sound
  * record, and one whose parts would take a name that is in use. */
-PFS_CHECKED bool pfs_undo_plan(PfsCompaction *self, GError **error);
+[[nodiscard]] bool pfs_undo_plan(PfsCompaction *self, GError **error);

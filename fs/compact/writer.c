@@ -4,15 +4,15 @@
 #include "fs/tidy/disk.h"
 
 /* This much is gathered, encoded on all CPUs if need be, and written at once. */
-#define BATCH_BYTES ((size_t)8 << 20)
+constexpr size_t BATCH_BYTES = 8 << 20;
 /* A part that holds no data and is no larger goes into the record, as an empty block ends a file for Hadoop.
  */
-#define MAX_EMPTY_PART 256
+constexpr int MAX_EMPTY_PART = 256;
 
 typedef struct {
     GBytes *bytes;
     bool is_text;    /* it is yet to be encoded */
-    uint64_t *tally; /* the size in the record that it counts towards, or NULL */
+    uint64_t *tally; /* the size in the record that it counts towards, or nullptr */
     bool verified;
 } Block;
 
@@ -52,8 +52,8 @@ pfs_new_file_free(PfsNewFile *self)
 }
 
 static bool
-compare_text(void *expected, const uint8_t *block, size_t size, G_GNUC_UNUSED uint64_t offset,
-             G_GNUC_UNUSED GError **error)
+compare_text(void *expected, const uint8_t *block, size_t size, [[maybe_unused]] uint64_t offset,
+             [[maybe_unused]] GError **error)
 {
     PfsPending *rest = expected;
     if (size > rest->size || memcmp(block, rest->data, size) != 0)
@@ -70,7 +70,7 @@ encode(const Writer *self, const void *text, size_t size, bool *verified)
     g_autoptr(PfsSource) source = pfs_source_from_bytes(g_bytes_ref(packed));
     PfsPending rest = {text, size};
     *verified = pfs_compactor_read_text(self->compactor, self->model->series.format, source, compare_text,
-                                        &rest, NULL, NULL) &&
+                                        &rest, nullptr, nullptr) &&
                 rest.size == 0;
     return packed;
 }
@@ -83,7 +83,7 @@ encode_block(void *data, unsigned number)
     if (!block->is_text)
         return;
     g_autoptr(GBytes) text = block->bytes;
-    block->bytes = encode(self, g_bytes_get_data(text, NULL), g_bytes_get_size(text), &block->verified);
+    block->bytes = encode(self, g_bytes_get_data(text, nullptr), g_bytes_get_size(text), &block->verified);
 }
 
 static bool
@@ -102,8 +102,8 @@ flush(Writer *self, GError **error)
         const Block *block = &g_array_index(self->blocks, Block, i);
         if (block->is_text && !block->verified)
             return encoding_failed(self, error);
-        g_byte_array_append(batch, g_bytes_get_data(block->bytes, NULL), g_bytes_get_size(block->bytes));
-        if (block->tally != NULL)
+        g_byte_array_append(batch, g_bytes_get_data(block->bytes, nullptr), g_bytes_get_size(block->bytes));
+        if (block->tally != nullptr)
             *block->tally += g_bytes_get_size(block->bytes);
     }
     g_array_set_size(self->blocks, 0);
@@ -121,7 +121,7 @@ flush(Writer *self, GError **error)
 static bool
 add(Writer *self, GBytes *bytes, bool is_text, uint64_t *tally, GError **error)
 {
-    Block block = {bytes, is_text, NULL, false};
+    Block block = {bytes, is_text, nullptr, false};
     block.tally = tally;
     g_array_append_val(self->blocks, block);
     self->gathered += g_bytes_get_size(bytes);
@@ -133,7 +133,7 @@ read_bytes(PfsSource *source, uint64_t offset, size_t size, GError **error)
 {
     g_autofree void *data = g_malloc(size);
     return pfs_source_read(source, data, size, offset, error) ? g_bytes_new_take(g_steal_pointer(&data), size)
-                                                              : NULL;
+                                                              : nullptr;
 }
 
 static bool
@@ -141,7 +141,7 @@ copy(Writer *self, PfsSource *source, uint64_t *tally, GError **error)
 {
     for (uint64_t offset = 0; offset < source->size; offset += PFS_ENCODE_MAX) {
         GBytes *bytes = read_bytes(source, offset, MIN(PFS_ENCODE_MAX, source->size - offset), error);
-        if (bytes == NULL || !add(self, bytes, false, tally, error))
+        if (bytes == nullptr || !add(self, bytes, false, tally, error))
             return false;
     }
     return true;
@@ -153,9 +153,9 @@ split_text(void *data, const uint8_t *block, size_t size, uint64_t offset, GErro
     Writer *self = data;
     size_t dropped = MIN(size, self->skip - MIN(self->skip, offset));
     bool verified = true;
-    g_autoptr(GBytes) packed = dropped > 0 ? encode(self, block, dropped, &verified) : NULL;
-    if (packed != NULL)
-        g_byte_array_append(self->dropped, g_bytes_get_data(packed, NULL), g_bytes_get_size(packed));
+    g_autoptr(GBytes) packed = dropped > 0 ? encode(self, block, dropped, &verified) : nullptr;
+    if (packed != nullptr)
+        g_byte_array_append(self->dropped, g_bytes_get_data(packed, nullptr), g_bytes_get_size(packed));
     return (verified || encoding_failed(self, error)) &&
            (dropped == size ||
             add(self, g_bytes_new(block + dropped, size - dropped), true, &self->recorded->span, error));
@@ -178,11 +178,11 @@ add_without_start(Writer *self, const PfsPartPiece *piece, PfsSource *bytes, Pfs
     self->recorded = recorded;
     self->skip = piece->seam.skip;
     self->dropped = g_byte_array_new();
-    bool added = pfs_compactor_read_text(self->compactor, format, bytes, split_text, self, NULL, error);
+    bool added = pfs_compactor_read_text(self->compactor, format, bytes, split_text, self, nullptr, error);
     replace(&recorded->prefix, g_byte_array_free_to_bytes(self->dropped));
-    if (format != NULL && recorded->sidecar == PFS_SIDECAR_KEPT) {
+    if (format != nullptr && recorded->sidecar == PFS_SIDECAR_KEPT) {
         recorded->sidecar = PFS_SIDECAR_NONE;
-        replace(&recorded->sidecar_bytes, g_bytes_new(NULL, 0));
+        replace(&recorded->sidecar_bytes, g_bytes_new(nullptr, 0));
     }
     return added;
 }
@@ -206,11 +206,11 @@ add_piece(Writer *self, const PfsPartPiece *piece, PfsSource *bytes, PfsRecorded
     recorded->span = recorded->gap = 0;
     if (pfs_text_is_empty(&piece->text) && bytes->size <= MAX_EMPTY_PART && !must_stay) {
         GBytes *whole = read_bytes(bytes, 0, bytes->size, error);
-        if (whole != NULL)
+        if (whole != nullptr)
             replace(&recorded->prefix, whole);
-        return whole != NULL;
+        return whole != nullptr;
     }
-    replace(&recorded->prefix, g_bytes_new(NULL, 0));
+    replace(&recorded->prefix, g_bytes_new(nullptr, 0));
     const char *line_end = piece->seam.line_end;
     return (piece->seam.skip > 0 && !must_stay ? add_without_start(self, piece, bytes, recorded, error)
                                                : copy(self, bytes, &recorded->span, error)) &&
@@ -226,11 +226,11 @@ add_record(Writer *self, PfsOutputRecord *record, GError **error)
     record->checksum = XXH3_64bits_digest(self->hash);
     g_autoptr(GBytes) encoded = pfs_record_encode(record);
     const PfsPartCodec *codec = self->model->codec;
-    if (encoded == NULL)
+    if (encoded == nullptr)
         return self->compactor->exporting ||
                pfs_leave(error, PFS_LEFT_UNSAFE, "the record of its parts is too large; lower --size");
-    if (codec->hide != NULL)
-        return add(self, pfs_record_hide(encoded, codec), false, NULL, error);
+    if (codec->hide != nullptr)
+        return add(self, pfs_record_hide(encoded, codec), false, nullptr, error);
     /* The parts of an export stay where they are, so it can do without. */
     if (!self->compactor->exporting || g_bytes_get_size(encoded) <= PFS_XATTR_ROOM)
         g_hash_table_insert(self->file->attributes.xattrs, g_strdup(PFS_RECORD_XATTR),
@@ -242,11 +242,11 @@ static bool
 add_restored(Writer *self, const PfsPartPiece *piece, PfsSource *bytes, GError **error)
 {
     if (self->file->kind == PFS_NEW_PART)
-        return copy(self, bytes, NULL, error);
+        return copy(self, bytes, nullptr, error);
     const PfsRecordedPart *recorded = &piece->recorded;
     GBytes *sidecar = recorded->sidecar == PFS_SIDECAR_KEPT ? g_bytes_ref(recorded->sidecar_bytes)
                                                             : pfs_hadoop_sidecar(bytes, error);
-    return sidecar != NULL && add(self, sidecar, false, NULL, error);
+    return sidecar != nullptr && add(self, sidecar, false, nullptr, error);
 }
 
 static bool

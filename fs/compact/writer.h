@@ -23,11 +23,11 @@ void pfs_new_file_free(PfsNewFile *self);
 
 /* Writes from the first byte to the last, as a mounted bucket needs. The pieces' files are in `folder`. The
  * record of an output may go into its attributes, which the caller then applies. */
-PFS_CHECKED bool pfs_new_file_write(PfsNewFile *self, const PfsCompactor *compactor, int folder, int fd,
-                                    GError **error);
+[[nodiscard]] bool pfs_new_file_write(PfsNewFile *self, const PfsCompactor *compactor, int folder, int fd,
+                                      GError **error);
 
 /* Reads back what was written under that name. */
-PFS_CHECKED bool pfs_new_file_verify(const PfsNewFile *self, int folder, const char *name, GError **error);
+[[nodiscard]] bool pfs_new_file_verify(const PfsNewFile *self, int folder, const char *name, GError **error);
 
 /* How the record of an output will describe the piece, but for the sizes of what has yet to be encoded. */
 PfsRecordedPart pfs_part_piece_foresee(const PfsPartPiece *self);

@@ -4,7 +4,7 @@
 
 #include "decode/base/lock.h"
 
-#define POLL_INTERVAL (30 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan POLL_INTERVAL = 30 * G_TIME_SPAN_MILLISECOND;
 
 struct PfsCalls {
     pthread_t thread;
@@ -23,7 +23,7 @@ static uint64_t
 signals_in(const char *status, const char *field)
 {
     const char *line = strstr(status, field);
-    return line != NULL ? g_ascii_strtoull(line + strlen(field), NULL, 16) : 0;
+    return line != nullptr ? g_ascii_strtoull(line + strlen(field), nullptr, 16) : 0;
 }
 
 /* The kernel interrupts a request once, for any signal. Only a fatal one may end it: a program that handles
@@ -33,8 +33,8 @@ static bool
 is_being_killed(pid_t caller)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/status", caller);
-    g_autofree char *status = NULL;
-    if (!g_file_get_contents(path, &status, NULL, NULL))
+    g_autofree char *status = nullptr;
+    if (!g_file_get_contents(path, &status, nullptr, nullptr))
         return false;
     uint64_t pending = signals_in(status, "\nSigPnd:") | signals_in(status, "\nShdPnd:");
     uint64_t survived = signals_in(status, "\nSigBlk:") | signals_in(status, "\nSigIgn:") |
@@ -45,30 +45,30 @@ is_being_killed(pid_t caller)
 static void
 unlist(PfsCalls *calls, PfsCall *call)
 {
-    if (g_steal_pointer(&call->link.data) != NULL)
+    if (g_steal_pointer(&call->link.data) != nullptr)
         g_queue_unlink(&calls->interrupted, &call->link);
 }
 
 static void
-on_interrupt(G_GNUC_UNUSED fuse_req_t request, void *data)
+on_interrupt([[maybe_unused]] fuse_req_t request, void *data)
 {
     PfsCall *call = data;
     PfsCalls *calls = call->session->calls;
     PFS_LOCKED(&calls->lock);
-    if (call->claimed || call->link.data != NULL)
+    if (call->claimed || call->link.data != nullptr)
         return;
     call->link.data = call;
     g_queue_push_tail_link(&calls->interrupted, &call->link);
     pthread_cond_signal(&calls->changed);
 }
 
-/* NULL when the mount ends. */
+/* nullptr when the mount ends. */
 static fuse_req_t
 next_abandoned(PfsCalls *self)
 {
     PFS_LOCKED(&self->lock);
     while (!self->stopping) {
-        for (GList *link = self->interrupted.head; link != NULL; link = link->next) {
+        for (GList *link = self->interrupted.head; link != nullptr; link = link->next) {
             PfsCall *call = link->data;
             if (is_being_killed(call->caller)) {
                 call->claimed = true;
@@ -81,15 +81,15 @@ next_abandoned(PfsCalls *self)
         else
             pthread_cond_wait(&self->changed, &self->lock);
     }
-    return NULL;
+    return nullptr;
 }
 
 static void *
 release_killed_callers(void *calls)
 {
-    for (fuse_req_t request; (request = next_abandoned(calls)) != NULL;)
+    for (fuse_req_t request; (request = next_abandoned(calls)) != nullptr;)
         fuse_reply_err(request, EINTR);
-    return NULL;
+    return nullptr;
 }
 
 PfsCalls *
@@ -110,7 +110,7 @@ pfs_calls_free(PfsCalls *self)
         self->stopping = true;
         pthread_cond_signal(&self->changed);
     }
-    pthread_join(self->thread, NULL);
+    pthread_join(self->thread, nullptr);
     g_free(self);
 }
 
@@ -118,7 +118,7 @@ pfs_calls_free(PfsCalls *self)
 static void
 name_this_thread(void)
 {
-    static _Thread_local bool named;
+    static thread_local bool named;
     if (!named)
         named = pthread_setname_np(pthread_self(), "call") == 0;
 }
@@ -134,7 +134,7 @@ pfs_call_begin(PfsCall *self, fuse_req_t request, fuse_ino_t id)
                       .caller = fuse_req_ctx(request)->pid,
                       .user = fuse_req_ctx(request)->uid};
     fuse_req_interrupt_func(request, on_interrupt, self);
-    return self->entry.node != NULL || pfs_fault(&self->error, ESTALE, "an unknown inode");
+    return self->entry.node != nullptr || pfs_fault(&self->error, ESTALE, "an unknown inode");
 }
 
 fuse_req_t
@@ -143,12 +143,12 @@ pfs_call_claim(PfsCall *self)
     {
         PFS_LOCKED(&self->session->calls->lock);
         if (self->claimed)
-            return NULL;
+            return nullptr;
         self->claimed = true;
         unlist(self->session->calls, self);
     }
     /* This waits for a callback that is running, which must not outlive the call. */
-    fuse_req_interrupt_func(self->request, NULL, NULL);
+    fuse_req_interrupt_func(self->request, nullptr, nullptr);
     return self->request;
 }
 
@@ -156,14 +156,14 @@ void
 pfs_call_end(PfsCall *self)
 {
     fuse_req_t request = pfs_call_claim(self);
-    int code = self->error != NULL && self->error->code > 0 ? self->error->code : EIO;
-    if (request != NULL && (code == EIO || code == ENOMEM || code == EMFILE) && self->error != NULL &&
-        self->entry.node != NULL && pfs_verdict_is_usable(pfs_entry_verdict(self->entry).kind)) {
+    int code = self->error != nullptr && self->error->code > 0 ? self->error->code : EIO;
+    if (request != nullptr && (code == EIO || code == ENOMEM || code == EMFILE) && self->error != nullptr &&
+        self->entry.node != nullptr && pfs_verdict_is_usable(pfs_entry_verdict(self->entry).kind)) {
         g_autofree char *path = pfs_entry_source_path(self->entry);
         g_warning("%s: %s", *path != '\0' ? path : ".", self->error->message);
     }
     /* ENOSYS would turn the operation off for good. */
-    if (request != NULL)
+    if (request != nullptr)
         fuse_reply_err(request, code == ENOSYS || code == ECANCELED ? EIO : code);
     g_clear_error(&self->error);
     pfs_entry_clear(&self->entry);

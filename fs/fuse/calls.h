@@ -22,7 +22,7 @@ typedef struct {
 /* Fails with ESTALE if the kernel names an entry that we do not have. */
 bool pfs_call_begin(PfsCall *self, fuse_req_t request, fuse_ino_t id);
 
-/* Returns the request, which must then be answered, or NULL if it has been answered already. */
+/* Returns the request, which must then be answered, or nullptr if it has been answered already. */
 fuse_req_t pfs_call_claim(PfsCall *self);
 
 /* Answers with self->error unless the request has been claimed. */

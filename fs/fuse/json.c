@@ -7,10 +7,10 @@
 json_t *
 pfs_json_set_name(json_t *object, const char *key, const char *name)
 {
-    g_autofree char *text = name != NULL ? g_utf8_make_valid(name, -1) : NULL;
-    json_object_set_new(object, key, text != NULL ? json_string(text) : json_null());
-    if (name != NULL && !g_utf8_validate(name, -1, NULL)) {
-        g_autofree char *exact_key = g_strconcat(key, EXACT_SUFFIX, NULL);
+    g_autofree char *text = name != nullptr ? g_utf8_make_valid(name, -1) : nullptr;
+    json_object_set_new(object, key, text != nullptr ? json_string(text) : json_null());
+    if (name != nullptr && !g_utf8_validate(name, -1, nullptr)) {
+        g_autofree char *exact_key = g_strconcat(key, EXACT_SUFFIX, nullptr);
         g_autofree char *exact = g_base64_encode((const guchar *)name, strlen(name));
         json_object_set_new(object, exact_key, json_string(exact));
     }
@@ -20,9 +20,9 @@ pfs_json_set_name(json_t *object, const char *key, const char *name)
 char *
 pfs_json_get_name(const json_t *object, const char *key)
 {
-    g_autofree char *exact_key = g_strconcat(key, EXACT_SUFFIX, NULL);
+    g_autofree char *exact_key = g_strconcat(key, EXACT_SUFFIX, nullptr);
     const char *exact = json_string_value(json_object_get(object, exact_key));
-    if (exact == NULL)
+    if (exact == nullptr)
         return g_strdup(json_string_value(json_object_get(object, key)));
     size_t size;
     g_autofree char *bytes = (char *)g_base64_decode(exact, &size);
@@ -53,6 +53,6 @@ pfs_json_class_key(PfsVerdictClass grade)
 uint64_t
 pfs_json_class_count(const json_t *status, PfsVerdictClass grade)
 {
-    g_autofree char *key = g_strconcat(pfs_json_class_key(grade), "_count", NULL);
+    g_autofree char *key = g_strconcat(pfs_json_class_key(grade), "_count", nullptr);
     return pfs_json_count(status, key);
 }

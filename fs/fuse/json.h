@@ -9,10 +9,10 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* A name is bytes, and JSON is Unicode. One that is not UTF-8 is stored with U+FFFD for its bad bytes, and
- * exactly under KEY_base64. A NULL name is stored as null. Returns the object. */
+ * exactly under KEY_base64. A nullptr name is stored as null. Returns the object. */
 json_t *pfs_json_set_name(json_t *object, const char *key, const char *name);
 
-/* The exact bytes, for the caller to free, or NULL if there is no such name. */
+/* The exact bytes, for the caller to free, or nullptr if there is no such name. */
 char *pfs_json_get_name(const json_t *object, const char *key);
 
 /* {"path": PATH} */

@@ -7,8 +7,8 @@
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
 
-#define UNMOUNT SIGUSR1
-#define DAEMON_DIED SIGUSR2
+constexpr int UNMOUNT = SIGUSR1;
+constexpr int DAEMON_DIED = SIGUSR2;
 
 dev_t
 pfs_device_at(int folder, const char *path)
@@ -55,7 +55,7 @@ pfs_keeper_start(struct fuse_session *fuse, const PfsMountOptions *options, dev_
     if (keeper < 0)
         pfs_set_fault(error, errno, "starting a process");
     if (keeper != 0) {
-        pthread_sigmask(SIG_SETMASK, &usual, NULL);
+        pthread_sigmask(SIG_SETMASK, &usual, nullptr);
         return keeper;
     }
 
@@ -80,5 +80,5 @@ void
 pfs_keeper_finish(pid_t keeper)
 {
     kill(keeper, UNMOUNT);
-    TEMP_FAILURE_RETRY(waitpid(keeper, NULL, 0));
+    TEMP_FAILURE_RETRY(waitpid(keeper, nullptr, 0));
 }

@@ -13,7 +13,7 @@
 #include "fs/fuse/shedding.h"
 
 /* Every waiting caller has a thread, and beyond this many they queue. */
-#define MAX_THREADS 8192
+constexpr int MAX_THREADS = 8192;
 
 typedef struct fuse_session FuseSession;
 typedef struct fuse_loop_config FuseLoopConfig;
@@ -27,7 +27,7 @@ typedef struct {
 } Mount;
 
 static ssize_t
-read_request(int fd, void *buffer, size_t size, G_GNUC_UNUSED void *mount)
+read_request(int fd, void *buffer, size_t size, [[maybe_unused]] void *mount)
 {
     return read(fd, buffer, size);
 }
@@ -49,13 +49,13 @@ static G_GNUC_PRINTF(2, 0) void log_for_libfuse(enum fuse_log_level level, const
                                                 va_list arguments)
 {
     g_autofree char *message = g_strdup_vprintf(format, arguments);
-    g_log(NULL, level <= FUSE_LOG_WARNING ? G_LOG_LEVEL_WARNING : G_LOG_LEVEL_MESSAGE, "%s",
+    g_log(nullptr, level <= FUSE_LOG_WARNING ? G_LOG_LEVEL_WARNING : G_LOG_LEVEL_MESSAGE, "%s",
           g_strchomp(message));
 }
 
 static void
-log_nothing(G_GNUC_UNUSED enum fuse_log_level level, G_GNUC_UNUSED const char *format,
-            G_GNUC_UNUSED va_list arguments)
+log_nothing([[maybe_unused]] enum fuse_log_level level, [[maybe_unused]] const char *format,
+            [[maybe_unused]] va_list arguments)
 {
 }
 
@@ -63,7 +63,7 @@ log_nothing(G_GNUC_UNUSED enum fuse_log_level level, G_GNUC_UNUSED const char *f
 static FuseSession *
 session_with(char *list, fuse_log_func_t log, Mount *mount)
 {
-    struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){"plainfs", "-o", list, NULL}));
+    struct fuse_args arguments = FUSE_ARGS_INIT(3, ((char *[]){"plainfs", "-o", list, nullptr}));
     fuse_set_log_func(log);
     FuseSession *fuse = fuse_session_new(&arguments, &pfs_operations, sizeof pfs_operations, mount);
     fuse_opt_free_args(&arguments);
@@ -74,26 +74,26 @@ session_with(char *list, fuse_log_func_t log, Mount *mount)
 bool
 pfs_mount_accepts(const char *option)
 {
-    char *list = NULL;
+    char *list = nullptr;
     fuse_opt_add_opt_escaped(&list, option);
-    g_autoptr(FuseSession) fuse = session_with(list, log_nothing, NULL);
-    return fuse != NULL;
+    g_autoptr(FuseSession) fuse = session_with(list, log_nothing, nullptr);
+    return fuse != nullptr;
 }
 
 static FuseSession *
 create_session(Mount *self, GError **error)
 {
     const PfsMountOptions *options = self->session.options;
-    g_autofree char *name = g_strconcat("fsname=", options->source, NULL);
-    char *list = NULL;
+    g_autofree char *name = g_strconcat("fsname=", options->source, nullptr);
+    char *list = nullptr;
     fuse_opt_add_opt_escaped(&list, name);
     fuse_opt_add_opt(&list, "subtype=plainfs");
-    for (char **option = options->fuse_options; *option != NULL; option++)
+    for (char **option = options->fuse_options; *option != nullptr; option++)
         fuse_opt_add_opt_escaped(&list, *option);
     fuse_opt_add_opt(&list, options->allow_other ? "ro,nosuid,nodev,default_permissions" : "ro,nosuid,nodev");
 
     FuseSession *fuse = session_with(list, log_for_libfuse, self);
-    if (fuse == NULL)
+    if (fuse == nullptr)
         g_set_error_literal(error, PFS_FAULT, EINVAL, "a mount option is wrong; plainfs --help lists them");
     return fuse;
 }
@@ -114,7 +114,7 @@ attach(Mount *self, GError **error)
     if (access("/dev/fuse", R_OK | W_OK) != 0)
         advice = "FUSE is not available: run 'modprobe fuse' as root, or give the container /dev/fuse and "
                  "SYS_ADMIN";
-    else if (helper == NULL)
+    else if (helper == nullptr)
         advice = "fusermount3 is missing: install the fuse3 package";
     g_set_error(error, PFS_FAULT, EIO, "cannot mount on %s: %s", mount_point, advice);
     return false;
@@ -123,7 +123,7 @@ attach(Mount *self, GError **error)
 static void
 announce(const PfsMountOptions *options)
 {
-    if (options->mounted != NULL)
+    if (options->mounted != nullptr)
         options->mounted(options->mounted_data);
 }
 
@@ -199,7 +199,7 @@ pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError
     Mount self = {
         .session = {.options = options, .view = view, .cache = cache, .generation = g_random_int() | 1}};
     g_autoptr(FuseSession) fuse = self.session.fuse = create_session(&self, error);
-    if (fuse == NULL || !attach(&self, error))
+    if (fuse == nullptr || !attach(&self, error))
         return false;
     /* Not later: until we return, an automounter keeps other process groups waiting at the mount point. */
     dev_t device = pfs_device_at(AT_FDCWD, options->mount_point);

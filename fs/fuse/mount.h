@@ -9,4 +9,4 @@ bool pfs_mount_accepts(const char *option);
 
 /* Mounts, and returns when the mount has ended. Unless in the foreground, the calling process exits as soon
  * as the mount answers, and it is a child that returns. The process must not have started any thread. */
-PFS_CHECKED bool pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError **error);
+[[nodiscard]] bool pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError **error);

@@ -2,7 +2,7 @@
 
 #include "decode/base/lock.h"
 
-#define TICK (250 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan TICK = 250 * G_TIME_SPAN_MILLISECOND;
 
 struct PfsNotices {
     PfsSession *session;
@@ -43,7 +43,7 @@ pfs_notices_expire_listing(PfsNotices *self, fuse_ino_t folder)
         g_array_append_val(self->listed, folder);
 }
 
-/* Waits for the next tick and returns the folders listed before it, or NULL at the end. */
+/* Waits for the next tick and returns the folders listed before it, or nullptr at the end. */
 static GArray *
 next_tick(PfsNotices *self)
 {
@@ -51,7 +51,7 @@ next_tick(PfsNotices *self)
     if (!self->stopping)
         pfs_wait_at_most(&self->stop, &self->lock, TICK);
     if (self->stopping)
-        return NULL;
+        return nullptr;
     GArray *listed = self->listed;
     self->listed = g_array_new(false, false, sizeof(fuse_ino_t));
     return listed;
@@ -64,7 +64,7 @@ keep_time(void *data)
     PfsSession *session = self->session;
     /* Waiting one more tick lets the kernel finish storing a listing before it is told to drop it. */
     g_autoptr(GArray) due = g_array_new(false, false, sizeof(fuse_ino_t));
-    for (GArray *listed; (listed = next_tick(self)) != NULL; due = listed) {
+    for (GArray *listed; (listed = next_tick(self)) != nullptr; due = listed) {
         if (fuse_session_exited(session->fuse))
             self->on_exit(self->data);
         for (unsigned i = 0; i < due->len; i++)
@@ -72,7 +72,7 @@ keep_time(void *data)
         g_array_unref(due);
         pfs_view_tick(session->view);
     }
-    return NULL;
+    return nullptr;
 }
 
 PfsNotices *
@@ -99,7 +99,7 @@ pfs_notices_free(PfsNotices *self)
         self->stopping = true;
         pthread_cond_signal(&self->stop);
     }
-    pthread_join(self->thread, NULL);
+    pthread_join(self->thread, nullptr);
     g_array_unref(self->listed);
     g_free(self);
 }

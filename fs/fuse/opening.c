@@ -12,9 +12,9 @@ PfsHandles *
 pfs_handles_new(void)
 {
     PfsHandles *self = g_new(PfsHandles, 1);
-    *self = (PfsHandles){.lock = PTHREAD_MUTEX_INITIALIZER,
-                         .readers =
-                             g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pfs_lazy_reader_unref)};
+    *self = (PfsHandles){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .readers = g_hash_table_new_full(nullptr, nullptr, nullptr, (GDestroyNotify)pfs_lazy_reader_unref)};
     return self;
 }
 
@@ -36,9 +36,9 @@ add_reader(PfsHandles *self, PfsLazyReader *reader)
 static void
 remove_reader(PfsHandles *self, uint64_t handle)
 {
-    g_autoptr(PfsLazyReader) reader = NULL;
+    g_autoptr(PfsLazyReader) reader = nullptr;
     PFS_LOCKED(&self->lock);
-    g_hash_table_steal_extended(self->readers, GSIZE_TO_POINTER(handle), NULL, (void **)&reader);
+    g_hash_table_steal_extended(self->readers, GSIZE_TO_POINTER(handle), nullptr, (void **)&reader);
 }
 
 /* KDE's KIO copies whole blocks until it has as many bytes as `stat` said, and ignores what close() says. Its
@@ -47,20 +47,20 @@ static bool
 is_kio(pid_t thread)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/comm", thread);
-    g_autofree char *name = NULL;
-    return g_file_get_contents(path, &name, NULL, NULL) &&
+    g_autofree char *name = nullptr;
+    return g_file_get_contents(path, &name, nullptr, nullptr) &&
            g_ascii_strncasecmp(name, "kio", strlen("kio")) == 0;
 }
 
 PfsLazyReader *
 pfs_reader_of(fuse_req_t request, const struct fuse_file_info *file)
 {
-    if (file == NULL || file->fh == 0)
-        return NULL;
+    if (file == nullptr || file->fh == 0)
+        return nullptr;
     PfsHandles *self = ((PfsSession *)fuse_req_userdata(request))->handles;
     PFS_LOCKED(&self->lock);
     PfsLazyReader *reader = g_hash_table_lookup(self->readers, GSIZE_TO_POINTER(file->fh));
-    return reader != NULL ? pfs_lazy_reader_ref(reader) : NULL;
+    return reader != nullptr ? pfs_lazy_reader_ref(reader) : nullptr;
 }
 
 void
@@ -71,19 +71,21 @@ pfs_open_file(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
         return;
     }
     g_auto(PfsCall) call;
-    if (!pfs_call_begin(&call, request, id) || pfs_call_claim(&call) == NULL)
+    if (!pfs_call_begin(&call, request, id) || pfs_call_claim(&call) == nullptr)
         return;
     PfsStandIn *stand_in = pfs_lazy_file(call.entry);
     PfsHandles *handles = call.session->handles;
-    file->fh = stand_in != NULL ? add_reader(handles, pfs_lazy_reader_new(stand_in, is_kio(call.caller))) : 0;
-    file->direct_io = stand_in != NULL;
-    file->keep_cache = file->noflush = stand_in == NULL;
+    file->fh =
+        stand_in != nullptr ? add_reader(handles, pfs_lazy_reader_new(stand_in, is_kio(call.caller))) : 0;
+    file->direct_io = stand_in != nullptr;
+    file->keep_cache = file->noflush = stand_in == nullptr;
     if (fuse_reply_open(request, file) != 0)
         remove_reader(handles, file->fh);
 }
 
 void
-pfs_open_folder(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t id, G_GNUC_UNUSED struct fuse_file_info *file)
+pfs_open_folder(fuse_req_t request, [[maybe_unused]] fuse_ino_t id,
+                [[maybe_unused]] struct fuse_file_info *file)
 {
     fuse_reply_err(request, ENOSYS);
 }
@@ -92,18 +94,18 @@ void
 pfs_flush_file(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
 {
     g_autoptr(PfsLazyReader) reader = pfs_reader_of(request, file);
-    if (reader == NULL) {
+    if (reader == nullptr) {
         fuse_reply_err(request, ((PfsSession *)fuse_req_userdata(request))->view->options->lazy ? 0 : ENOSYS);
         return;
     }
     g_auto(PfsCall) call;
     if (pfs_call_begin(&call, request, id) && pfs_lazy_reader_finish(reader, &call.error) &&
-        pfs_call_claim(&call) != NULL)
+        pfs_call_claim(&call) != nullptr)
         fuse_reply_err(request, 0);
 }
 
 void
-pfs_release_file(fuse_req_t request, G_GNUC_UNUSED fuse_ino_t id, struct fuse_file_info *file)
+pfs_release_file(fuse_req_t request, [[maybe_unused]] fuse_ino_t id, struct fuse_file_info *file)
 {
     remove_reader(((PfsSession *)fuse_req_userdata(request))->handles, file->fh);
     fuse_reply_err(request, 0);

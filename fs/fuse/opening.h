@@ -13,5 +13,5 @@ void pfs_open_folder(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *f
 void pfs_flush_file(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 void pfs_release_file(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file);
 
-/* A new reference, or NULL unless a stand-in was opened. `file` may be NULL. */
+/* A new reference, or nullptr unless a stand-in was opened. `file` may be nullptr. */
 PfsLazyReader *pfs_reader_of(fuse_req_t request, const struct fuse_file_info *file);

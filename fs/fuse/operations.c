@@ -13,7 +13,7 @@
 
 /* Read-ahead requests that may be outstanding. Each takes a thread. Beyond this many, slow ones hold up all
  * others. */
-#define MAX_BACKGROUND 2048
+constexpr int MAX_BACKGROUND = 2048;
 
 /* For a first guess at how many names a page of a listing will hold. */
 #define USUAL_NAME "part-00000.json"
@@ -35,7 +35,7 @@ on_init(void *data, struct fuse_conn_info *connection)
 static double
 timeout(PfsEntry entry, bool lasting)
 {
-    return lasting ? PFS_LONG_TIMEOUT : pfs_lazy_file(entry) != NULL ? 0 : PFS_SHORT_TIMEOUT;
+    return lasting ? PFS_LONG_TIMEOUT : pfs_lazy_file(entry) != nullptr ? 0 : PFS_SHORT_TIMEOUT;
 }
 
 /* The attributes to send. The kernel drops a file's pages by itself only if its size or mtime changes. */
@@ -57,7 +57,7 @@ prepare_stat(const PfsSession *session, PfsEntry entry, const PfsAttr *attr)
     }
     if (attr->rewritten)
         fuse_lowlevel_notify_inval_inode(session->fuse, pfs_entry_id(entry), 0, 0);
-    if (!attr->lasting && S_ISREG(stat.st_mode) && pfs_lazy_file(entry) == NULL)
+    if (!attr->lasting && S_ISREG(stat.st_mode) && pfs_lazy_file(entry) == nullptr)
         pfs_lengthen_safely(session, entry, &stat);
     return stat;
 }
@@ -79,17 +79,17 @@ static void
 on_lookup(fuse_req_t request, fuse_ino_t folder, const char *name)
 {
     g_auto(PfsCall) call;
-    g_auto(PfsChild) child = {0};
+    g_auto(PfsChild) child = {};
     if (!pfs_call_begin(&call, request, folder))
         return;
     if (!pfs_entry_lookup_with(call.entry, name, pfs_lazy_await, &child, &call.error)) {
-        if (call.error->code == ENOENT && pfs_call_claim(&call) != NULL)
+        if (call.error->code == ENOENT && pfs_call_claim(&call) != nullptr)
             fuse_reply_entry(request, &(struct fuse_entry_param){.entry_timeout = PFS_SHORT_TIMEOUT});
         return;
     }
     struct fuse_entry_param entry = prepare_entry(call.session, &child);
     pfs_shedding_hold(call.session->shedding, folder, &child, entry.ino);
-    if (pfs_call_claim(&call) == NULL || fuse_reply_entry(request, &entry) != 0)
+    if (pfs_call_claim(&call) == nullptr || fuse_reply_entry(request, &entry) != 0)
         pfs_view_release(call.session->view, entry.ino, 1);
 }
 
@@ -116,11 +116,11 @@ on_getattr(fuse_req_t request, fuse_ino_t id, struct fuse_file_info *file)
     g_auto(PfsCall) call;
     PfsAttr attr;
     if (!pfs_call_begin(&call, request, id) ||
-        (reader != NULL && !pfs_lazy_reader_learn_size(reader, &call.error)) ||
+        (reader != nullptr && !pfs_lazy_reader_learn_size(reader, &call.error)) ||
         !pfs_entry_stat(call.entry, &attr, &call.error))
         return;
     struct stat stat = prepare_stat(call.session, call.entry, &attr);
-    if (pfs_call_claim(&call) != NULL)
+    if (pfs_call_claim(&call) != nullptr)
         fuse_reply_attr(request, &stat, timeout(call.entry, attr.lasting));
 }
 
@@ -129,8 +129,8 @@ on_readlink(fuse_req_t request, fuse_ino_t id)
 {
     g_auto(PfsCall) call;
     g_autofree char *text =
-        pfs_call_begin(&call, request, id) ? pfs_entry_read_link(call.entry, &call.error) : NULL;
-    if (text != NULL && pfs_call_claim(&call) != NULL)
+        pfs_call_begin(&call, request, id) ? pfs_entry_read_link(call.entry, &call.error) : nullptr;
+    if (text != nullptr && pfs_call_claim(&call) != nullptr)
         fuse_reply_readlink(request, text);
 }
 
@@ -146,12 +146,12 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fus
     if (!pfs_call_begin(&call, request, id))
         return;
     pfs_lengthen_note_read(call.entry);
-    if (!(reader != NULL ? pfs_lazy_reader_read(reader, lazy_read, &count, &call.error)
-                         : pfs_entry_read(call.entry, buffer, size, offset, &count, &call.error)) ||
-        pfs_call_claim(&call) == NULL)
+    if (!(reader != nullptr ? pfs_lazy_reader_read(reader, lazy_read, &count, &call.error)
+                            : pfs_entry_read(call.entry, buffer, size, offset, &count, &call.error)) ||
+        pfs_call_claim(&call) == nullptr)
         return;
     fuse_reply_buf(request, buffer, count);
-    if (reader != NULL)
+    if (reader != nullptr)
         return;
     if (offset == 0)
         pfs_walk_note_read(call.entry, size, count);
@@ -161,12 +161,12 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fus
 
 static void
 on_lseek(fuse_req_t request, fuse_ino_t id, off_t offset, int whence,
-         G_GNUC_UNUSED struct fuse_file_info *file)
+         [[maybe_unused]] struct fuse_file_info *file)
 {
     g_auto(PfsCall) call;
     uint64_t found = offset;
     if (pfs_call_begin(&call, request, id) && pfs_entry_seek(call.entry, whence, &found, &call.error) &&
-        pfs_call_claim(&call) != NULL)
+        pfs_call_claim(&call) != nullptr)
         fuse_reply_lseek(request, (off_t)found);
 }
 
@@ -181,7 +181,8 @@ static void
 add_to_page(Page *page, const char *name, const struct fuse_entry_param *entry, uint64_t cookie)
 {
     size_t room = page->size - page->used;
-    size_t size = fuse_add_direntry_plus(NULL, page->buffer + page->used, room, name, entry, (off_t)cookie);
+    size_t size =
+        fuse_add_direntry_plus(nullptr, page->buffer + page->used, room, name, entry, (off_t)cookie);
     page->used += size <= room ? size : 0;
 }
 
@@ -209,15 +210,16 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
     g_autoptr(PfsPage) children = pfs_page_begin(call->session->listed, call->entry, listing,
                                                  pfs_listing_position_after(listing, cookie));
     page->follows_pushes = pfs_page_has_pushed(children);
-    size_t size = fuse_add_direntry_plus(NULL, NULL, 0, USUAL_NAME, NULL, 0);
-    for (PfsListedChild *next; (next = pfs_page_peek(children, (page->size - page->used) / size)) != NULL;
+    size_t size = fuse_add_direntry_plus(nullptr, nullptr, 0, USUAL_NAME, nullptr, 0);
+    for (PfsListedChild *next; (next = pfs_page_peek(children, (page->size - page->used) / size)) != nullptr;
          pfs_page_advance(children)) {
         PfsChild *child = &next->child;
-        if (next->error != NULL && child->name[0] == '\0')
+        if (next->error != nullptr && child->name[0] == '\0')
             return page->used > 0 || pfs_pass_on(&call->error, &next->error);
-        if (next->error != NULL && next->error->code == ENOENT)
+        if (next->error != nullptr && next->error->code == ENOENT)
             continue;
-        if ((size = fuse_add_direntry_plus(NULL, NULL, 0, child->name, NULL, 0)) > page->size - page->used)
+        if ((size = fuse_add_direntry_plus(nullptr, nullptr, 0, child->name, nullptr, 0)) >
+            page->size - page->used)
             break;
         child->lasting &= listing->lasting; /* the listing may be that of a folder with another id */
         add_child(call, child, page);
@@ -227,21 +229,21 @@ fill_page(PfsCall *call, PfsListing *listing, uint64_t cookie, Page *page)
 
 static void
 on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
-               G_GNUC_UNUSED struct fuse_file_info *file)
+               [[maybe_unused]] struct fuse_file_info *file)
 {
     g_auto(PfsCall) call;
     g_autoptr(PfsListing) listing =
         pfs_call_begin(&call, request, id)
             ? pfs_entry_list(call.entry, cookie > 0 ? PFS_LIST_KNOWN : PFS_LIST_RECENT, &call.error)
-            : NULL;
+            : nullptr;
     g_autofree char *buffer = g_malloc(size);
     g_autoptr(GArray) held = g_array_new(false, false, sizeof(fuse_ino_t));
     Page page = {.buffer = buffer, .size = size, .held = held};
-    if (listing == NULL || !fill_page(&call, listing, cookie, &page))
+    if (listing == nullptr || !fill_page(&call, listing, cookie, &page))
         return;
     if (!listing->lasting)
         pfs_notices_expire_listing(call.session->notices, id);
-    if (pfs_call_claim(&call) != NULL && fuse_reply_buf(request, buffer, page.used) == 0) {
+    if (pfs_call_claim(&call) != nullptr && fuse_reply_buf(request, buffer, page.used) == 0) {
         if (page.used == 0 && !page.follows_pushes)
             pfs_walk_note_listed(call.entry, listing);
         return;
@@ -258,7 +260,7 @@ on_statfs(fuse_req_t request, fuse_ino_t id)
         return;
     g_auto(PfsFd) top = pfs_files_open_place(pfs_view_files(call.session->view), "", false, &call.error);
     struct statvfs space;
-    if (top < 0 || fstatvfs(top, &space) != 0 || pfs_call_claim(&call) == NULL)
+    if (top < 0 || fstatvfs(top, &space) != 0 || pfs_call_claim(&call) == nullptr)
         return;
     space.f_namemax = NAME_MAX;
     fuse_reply_statfs(request, &space);

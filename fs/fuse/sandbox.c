@@ -8,8 +8,8 @@
 #include <sys/syscall.h>
 
 /* Linux 6.2 added this, which governs O_TRUNC even on a file that is opened for reading. */
-#define TRUNCATE_ACCESS (1ULL << 14)
-#define TRUNCATE_VERSION 3
+constexpr uint64_t TRUNCATE_ACCESS = UINT64_C(1) << 14;
+constexpr int TRUNCATE_VERSION = 3;
 
 #define CACHE_ACCESS                                                                                         \
     (LANDLOCK_ACCESS_FS_WRITE_FILE | LANDLOCK_ACCESS_FS_MAKE_REG | LANDLOCK_ACCESS_FS_REMOVE_FILE)
@@ -61,14 +61,14 @@ static const uint32_t refused_ioctls[] = {TIOCSTI, TIOCLINUX, FS_IOC_SETFLAGS, F
 static void
 restrict_writes(const PfsCache *cache)
 {
-    long version = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+    long version = syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
     uint64_t access = CACHE_ACCESS | (version >= TRUNCATE_VERSION ? TRUNCATE_ACCESS : 0);
     struct landlock_ruleset_attr ruleset = {.handled_access_fs = access | OTHER_ACCESS};
     g_auto(PfsFd) rules = (int)syscall(SYS_landlock_create_ruleset, &ruleset, sizeof ruleset, 0);
     if (rules < 0)
         return;
     PfsDatabase *database = pfs_store_database(cache->store);
-    int folders[] = {cache->spill_folder, database != NULL ? pfs_database_folder(database) : -1};
+    int folders[] = {cache->spill_folder, database != nullptr ? pfs_database_folder(database) : -1};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         struct landlock_path_beneath_attr rule = {.allowed_access = access, .parent_fd = folders[i]};
         if (folders[i] >= 0)
@@ -81,10 +81,10 @@ static void
 restrict_calls(void)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-    if (filter == NULL)
+    if (filter == nullptr)
         return;
     g_auto(GStrv) names = g_strsplit(refused_calls, " ", -1);
-    for (char **name = names; *name != NULL; name++)
+    for (char **name = names; *name != nullptr; name++)
         seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), seccomp_syscall_resolve_name(*name), 0);
     for (size_t i = 0; i < G_N_ELEMENTS(refused_recent_calls); i++)
         seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), refused_recent_calls[i], 0);

@@ -9,8 +9,8 @@
 #include "fs/view/view.h"
 
 /* How long the kernel may trust what can change, in seconds. Changes must show within one. */
-#define PFS_SHORT_TIMEOUT 0.75
-#define PFS_LONG_TIMEOUT 1e9
+constexpr double PFS_SHORT_TIMEOUT = 0.75;
+constexpr double PFS_LONG_TIMEOUT = 1e9;
 
 typedef struct PfsCalls PfsCalls;
 typedef struct PfsHandles PfsHandles;
@@ -27,7 +27,7 @@ typedef struct PfsSession {
     PfsListed *listed;
     PfsNotices *notices;
     PfsShedding *shedding;
-    PfsSurvey *prescan;  /* or NULL */
+    PfsSurvey *prescan;  /* or nullptr */
     uint32_t generation; /* of every id; it keeps a file handle from an earlier mount from matching one */
 } PfsSession;
 

@@ -5,21 +5,21 @@
 #include "decode/base/lock.h"
 
 /* About what a decoded file's node takes. */
-#define NODE_SIZE 1024
+constexpr int NODE_SIZE = 1024;
 /* However short memory is, the newest this many are spared, as a listing would else be lost before its use.
  */
-#define MIN_HELD 1024
+constexpr int MIN_HELD = 1024;
 /* An excess of this much cannot come from that many usual nodes, but from huge folders or indexes. Then only
  * the young are spared. */
-#define HEAVY_EXCESS ((uint64_t)4 * MIN_HELD * NODE_SIZE)
-#define YOUNG (200 * G_TIME_SPAN_MILLISECOND)
-#define BATCH 256
+constexpr uint64_t HEAVY_EXCESS = (uint64_t)4 * MIN_HELD * NODE_SIZE;
+constexpr GTimeSpan YOUNG = 200 * G_TIME_SPAN_MILLISECOND;
+constexpr int BATCH = 256;
 /* For the kernel to say what it has dropped. */
-#define PAUSE (5 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan PAUSE = 5 * G_TIME_SPAN_MILLISECOND;
 
 /* FUSE_NOTIFY_PRUNE of Linux 6.18, which older headers and libraries lack. It drops inodes that are not in
  * use, and takes no lock on their folder. */
-#define NOTIFY_PRUNE 9
+constexpr int NOTIFY_PRUNE = 9;
 typedef struct {
     struct fuse_out_header header;
     uint32_t count, padding;
@@ -61,7 +61,7 @@ may_shed_oldest(PfsShedding *self)
 {
     const Held *oldest = g_queue_peek_head(&self->held);
     return self->held.length > MIN_HELD ||
-           (oldest != NULL &&
+           (oldest != nullptr &&
             pfs_budget_excess(&self->session->cache->budget, PFS_USE_NODES) > HEAVY_EXCESS &&
             g_get_monotonic_time() - oldest->since > YOUNG);
 }
@@ -70,7 +70,7 @@ static Held *
 take_oldest(PfsShedding *self)
 {
     PFS_LOCKED(&self->lock);
-    return may_shed_oldest(self) ? g_queue_pop_head_link(&self->held)->data : NULL;
+    return may_shed_oldest(self) ? g_queue_pop_head_link(&self->held)->data : nullptr;
 }
 
 static void
@@ -101,7 +101,7 @@ shed_batch(PfsShedding *self)
     PfsSession *session = self->session;
     Held *batch[BATCH];
     unsigned count = 0;
-    for (Held *held; count < BATCH && (held = take_oldest(self)) != NULL;) {
+    for (Held *held; count < BATCH && (held = take_oldest(self)) != nullptr;) {
         if (pfs_view_is_held(session->view, held->id))
             batch[count++] = held;
         else
@@ -155,7 +155,7 @@ pfs_shedding_new(PfsSession *session)
 void
 pfs_shedding_free(PfsShedding *self)
 {
-    for (GList *link; (link = g_queue_pop_head_link(&self->held)) != NULL;)
+    for (GList *link; (link = g_queue_pop_head_link(&self->held)) != nullptr;)
         held_free(self, link->data);
     g_free(self);
 }

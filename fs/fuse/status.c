@@ -7,11 +7,11 @@
 #include "fs/tree/verdict_log.h"
 
 /* The scans may take this much of a page, so that the verdicts always have room. */
-#define SCANS_ROOM (XATTR_SIZE_MAX / 4)
+constexpr int SCANS_ROOM = XATTR_SIZE_MAX / 4;
 /* For the counts that are added last. */
-#define SPARE_ROOM 256
+constexpr int SPARE_ROOM = 256;
 /* A longer path is cut, as escaping can make it seven times as long. */
-#define MAX_PATH_SHOWN 4096
+constexpr int MAX_PATH_SHOWN = 4096;
 
 typedef struct {
     json_t *status;
@@ -23,7 +23,7 @@ typedef struct {
 static size_t
 encoded_size(const json_t *value)
 {
-    return json_dumpb(value, NULL, 0, JSON_COMPACT);
+    return json_dumpb(value, nullptr, 0, JSON_COMPACT);
 }
 
 /* Takes over the item. */
@@ -85,8 +85,8 @@ pfs_status_of_store(PfsDatabase *database, const PfsCacheOptions *options, GErro
 {
     uint64_t indexes = 0;
     uint64_t bytes = 0;
-    if (database != NULL && !pfs_database_measure(database, &indexes, &bytes, error))
-        return NULL;
+    if (database != nullptr && !pfs_database_measure(database, &indexes, &bytes, error))
+        return nullptr;
     json_t *store = pfs_json_set_name(usage(bytes, options->index_size), "folder", options->index);
     pfs_json_set_count(store, "indexes", indexes);
     return store;
@@ -117,7 +117,7 @@ status_of_counters(PfsCounters *counters)
 static json_t *
 status_of_prescan(PfsSurvey *prescan)
 {
-    if (prescan == NULL)
+    if (prescan == nullptr)
         return json_null();
     PfsSurveyTally tally = pfs_survey_wait(prescan, 0);
     return json_pack("{sbsI}", "finished", tally.finished, "sources", (json_int_t)tally.sources);
@@ -133,10 +133,10 @@ add_overview(json_t *status, const PfsSession *session, bool brief)
     json_object_set_new(status, "memory", status_of_memory(&cache->budget));
     json_object_set_new(status, "counters", status_of_counters(&cache->counters));
     json_object_set_new(status, "spill", usage(pfs_spill_used(cache->spill), pfs_spill_budget(cache->spill)));
-    PfsDatabase *database = brief ? NULL : pfs_store_database(cache->store);
-    json_t *store = database != NULL ? pfs_status_of_store(database, &cache->options, NULL) : NULL;
-    json_object_set_new(status, "store", store != NULL ? store : json_null());
-    g_autoptr(GError) trouble = NULL;
+    PfsDatabase *database = brief ? nullptr : pfs_store_database(cache->store);
+    json_t *store = database != nullptr ? pfs_status_of_store(database, &cache->options, nullptr) : nullptr;
+    json_object_set_new(status, "store", store != nullptr ? store : json_null());
+    g_autoptr(GError) trouble = nullptr;
     if (!brief && !pfs_store_check_shared(cache->store, &trouble))
         pfs_json_set_name(status, "shared_index_error", trouble->message);
     json_object_set_new(status, "prescan", status_of_prescan(session->prescan));
@@ -153,7 +153,7 @@ add_verdicts(json_t *status, PfsVerdictLog *log, uint64_t first)
     uint64_t counts[PFS_CLASSES];
     pfs_verdict_log_visit(log, add_verdict, &page, counts);
     for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
-        g_autofree char *key = g_strconcat(pfs_json_class_key(grade), "_count", NULL);
+        g_autofree char *key = g_strconcat(pfs_json_class_key(grade), "_count", nullptr);
         pfs_json_set_count(status, key, counts[grade]);
     }
     if (page.full && page.count > 0)
@@ -166,11 +166,12 @@ pfs_status_read(const PfsSession *session, const char *name, uid_t caller, GErro
     const char *number = name + strlen(PFS_STATUS_XATTR);
     guint64 first = 0;
     bool brief = strcmp(name, PFS_BRIEF_STATUS_XATTR) == 0;
-    bool known = *number == '\0' || brief ||
-                 (*number == '.' && g_ascii_string_to_unsigned(number + 1, 10, 1, INT32_MAX, &first, NULL));
+    bool known =
+        *number == '\0' || brief ||
+        (*number == '.' && g_ascii_string_to_unsigned(number + 1, 10, 1, INT32_MAX, &first, nullptr));
     if (!known || (caller != 0 && caller != getuid())) {
         pfs_set_fault(error, known ? EACCES : ENODATA, "%s", name);
-        return NULL;
+        return nullptr;
     }
     g_autoptr(json_t) status = json_object();
     if (first == 0)

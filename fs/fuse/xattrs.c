@@ -18,21 +18,21 @@ static void
 answer(PfsCall *call, GBytes *value, size_t size)
 {
     fuse_req_t request = pfs_call_claim(call);
-    if (request == NULL)
+    if (request == nullptr)
         return;
     if (size == 0)
         fuse_reply_xattr(request, g_bytes_get_size(value));
     else if (size < g_bytes_get_size(value))
         fuse_reply_err(request, ERANGE);
     else
-        fuse_reply_buf(request, g_bytes_get_data(value, NULL), g_bytes_get_size(value));
+        fuse_reply_buf(request, g_bytes_get_data(value, nullptr), g_bytes_get_size(value));
 }
 
-/* NULL for a sound entry. */
+/* nullptr for a sound entry. */
 static const char *
 xattr_for(PfsVerdict verdict)
 {
-    return verdict.kind == PFS_SOUND             ? NULL
+    return verdict.kind == PFS_SOUND             ? nullptr
            : pfs_verdict_is_usable(verdict.kind) ? WARNING_XATTR
                                                  : ERROR_XATTR;
 }
@@ -50,14 +50,14 @@ static GBytes *
 stored_value_of(PfsCall *call, const char *name)
 {
     g_autoptr(GBytes) stored = pfs_owners_xattrs(call->entry, &call->error);
-    PfsXattr xattr, found = {0};
-    for (size_t at = 0; stored != NULL && pfs_xattrs_next(stored, &at, &xattr);) {
+    PfsXattr xattr, found = {};
+    for (size_t at = 0; stored != nullptr && pfs_xattrs_next(stored, &at, &xattr);) {
         if (strcmp(xattr.name, name) == 0 && is_shown(call, name))
             found = xattr;
     }
-    if (stored != NULL && found.name == NULL)
+    if (stored != nullptr && found.name == nullptr)
         pfs_set_fault(&call->error, ENODATA, "%s", name);
-    return found.name != NULL ? g_bytes_new(found.value, found.size) : NULL;
+    return found.name != nullptr ? g_bytes_new(found.value, found.size) : nullptr;
 }
 
 static GBytes *
@@ -70,7 +70,7 @@ value_of(PfsCall *call, const char *name)
     }
     if (strcmp(name, SOURCE_XATTR) == 0) {
         g_autofree char *path = pfs_file_path(pfs_entry_origin(call->entry));
-        char *absolute = g_build_filename(pfs_view_top(call->session->view), path, NULL);
+        char *absolute = g_build_filename(pfs_view_top(call->session->view), path, nullptr);
         return g_bytes_new_take(absolute, strlen(absolute));
     }
     if (g_str_has_prefix(name, PFS_STATUS_XATTR) && pfs_entry_id(call->entry) == FUSE_ROOT_ID)
@@ -83,15 +83,15 @@ value_of(PfsCall *call, const char *name)
     /* Told that a kind is not supported, ls stops asking for it. */
     bool known_kind = g_str_has_prefix(name, "user.") || (checks_acls && g_str_has_prefix(name, "system."));
     pfs_set_fault(&call->error, known_kind ? ENODATA : EOPNOTSUPP, "%s", name);
-    return NULL;
+    return nullptr;
 }
 
 void
 pfs_get_xattr(fuse_req_t request, fuse_ino_t id, const char *name, size_t size)
 {
     g_auto(PfsCall) call;
-    g_autoptr(GBytes) value = pfs_call_begin(&call, request, id) ? value_of(&call, name) : NULL;
-    if (value != NULL)
+    g_autoptr(GBytes) value = pfs_call_begin(&call, request, id) ? value_of(&call, name) : nullptr;
+    if (value != nullptr)
         answer(&call, value, size);
 }
 
@@ -102,7 +102,7 @@ pfs_list_xattrs(fuse_req_t request, fuse_ino_t id, size_t size)
     if (!pfs_call_begin(&call, request, id))
         return;
     g_autoptr(GBytes) stored = pfs_owners_xattrs(call.entry, &call.error);
-    if (stored == NULL)
+    if (stored == nullptr)
         return;
     GString *list = g_string_new(xattr_for(pfs_entry_verdict(call.entry)));
     if (list->len > 0)

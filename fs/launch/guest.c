@@ -7,8 +7,8 @@
 #include "fs/launch/wording.h"
 
 #define PLACEHOLDER "{}"
-#define EXIT_NOT_RUNNABLE 126
-#define EXIT_NOT_FOUND 127
+constexpr int EXIT_NOT_RUNNABLE = 126;
+constexpr int EXIT_NOT_FOUND = 127;
 
 /* After -exec and its like, find has its own use for "{}". */
 static bool
@@ -16,7 +16,7 @@ begins_action_of_find(const char *program, const char *word)
 {
     g_autofree char *name = g_path_get_basename(program);
     return strcmp(name, "find") == 0 &&
-           g_strv_contains((const char *[]){"-exec", "-execdir", "-ok", "-okdir", NULL}, word);
+           g_strv_contains((const char *[]){"-exec", "-execdir", "-ok", "-okdir", nullptr}, word);
 }
 
 char **
@@ -38,7 +38,7 @@ pfs_guest_expand(const char *const *command, const char *mount_point, bool *insi
 static void
 explain_failure(const char *const *command, int code)
 {
-    if ((code != ENOENT && code != ENOTDIR) || strpbrk(command[0], " \t\n|&;<>$*=") == NULL) {
+    if ((code != ENOENT && code != ENOTDIR) || strpbrk(command[0], " \t\n|&;<>$*=") == nullptr) {
         g_warning("cannot run %s: %s", command[0], g_strerror(code));
         return;
     }
@@ -48,18 +48,18 @@ explain_failure(const char *const *command, int code)
               command[0], word);
 }
 
-static G_GNUC_NORETURN void
+[[noreturn]] static void
 become(const char *const *command, const char *mount_point, const sigset_t *mask)
 {
     /* These are ignored for plainfs's own sake. */
     signal(SIGIO, SIG_DFL);
     signal(SIGXFSZ, SIG_DFL);
-    sigprocmask(SIG_SETMASK, mask, NULL);
+    sigprocmask(SIG_SETMASK, mask, nullptr);
     bool inside;
     char **words = pfs_guest_expand(command, mount_point, &inside);
     /* "./report.sh" means the file that the user sees while typing, if there is one. */
-    bool is_here = strchr(command[0], '/') != NULL && access(words[0], F_OK) == 0;
-    const char *program = is_here ? g_canonicalize_filename(words[0], NULL) : words[0];
+    bool is_here = strchr(command[0], '/') != nullptr && access(words[0], F_OK) == 0;
+    const char *program = is_here ? g_canonicalize_filename(words[0], nullptr) : words[0];
     if (inside && (chdir(mount_point) != 0 || !g_setenv("PWD", mount_point, true))) {
         g_warning("cannot enter the mount: %s", g_strerror(errno));
         _exit(EXIT_NOT_RUNNABLE);
@@ -102,6 +102,6 @@ pfs_guest_run(const char *const *command, const char *mount_point, void (*tick)(
             kill(child, received.si_signo);
     }
     int code = errno;
-    sigprocmask(SIG_SETMASK, &usual, NULL);
+    sigprocmask(SIG_SETMASK, &usual, nullptr);
     return ended > 0 || pfs_fault(error, code, "running %s", command[0]);
 }

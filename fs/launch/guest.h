@@ -10,5 +10,5 @@ char **pfs_guest_expand(const char *const *command, const char *mount_point, boo
  * point. Signals that are sent to this process go on to the command. `tick` is called each second while it
  * runs. *wait_status is as waitpid() gives it. A command that cannot be started ends with 126 or 127, as in a
  * shell. */
-PFS_CHECKED bool pfs_guest_run(const char *const *command, const char *mount_point, void (*tick)(void *data),
-                               void *data, int *wait_status, GError **error);
+[[nodiscard]] bool pfs_guest_run(const char *const *command, const char *mount_point,
+                                 void (*tick)(void *data), void *data, int *wait_status, GError **error);

@@ -13,7 +13,7 @@ fetch_page(const char *mount_point, uint64_t first, GError **error)
     g_autofree char *text = g_malloc(XATTR_SIZE_MAX);
     ssize_t size = getxattr(mount_point, name, text, XATTR_SIZE_MAX);
     int code = size >= 0 ? ENODATA : errno;
-    g_autoptr(json_t) page = size >= 0 ? json_loadb(text, size, 0, NULL) : NULL;
+    g_autoptr(json_t) page = size >= 0 ? json_loadb(text, size, 0, nullptr) : nullptr;
     if (json_is_array(json_object_get(page, pfs_json_class_key(PFS_CLASS_DAMAGED))))
         return g_steal_pointer(&page);
     if (code == ENODATA || code == EOPNOTSUPP || code == EPERM)
@@ -26,7 +26,7 @@ fetch_page(const char *mount_point, uint64_t first, GError **error)
         pfs_set_fault(error, code, "the status of %s is for the user who mounted it", mount_point);
     else
         pfs_set_fault(error, code, "asking %s for its status", mount_point);
-    return NULL;
+    return nullptr;
 }
 
 json_t *
@@ -35,8 +35,8 @@ pfs_inquire(const char *mount_point, GError **error)
     g_autoptr(json_t) status = fetch_page(mount_point, 0, error);
     for (uint64_t first = 0, next = pfs_json_count(status, "next"); next > first;) {
         g_autoptr(json_t) page = fetch_page(mount_point, first = next, error);
-        if (page == NULL)
-            return NULL;
+        if (page == nullptr)
+            return nullptr;
         for (PfsVerdictClass grade = PFS_CLASS_DAMAGED; grade > PFS_CLASS_SOUND; grade--) {
             const char *list = pfs_json_class_key(grade);
             json_array_extend(json_object_get(status, list), json_object_get(page, list));
@@ -52,7 +52,7 @@ pfs_inquire_briefly(const char *mount_point)
 {
     g_autofree char *text = g_malloc(XATTR_SIZE_MAX);
     ssize_t size = getxattr(mount_point, PFS_BRIEF_STATUS_XATTR, text, XATTR_SIZE_MAX);
-    return size > 0 ? json_loadb(text, size, 0, NULL) : NULL;
+    return size > 0 ? json_loadb(text, size, 0, nullptr) : nullptr;
 }
 
 bool

@@ -5,7 +5,7 @@
 /* The whole status, with every file that is not sound. */
 json_t *pfs_inquire(const char *mount_point, GError **error);
 
-/* The part that is cheap enough to poll, or NULL if the mount does not answer. */
+/* The part that is cheap enough to poll, or nullptr if the mount does not answer. */
 json_t *pfs_inquire_briefly(const char *mount_point);
 
 /* Whether a file that the mount has met may lack rows. */

@@ -23,7 +23,7 @@ refuse_taken(const PfsMounted *mounted, GError **error)
     }
     g_autofree char *source = pfs_mounted_source(mounted);
     g_set_error(error, PFS_FAULT, EBUSY, "%s is already mounted on %s; to end that, run: plainfs unmount %s",
-                source != NULL ? source : "something", path, word);
+                source != nullptr ? source : "something", path, word);
 }
 
 char *
@@ -31,20 +31,20 @@ pfs_mount_point_prepare(const char *path, GError **error)
 {
     g_autoptr(GPtrArray) table = pfs_mount_table_read();
     const PfsMounted *mounted = pfs_mount_table_find_point(table, path);
-    if (mounted != NULL)
+    if (mounted != nullptr)
         refuse_taken(mounted, error);
     else if (g_mkdir_with_parents(path, 0777) != 0)
         pfs_set_fault(error, errno, "cannot use the mount point %s", path);
     else
         return pfs_real_path(path, error);
-    return NULL;
+    return nullptr;
 }
 
 /* "logs" for logs.tar.gz and logs.7z.001, "app" for app.jar, and "app.log" for app.log.gz. */
 static char *
 stem_of(const char *source, const PfsViewOptions *options)
 {
-    g_autofree char *absolute = g_canonicalize_filename(source, NULL);
+    g_autofree char *absolute = g_canonicalize_filename(source, nullptr);
     char *name = g_path_get_basename(absolute);
     if (g_file_test(source, G_FILE_TEST_IS_DIR))
         return name;
@@ -65,7 +65,7 @@ static char *
 choose_name(const char *const *sources, const PfsViewOptions *options)
 {
     g_autofree char *name = stem_of(sources[0], options);
-    for (const char *const *source = sources + 1; *source != NULL; source++) {
+    for (const char *const *source = sources + 1; *source != nullptr; source++) {
         g_autofree char *other = stem_of(*source, options);
         size_t shared = 0;
         while (name[shared] != '\0' && name[shared] == other[shared])
@@ -88,17 +88,17 @@ pfs_mount_point_invent(const char *const *sources, const char *label, const PfsV
     for (unsigned number = 0;; number++) {
         g_autofree char *name = number == 0 ? g_strdup(wanted) : pfs_name_tagged(wanted, TAG, number, true);
         const PfsMounted *mounted = pfs_mount_table_find_point(table, name);
-        g_autofree char *source = mounted != NULL ? pfs_mounted_source(mounted) : NULL;
-        if (source != NULL && strcmp(source, label) == 0) {
+        g_autofree char *source = mounted != nullptr ? pfs_mounted_source(mounted) : nullptr;
+        if (source != nullptr && strcmp(source, label) == 0) {
             refuse_taken(mounted, error);
-            return NULL;
+            return nullptr;
         }
-        if (mounted == NULL && mkdir(name, 0777) == 0)
+        if (mounted == nullptr && mkdir(name, 0777) == 0)
             return pfs_real_path(name, error);
-        if (mounted == NULL && errno != EEXIST) {
+        if (mounted == nullptr && errno != EEXIST) {
             g_set_error(error, PFS_FAULT, errno, "cannot make the folder %s here (%s); add a MOUNTPOINT",
                         name, g_strerror(errno));
-            return NULL;
+            return nullptr;
         }
     }
 }

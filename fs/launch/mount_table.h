@@ -13,14 +13,15 @@ typedef struct {
 /* An array of pointers to PfsMounted, oldest first. It asks no daemon. */
 GPtrArray *pfs_mount_table_read(void);
 
-/* The innermost mount in which the path lies, even if its daemon has died, or NULL. It belongs to the table.
+/* The innermost mount in which the path lies, even if its daemon has died, or nullptr. It belongs to the
+ * table.
  */
 const PfsMounted *pfs_mount_table_find(const GPtrArray *table, const char *path);
 
-/* The mount whose mount point is this very path, or NULL. */
+/* The mount whose mount point is this very path, or nullptr. */
 const PfsMounted *pfs_mount_table_find_point(const GPtrArray *table, const char *path);
 
-/* Its SOURCE as the daemon gives it, or else its name if that is a path, or NULL. The caller frees it. */
+/* Its SOURCE as the daemon gives it, or else its name if that is a path, or nullptr. The caller frees it. */
 char *pfs_mounted_source(const PfsMounted *self);
 
 /* This user's one mount of that SOURCE. It fails with ENOENT if there is none, and EINVAL if there are more.
@@ -28,7 +29,8 @@ char *pfs_mounted_source(const PfsMounted *self);
 const PfsMounted *pfs_mount_table_find_source(const GPtrArray *table, const char *path, GError **error);
 
 /* Fails with EBUSY while a program uses the mount, unless it is to `detach`. */
-PFS_CHECKED bool pfs_unmount(const char *point, bool detach, GError **error);
+[[nodiscard]] bool pfs_unmount(const char *point, bool detach, GError **error);
 
-/* Runs a program to its end. If it fails, the error is what it wrote on stderr. `environment` may be NULL. */
-PFS_CHECKED bool pfs_run_quietly(const char *const *arguments, char **environment, GError **error);
+/* Runs a program to its end. If it fails, the error is what it wrote on stderr. `environment` may be nullptr.
+ */
+[[nodiscard]] bool pfs_run_quietly(const char *const *arguments, char **environment, GError **error);

@@ -4,7 +4,7 @@
 #pragma once
 #include "fs/tree/options.h"
 
-/* A sentence that names the first such argument and says what to type instead, or NULL if there is none. The
- * caller frees it. `top` is that of the sources (fs/view/sources.h). */
+/* A sentence that names the first such argument and says what to type instead, or nullptr if there is none.
+ * The caller frees it. `top` is that of the sources (fs/view/sources.h). */
 char *pfs_originals_describe(const char *const *command, const char *mount_point, const char *top,
                              const PfsViewOptions *options);

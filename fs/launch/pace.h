@@ -5,7 +5,7 @@
 
 /* It starts as zeros. */
 typedef struct {
-    char *path; /* of the file that is being scanned, or NULL */
+    char *path; /* of the file that is being scanned, or nullptr */
     uint64_t done, size;
     gint64 first_seen, last_seen;
     double rate; /* in bytes a second, since the status before */

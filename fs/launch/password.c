@@ -11,14 +11,14 @@
 #include "fs/tree/names.h"
 #include "fs/view/survey.h"
 
-#define ATTEMPTS 3
+constexpr int ATTEMPTS = 3;
 /* A missing or wrong password shows in the first bytes, so a trial stops after this much, or this long. */
-#define TRIAL_BYTES (4 << 20)
-#define TRIAL_TIME (2 * G_TIME_SPAN_SECOND)
-#define TRIAL_POLL (5 * G_TIME_SPAN_MILLISECOND)
+constexpr int TRIAL_BYTES = 4 << 20;
+constexpr GTimeSpan TRIAL_TIME = 2 * G_TIME_SPAN_SECOND;
+constexpr GTimeSpan TRIAL_POLL = 5 * G_TIME_SPAN_MILLISECOND;
 /* Each trial takes a process, and archives that belong together share their password. */
-#define MAX_TRIED 4
-#define EXIT_LOCKED 3
+constexpr int MAX_TRIED = 4;
+constexpr int EXIT_LOCKED = 3;
 
 static bool
 can_be_encrypted(const char *path)
@@ -26,40 +26,41 @@ can_be_encrypted(const char *path)
     uint8_t head[PFS_HEAD_SIZE];
     g_auto(PfsFd) fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     ssize_t size = fd >= 0 ? pread(fd, head, sizeof head, 0) : 0;
-    const PfsFormat *format = size > 0 ? pfs_format_by_head(head, size) : NULL;
+    const PfsFormat *format = size > 0 ? pfs_format_by_head(head, size) : nullptr;
     /* The last piece of a split zip and a self-extractor begin with other bytes. */
     PfsSuffix suffix;
-    if (format == NULL && pfs_format_by_suffix(path, strlen(path), &suffix))
+    if (format == nullptr && pfs_format_by_suffix(path, strlen(path), &suffix))
         format = suffix.format;
     return format == &pfs_format_zip || format == &pfs_format_7z;
 }
 
 static void
-leave_if_locked(G_GNUC_UNUSED void *data, const PfsSurveyed *surveyed)
+leave_if_locked([[maybe_unused]] void *data, const PfsSurveyed *surveyed)
 {
     if (pfs_entry_verdict(surveyed->entry).kind == PFS_UNREADABLE_ENCRYPTED)
         _exit(EXIT_LOCKED);
 }
 
 static void
-drop_message(G_GNUC_UNUSED const char *domain, G_GNUC_UNUSED GLogLevelFlags level,
-             G_GNUC_UNUSED const char *message, G_GNUC_UNUSED void *data)
+drop_message([[maybe_unused]] const char *domain, [[maybe_unused]] GLogLevelFlags level,
+             [[maybe_unused]] const char *message, [[maybe_unused]] void *data)
 {
 }
 
 /* Whatever else is wrong with the archive is for the mount to report. */
-static G_GNUC_NORETURN void
+[[noreturn]] static void
 try_reading(const char *path, PfsViewOptions view_options, PfsCacheOptions options)
 {
-    g_log_set_default_handler(drop_message, NULL);
+    g_log_set_default_handler(drop_message, nullptr);
     view_options.flat = view_options.merge = view_options.hide_empty = view_options.lazy = false;
-    options.index = options.shared_index = NULL;
+    options.index = options.shared_index = nullptr;
     options.spill = 0;
     options.verdicts_only = true;
-    PfsCache *cache = pfs_cache_new(&options, NULL);
-    PfsView *view =
-        cache != NULL ? pfs_view_new((const char *[]){path, NULL}, NULL, &view_options, cache, NULL) : NULL;
-    if (view == NULL)
+    PfsCache *cache = pfs_cache_new(&options, nullptr);
+    PfsView *view = cache != nullptr ? pfs_view_new((const char *[]){path, nullptr}, nullptr, &view_options,
+                                                    cache, nullptr)
+                                     : nullptr;
+    if (view == nullptr)
         _exit(0);
     pfs_sandbox_enter(cache);
     pfs_cache_start(cache);
@@ -92,7 +93,7 @@ ask_on_terminal(const char *question, GError **error)
     struct termios usual;
     if (tcgetattr(STDIN_FILENO, &usual) != 0) {
         pfs_set_fault(error, errno, "asking for the password");
-        return NULL;
+        return nullptr;
     }
     struct termios hidden = usual;
     hidden.c_lflag &= ~(tcflag_t)ECHO;
@@ -111,7 +112,7 @@ ask_on_terminal(const char *question, GError **error)
     ssize_t size = typed ? read(STDIN_FILENO, line, sizeof line) : 0;
     tcsetattr(STDIN_FILENO, TCSANOW, &usual);
     fputc('\n', stderr);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &before, nullptr);
     return g_strndup(line, MAX(size, 0));
 }
 
@@ -119,15 +120,15 @@ static char *
 ask_in_window(const char *command, const char *question, GError **error)
 {
     g_autofree char *word = g_shell_quote(question);
-    g_autofree char *line = g_strjoin(" ", command, word, NULL);
-    g_autofree char *answer = NULL;
+    g_autofree char *line = g_strjoin(" ", command, word, nullptr);
+    g_autofree char *answer = nullptr;
     int status;
-    if (!g_spawn_command_line_sync(line, &answer, NULL, &status, error))
-        return NULL;
+    if (!g_spawn_command_line_sync(line, &answer, nullptr, &status, error))
+        return nullptr;
     if (status == 0)
         return g_steal_pointer(&answer);
     g_set_error_literal(error, PFS_FAULT, ECANCELED, "no password was given, so nothing was mounted");
-    return NULL;
+    return nullptr;
 }
 
 static bool
@@ -141,8 +142,8 @@ unlock(const char *path, const PfsViewOptions *view, const PfsCacheOptions *cach
         g_autofree char *question =
             g_strdup_printf("%sPassword for %s:", attempt > 0 ? "That was wrong. " : "", name);
         g_autofree char *answer =
-            command != NULL ? ask_in_window(command, question, error) : ask_on_terminal(question, error);
-        if (answer == NULL)
+            command != nullptr ? ask_in_window(command, question, error) : ask_on_terminal(question, error);
+        if (answer == nullptr)
             return false;
         answer[strcspn(answer, "\r\n")] = '\0';
         if (*answer == '\0')
@@ -165,13 +166,13 @@ pfs_password_ask(const char *const *sources, const PfsViewOptions *view, const P
     pid_t in_front = tcgetpgrp(STDIN_FILENO);
     bool on_terminal =
         isatty(STDIN_FILENO) && isatty(STDERR_FILENO) && (in_front < 0 || in_front == getpgrp());
-    if (!on_terminal && g_getenv(PFS_ASKPASS_VARIABLE) == NULL)
+    if (!on_terminal && g_getenv(PFS_ASKPASS_VARIABLE) == nullptr)
         return true;
-    for (unsigned tried = 0; *sources != NULL && tried < MAX_TRIED; sources++) {
+    for (unsigned tried = 0; *sources != nullptr && tried < MAX_TRIED; sources++) {
         if (!can_be_encrypted(*sources))
             continue;
         tried++;
-        if (is_locked(*sources, view, *cache, NULL))
+        if (is_locked(*sources, view, *cache, nullptr))
             return unlock(*sources, view, cache, password, error);
     }
     return true;

@@ -8,5 +8,5 @@
 /* Sets *password, for the caller to free, if one of the archives needs one and the person gives it. It does
  * nothing without a terminal or that variable. It fails after three wrong answers, or if the window is
  * closed. The process must not have started any thread. */
-PFS_CHECKED bool pfs_password_ask(const char *const *sources, const PfsViewOptions *view,
-                                  const PfsCacheOptions *cache, char **password, GError **error);
+[[nodiscard]] bool pfs_password_ask(const char *const *sources, const PfsViewOptions *view,
+                                    const PfsCacheOptions *cache, char **password, GError **error);

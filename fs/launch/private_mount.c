@@ -29,7 +29,7 @@ block_termination(int how)
     sigset_t termination;
     sigemptyset(&termination);
     sigaddset(&termination, SIGTERM);
-    sigprocmask(how, &termination, NULL);
+    sigprocmask(how, &termination, nullptr);
 }
 
 static void
@@ -45,7 +45,7 @@ on_mounted(void *data)
     block_termination(SIG_UNBLOCK);
 }
 
-static G_GNUC_NORETURN void
+[[noreturn]] static void
 be_daemon(pid_t parent, int report, PfsMountOptions *options, PfsServeFunction serve, void *data)
 {
     /* Ctrl-C is for the command, which may still need its files. SIGTERM waits until it would unmount. */
@@ -56,9 +56,9 @@ be_daemon(pid_t parent, int report, PfsMountOptions *options, PfsServeFunction s
     Child child = {report, options->detached};
     options->mounted = on_mounted;
     options->mounted_data = &child;
-    GError *error = NULL;
+    GError *error = nullptr;
     bool served = getppid() == parent && serve(options, data, &error);
-    if (error != NULL && child.report >= 0)
+    if (error != nullptr && child.report >= 0)
         tell_parent(&child, error->message);
     g_clear_error(&error);
     rmdir(options->mount_point);
@@ -69,11 +69,11 @@ bool
 pfs_private_mount_start(PfsPrivateMount *self, PfsMountOptions options, PfsServeFunction serve, void *data,
                         GError **error)
 {
-    *self = (PfsPrivateMount){0};
+    *self = (PfsPrivateMount){};
     g_autofree char *made = g_dir_make_tmp("plainfs-XXXXXX", error);
-    self->point = made != NULL ? pfs_real_path(made, error) : NULL;
+    self->point = made != nullptr ? pfs_real_path(made, error) : nullptr;
     int ends[2];
-    if (self->point == NULL)
+    if (self->point == nullptr)
         return false;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return pfs_fault(error, errno, "making a pipe");
@@ -101,11 +101,11 @@ pfs_private_mount_clear(PfsPrivateMount *self)
 {
     if (self->daemon > 0) {
         kill(self->daemon, SIGTERM);
-        TEMP_FAILURE_RETRY(waitpid(self->daemon, NULL, 0));
+        TEMP_FAILURE_RETRY(waitpid(self->daemon, nullptr, 0));
     }
     /* A daemon that was killed has left its mount in place. */
-    g_autoptr(GError) error = NULL;
-    if (self->point != NULL && rmdir(self->point) != 0 && errno == EBUSY) {
+    g_autoptr(GError) error = nullptr;
+    if (self->point != nullptr && rmdir(self->point) != 0 && errno == EBUSY) {
         if (pfs_unmount(self->point, true, &error))
             rmdir(self->point);
         else

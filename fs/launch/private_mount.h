@@ -13,8 +13,8 @@ typedef bool (*PfsServeFunction)(const PfsMountOptions *options, void *data, GEr
 
 /* Returns once the mount can be used. Of the options it sets those that concern the mount point and the
  * process. The process must not have started any thread. Clear the mount even if this fails. */
-PFS_CHECKED bool pfs_private_mount_start(PfsPrivateMount *self, PfsMountOptions options,
-                                         PfsServeFunction serve, void *data, GError **error);
+[[nodiscard]] bool pfs_private_mount_start(PfsPrivateMount *self, PfsMountOptions options,
+                                           PfsServeFunction serve, void *data, GError **error);
 
 /* Unmounts even if files are open, and waits until the daemon has stored its indexes. */
 void pfs_private_mount_clear(PfsPrivateMount *self);

@@ -4,15 +4,15 @@
 
 #include "fs/tree/links.h"
 
-#define LONGEST_WORD 32
+constexpr int LONGEST_WORD = 32;
 /* A word up to this long may have one slip, and a longer one two. */
-#define SHORT_WORD 4
+constexpr int SHORT_WORD = 4;
 
 /* How many letters must be added, dropped, changed or swapped with their neighbour. */
 static unsigned
 distance(const char *a, size_t a_length, const char *b, size_t b_length)
 {
-    unsigned cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {0};
+    unsigned cost[LONGEST_WORD + 1][LONGEST_WORD + 1] = {};
     for (size_t i = 0; i <= a_length; i++) {
         for (size_t j = 0; j <= b_length; j++) {
             if (i == 0 || j == 0) {
@@ -32,9 +32,9 @@ const char *
 pfs_nearest_word(const char *word, const char *const *choices)
 {
     size_t length = strlen(word);
-    const char *nearest = NULL;
+    const char *nearest = nullptr;
     unsigned to_beat = length <= SHORT_WORD ? 2 : 3;
-    for (; *choices != NULL && length <= LONGEST_WORD; choices++) {
+    for (; *choices != nullptr && length <= LONGEST_WORD; choices++) {
         unsigned slips = distance(word, length, *choices, MIN(strlen(*choices), LONGEST_WORD));
         if (length > SHORT_WORD && g_str_has_prefix(*choices, word))
             slips = MIN(slips, 2);
@@ -62,6 +62,6 @@ char *
 pfs_short_path(const char *absolute)
 {
     g_autofree char *here = g_get_current_dir();
-    const char *below = strcmp(here, "/") != 0 ? pfs_path_within(here, absolute) : NULL;
-    return g_strdup(below != NULL && *below != '\0' && *below != '-' ? below : absolute);
+    const char *below = strcmp(here, "/") != 0 ? pfs_path_within(here, absolute) : nullptr;
+    return g_strdup(below != nullptr && *below != '\0' && *below != '-' ? below : absolute);
 }

@@ -3,7 +3,8 @@
 #pragma once
 #include <glib.h>
 
-/* The choice that the word is most likely a slip for, or NULL if none is near. `choices` ends with NULL. */
+/* The choice that the word is most likely a slip for, or nullptr if none is near. `choices` ends with
+ * nullptr. */
 const char *pfs_nearest_word(const char *word, const char *const *choices);
 
 /* The text as one word of a shell command, in quotes only if it needs them. The caller frees it. */

@@ -4,18 +4,18 @@
 #include "fs/archive/lazy.h"
 #include "fs/predict/walk.h"
 
-#define BATCH 96
+constexpr int BATCH = 96;
 /* Fewer children than this are prepared sooner than a worker could join in. */
-#define WORTH_SHARING 8
-#define TINY_INPUT ((uint64_t)8 << 10)
-#define TINY_OUTPUT ((off_t)128 << 10)
+constexpr int WORTH_SHARING = 8;
+constexpr uint64_t TINY_INPUT = 8 << 10;
+constexpr off_t TINY_OUTPUT = 128 << 10;
 /* So many folders can be listed at once and still have their files pushed. */
-#define FOLDERS 8
+constexpr int FOLDERS = 8;
 
 /* Ids keep nothing alive, so a listing that is given up costs nothing. */
 typedef struct {
     uint64_t folder;
-    GArray *files; /* their ids, or NULL */
+    GArray *files; /* their ids, or nullptr */
 } Sent;
 
 struct PfsListed {
@@ -51,16 +51,16 @@ pfs_listed_free(PfsListed *self)
     g_free(self);
 }
 
-/* Takes over `files`, which may be NULL, and returns what the folder had before. */
+/* Takes over `files`, which may be nullptr, and returns what the folder had before. */
 static GArray *
 exchange_sent(PfsListed *self, PfsEntry folder, GArray *files)
 {
     uint64_t id = pfs_entry_id(folder);
-    g_autoptr(GArray) displaced = NULL;
+    g_autoptr(GArray) displaced = nullptr;
     PFS_LOCKED(&self->lock);
     Sent *sent = &self->sent[folder.node->number % FOLDERS];
-    if (sent->folder != id && files == NULL)
-        return NULL;
+    if (sent->folder != id && files == nullptr)
+        return nullptr;
     if (sent->folder != id)
         displaced = g_steal_pointer(&sent->files);
     GArray *earlier = sent->files;
@@ -71,7 +71,7 @@ exchange_sent(PfsListed *self, PfsEntry folder, GArray *files)
 static PfsScheduler *
 helpers_for(const PfsPage *self, unsigned count)
 {
-    return count >= WORTH_SHARING ? self->folder.node->view->cache->scheduler : NULL;
+    return count >= WORTH_SHARING ? self->folder.node->view->cache->scheduler : nullptr;
 }
 
 static void
@@ -80,7 +80,7 @@ push_file(void *data, unsigned index)
     const PfsPage *self = data;
     PfsView *view = self->folder.node->view;
     g_auto(PfsEntry) file = pfs_view_find(view, g_array_index(self->files, uint64_t, index));
-    if (file.node != NULL)
+    if (file.node != nullptr)
         view->cache->counters.files_pushed_by_listings +=
             pfs_entry_push(file, ((PfsPacked *)file.node)->size);
 }
@@ -94,8 +94,8 @@ pfs_page_begin(PfsListed *listed, PfsEntry folder, PfsListing *listing, uint32_t
     self->folder = folder;
     self->listing = listing;
     self->first = first;
-    self->files = exchange_sent(listed, folder, NULL);
-    self->has_pushed = self->files != NULL;
+    self->files = exchange_sent(listed, folder, nullptr);
+    self->has_pushed = self->files != nullptr;
     if (self->has_pushed)
         pfs_share(helpers_for(self, self->files->len), self->files->len, push_file, self);
     g_clear_pointer(&self->files, g_array_unref);
@@ -118,14 +118,14 @@ prepare(PfsPage *self, unsigned index)
 {
     PfsListedChild *listed = &self->children[index];
     PfsChild *child = &listed->child;
-    *listed = (PfsListedChild){0};
+    *listed = (PfsListedChild){};
     if (!pfs_listing_get(self->listing, self->first + index, child, &listed->error) ||
         pfs_lazy_stand_in(child))
         return;
     listed->is_wanted = is_to_be_pushed(self, child);
     /* One that stays unready is looked up, which reports the fault. */
     pfs_ignore(pfs_child_settle(
-        child, child->cheap || listed->is_wanted ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, NULL));
+        child, child->cheap || listed->is_wanted ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, nullptr));
 }
 
 static void
@@ -171,7 +171,7 @@ pfs_page_peek(PfsPage *self, unsigned expected)
         self->count = MIN(self->listing->count - self->first, CLAMP(expected, 1, BATCH));
         prepare_batch(self);
     }
-    return self->next < self->count ? &self->children[self->next] : NULL;
+    return self->next < self->count ? &self->children[self->next] : nullptr;
 }
 
 void
@@ -181,7 +181,7 @@ pfs_page_advance(PfsPage *self)
     const PfsChild *child = &listed->child;
     if (!listed->is_wanted || !child->ready || !child->attr.lasting || child->attr.stat.st_size > TINY_OUTPUT)
         return;
-    if (self->files == NULL)
+    if (self->files == nullptr)
         self->files = g_array_new(false, false, sizeof(uint64_t));
     g_array_append_vals(self->files, &(uint64_t){pfs_entry_id(child->entry)}, 1);
 }
@@ -196,9 +196,9 @@ void
 pfs_page_end(PfsPage *self)
 {
     clear_batch(self);
-    if (self->files != NULL) {
+    if (self->files != nullptr) {
         pfs_walk_note_pushed(self->folder, self->first);
-        G_GNUC_UNUSED g_autoptr(GArray) earlier = exchange_sent(self->listed, self->folder, self->files);
+        [[maybe_unused]] g_autoptr(GArray) earlier = exchange_sent(self->listed, self->folder, self->files);
     }
     g_free(self);
 }

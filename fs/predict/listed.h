@@ -26,8 +26,8 @@ typedef struct PfsPage PfsPage;
 /* The client has taken in the folder's previous page by now, so this first pushes that page's files. */
 PfsPage *pfs_page_begin(PfsListed *listed, PfsEntry folder, PfsListing *listing, uint32_t first);
 
-/* The next child, borrowed until the next call, or NULL after the last. `expected` guesses how many more the
- * page will take. */
+/* The next child, borrowed until the next call, or nullptr after the last. `expected` guesses how many more
+ * the page will take. */
 PfsListedChild *pfs_page_peek(PfsPage *self, unsigned expected);
 
 /* Moves on from that child, which is now in the page unless it had an error. */

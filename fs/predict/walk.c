@@ -3,35 +3,35 @@
 #include "cache/work/share.h"
 #include "fs/archive/lazy.h"
 
-#define MAX_WALKS 32
+constexpr int MAX_WALKS = 32;
 /* A step may skip this many children: subfolders, links, empty files, or names sorted another way. */
-#define NEAR 8
+constexpr int NEAR = 8;
 /* A walk that has taken this many steps is evident. Its window then doubles with each step. */
-#define EVIDENT 2
-#define MAX_STREAK 8
-#define MAX_WINDOW 64
+constexpr int EVIDENT = 2;
+constexpr int MAX_STREAK = 8;
+constexpr int MAX_WINDOW = 64;
 /* How far ahead to work, judging the coming files by the recent ones. */
-#define WINDOW_BYTES ((uint64_t)4 << 20)
+constexpr uint64_t WINDOW_BYTES = 4 << 20;
 /* Where each file costs a request, a walk looks this much further, to have more of them in flight. */
-#define REMOTE_REACH 8
+constexpr int REMOTE_REACH = 8;
 /* A walk that enters a folder this soon after its last step is the same walk. */
-#define MOMENTUM_LIFE (200 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan MOMENTUM_LIFE = 200 * G_TIME_SPAN_MILLISECOND;
 /* Pushes silence the reads that would show that a walk goes on. So they stop this long or this many bytes
  * after the last read. */
-#define TRUST_LIFE (MOMENTUM_LIFE / 2)
-#define TRUST_BYTES (4 * WINDOW_BYTES)
+constexpr GTimeSpan TRUST_LIFE = MOMENTUM_LIFE / 2;
+constexpr uint64_t TRUST_BYTES = 4 * WINDOW_BYTES;
 /* Less than this is pushed sooner than a worker could join in. */
-#define SHARED_BYTES ((uint64_t)1 << 20)
+constexpr uint64_t SHARED_BYTES = 1 << 20;
 /* grep and find take a large folder by inode number. After this many reads of small files in no order, each
  * further one pushes some of the folder. */
-#define STRAYS 64
-#define STRAY_STEP 32
-#define SMALL_FILE ((uint64_t)32 << 10)
+constexpr int STRAYS = 64;
+constexpr int STRAY_STEP = 32;
+constexpr uint64_t SMALL_FILE = 32 << 10;
 /* A plain file that has changed within this time is not pushed, as it may well change again. */
-#define AT_REST (2 * G_TIME_SPAN_SECOND)
-#define PUSH_LIMIT ((size_t)1 << 20)
+constexpr GTimeSpan AT_REST = 2 * G_TIME_SPAN_SECOND;
+constexpr size_t PUSH_LIMIT = 1 << 20;
 /* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
-#define WHOLE_FILE_READ ((size_t)64 << 10)
+constexpr size_t WHOLE_FILE_READ = 64 << 10;
 
 typedef struct {
     uint64_t folder;
@@ -75,7 +75,7 @@ PfsWalks *
 pfs_walks_new(uint64_t memory)
 {
     PfsWalks *self = g_new0(PfsWalks, 1);
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
     self->push_limit = PUSH_LIMIT;
     /* What a walk passes over must stay cached until it is read, or a solid archive is decoded anew. */
     self->lookups.window_bytes = self->reads.window_bytes = MIN(WINDOW_BYTES, memory / 8);
@@ -174,9 +174,9 @@ locate(PfsEntry file, PfsEntry *folder, int64_t *position)
 {
     uint64_t cookie;
     PfsListing *listing = pfs_entry_place(file, folder, &cookie) && cookie != 0
-                              ? pfs_entry_list(*folder, PFS_LIST_KNOWN, NULL)
-                              : NULL;
-    if (listing != NULL)
+                              ? pfs_entry_list(*folder, PFS_LIST_KNOWN, nullptr)
+                              : nullptr;
+    if (listing != nullptr)
         *position = pfs_listing_position_after(listing, cookie - 1);
     return listing;
 }
@@ -185,7 +185,7 @@ static bool
 child_in(PfsListing *listing, const Stretch *stretch, uint32_t index, PfsChild *child)
 {
     int64_t position = stretch->first + (int64_t)index * stretch->direction;
-    if (position >= listing->count || !pfs_listing_get(listing, position, child, NULL))
+    if (position >= listing->count || !pfs_listing_get(listing, position, child, nullptr))
         return false;
     pfs_child_pass_over(child);
     return true;
@@ -195,16 +195,16 @@ static void
 scan_stretch(void *data)
 {
     const Stretch *stretch = data;
-    g_autoptr(PfsListing) listing = pfs_entry_list(stretch->folder, PFS_LIST_KNOWN, NULL);
-    for (uint32_t i = 0; listing != NULL && i < stretch->count; i++) {
-        g_auto(PfsChild) child = {0};
+    g_autoptr(PfsListing) listing = pfs_entry_list(stretch->folder, PFS_LIST_KNOWN, nullptr);
+    for (uint32_t i = 0; listing != nullptr && i < stretch->count; i++) {
+        g_auto(PfsChild) child = {};
         if (!child_in(listing, stretch, i, &child) || pfs_lazy_defers(&child) ||
-            pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL))
+            pfs_child_settle(&child, PFS_EFFORT_PEEK, nullptr))
             continue;
         child.entry.node->foreseen = true;
         child.entry.node->view->cache->counters.scans_ahead++;
         pfs_node_keep(child.entry.node);
-        pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, NULL)); /* its reader meets the fault */
+        pfs_ignore(pfs_child_settle(&child, PFS_EFFORT_SPECULATE, nullptr)); /* its reader meets the fault */
     }
 }
 
@@ -237,16 +237,16 @@ push_child(void *data, unsigned index)
 {
     const Stretch *stretch = ((Share *)data)->stretch;
     PfsListing *listing = ((Share *)data)->listing;
-    g_auto(PfsChild) child = {0};
+    g_auto(PfsChild) child = {};
     int64_t position = stretch->first + (int64_t)index * stretch->direction;
-    if (!child_in(listing, stretch, index, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, NULL) ||
+    if (!child_in(listing, stretch, index, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, nullptr) ||
         !S_ISREG(child.attr.stat.st_mode) || !(child.attr.lasting || is_plain_and_at_rest(&child)) ||
         is_overtaken(stretch, position))
         return;
     PfsNode *node = child.entry.node;
     if (node->foreseen) /* its scan has just put it in a cache */
         return;
-    bool wanted = node->view->client.push != NULL && pfs_node_is_held(node);
+    bool wanted = node->view->client.push != nullptr && pfs_node_is_held(node);
     if (!wanted && child.attr.lasting)
         pfs_node_keep(node);
     bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
@@ -262,7 +262,7 @@ static void
 push_from(PfsListing *listing, const Stretch *stretch)
 {
     bool worth_helpers = stretch->count * stretch->typical_size >= SHARED_BYTES || is_remote(stretch);
-    PfsScheduler *helpers = worth_helpers ? stretch->folder.node->view->cache->scheduler : NULL;
+    PfsScheduler *helpers = worth_helpers ? stretch->folder.node->view->cache->scheduler : nullptr;
     pfs_share(helpers, stretch->count, push_child, &(Share){listing, stretch});
 }
 
@@ -322,10 +322,10 @@ void
 pfs_walk_note_lookup(PfsEntry file)
 {
     PfsView *view = file.node->view;
-    Stretch stretch = {0};
+    Stretch stretch = {};
     int64_t position;
     g_autoptr(PfsListing) listing = locate(file, &stretch.folder, &position);
-    if (listing == NULL)
+    if (listing == nullptr)
         return;
     {
         PFS_LOCKED(&view->walks->lock);
@@ -354,10 +354,10 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
 {
     PfsView *view = file.node->view;
     PfsWalks *walks = view->walks;
-    Stretch stretch = {0};
+    Stretch stretch = {};
     int64_t position;
     g_autoptr(PfsListing) listing = locate(file, &stretch.folder, &position);
-    if (listing == NULL)
+    if (listing == nullptr)
         return;
     {
         PFS_LOCKED(&walks->lock);

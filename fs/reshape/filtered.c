@@ -6,7 +6,7 @@
 #include "fs/reshape/wrapper.h"
 
 /* Merged files are listed last. */
-#define FIRST_MERGED_COOKIE ((uint64_t)INT64_MAX - PFS_PART_KINDS)
+constexpr uint64_t FIRST_MERGED_COOKIE = (uint64_t)INT64_MAX - PFS_PART_KINDS;
 
 typedef struct {
     PfsWrapper wrapper;
@@ -17,7 +17,7 @@ typedef struct {
     PfsListing listing;
     Filtered *folder;
     PfsListing *inner;
-    PfsMergePlan *plan; /* or NULL */
+    PfsMergePlan *plan; /* or nullptr */
 } Listing;
 
 static bool
@@ -38,7 +38,7 @@ is_hidden_as_empty(const PfsViewOptions *options, PfsChild *child)
 {
     mode_t mode = child->attr.stat.st_mode;
     return options->hide_empty && child->name[0] != '_' && (mode == 0 || S_ISREG(mode)) &&
-           pfs_child_await(child, NULL) && S_ISREG(child->attr.stat.st_mode) &&
+           pfs_child_await(child, nullptr) && S_ISREG(child->attr.stat.st_mode) &&
            (child->attr.stat.st_size == 0 || is_unfinished(child));
 }
 
@@ -53,7 +53,7 @@ may_be_merged(const PfsViewOptions *options, PfsChild *child)
 static bool
 mend_link(const PfsViewOptions *options, PfsChild *link, GError **error)
 {
-    g_auto(PfsChild) target = {0};
+    g_auto(PfsChild) target = {};
     bool plain_path;
     if (!pfs_link_follow(link->entry, &target, &plain_path))
         return true;
@@ -118,7 +118,7 @@ listing_get(PfsListing *listing, uint32_t position, PfsChild *child, GError **er
             self->folder, pfs_name_table_at(self->plan->merged, position - self->inner->count), child, error);
     if (!pfs_listing_get(self->inner, position, child, error))
         return false;
-    if (self->plan != NULL && is_merged(self->folder, self->plan, child))
+    if (self->plan != nullptr && is_merged(self->folder, self->plan, child))
         return leave_out(child, error);
     return sift(self->folder, child, error);
 }
@@ -127,7 +127,7 @@ static uint32_t
 listing_position_after(PfsListing *listing, uint64_t cookie)
 {
     Listing *self = (Listing *)listing;
-    if (cookie < FIRST_MERGED_COOKIE || self->plan == NULL)
+    if (cookie < FIRST_MERGED_COOKIE || self->plan == nullptr)
         return pfs_listing_position_after(self->inner, cookie);
     return self->inner->count +
            pfs_name_table_position_after(self->plan->merged, cookie - FIRST_MERGED_COOKIE);
@@ -144,18 +144,19 @@ listing_destroy(PfsListing *listing)
 }
 
 static PfsListing *
-filtered_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
+filtered_list(PfsNode *node, [[maybe_unused]] uint32_t member, PfsFreshness freshness, GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, nullptr};
     Filtered *self = (Filtered *)node;
-    g_autoptr(PfsMergePlan) plan = NULL;
+    g_autoptr(PfsMergePlan) plan = nullptr;
     if (node->view->options->merge &&
-        (plan = pfs_merger_plan(&self->merger, self->wrapper.inner, freshness, error)) == NULL)
-        return NULL;
-    PfsListing *inner = pfs_entry_list(self->wrapper.inner, plan != NULL ? PFS_LIST_KNOWN : freshness, error);
-    if (inner == NULL)
-        return NULL;
-    uint32_t count = inner->count + (plan != NULL ? plan->merged->items->len : 0);
+        (plan = pfs_merger_plan(&self->merger, self->wrapper.inner, freshness, error)) == nullptr)
+        return nullptr;
+    PfsListing *inner =
+        pfs_entry_list(self->wrapper.inner, plan != nullptr ? PFS_LIST_KNOWN : freshness, error);
+    if (inner == nullptr)
+        return nullptr;
+    uint32_t count = inner->count + (plan != nullptr ? plan->merged->items->len : 0);
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){{&ops, count, false}, (Filtered *)pfs_node_ref(node), inner, g_steal_pointer(&plan)};
     return &listing->listing;
@@ -163,15 +164,15 @@ filtered_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshne
 
 /* Only a name that merging could make or take waits for the plan. */
 static bool
-filtered_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child,
+filtered_lookup(PfsNode *node, [[maybe_unused]] uint32_t member, const char *name, PfsChild *child,
                 GError **error)
 {
     Filtered *self = (Filtered *)node;
     const PfsViewOptions *options = node->view->options;
     PfsEntry inner = self->wrapper.inner;
-    g_autoptr(PfsMergePlan) plan = NULL;
+    g_autoptr(PfsMergePlan) plan = nullptr;
     if (options->merge && g_str_has_prefix(name, PFS_MERGED_STEM)) {
-        if ((plan = pfs_merger_plan(&self->merger, inner, PFS_LIST_RECENT, error)) == NULL)
+        if ((plan = pfs_merger_plan(&self->merger, inner, PFS_LIST_RECENT, error)) == nullptr)
             return false;
         for (uint32_t i = 0; i < plan->merged->items->len; i++) {
             const PfsCounted *merged = pfs_name_table_at(plan->merged, i);
@@ -184,7 +185,8 @@ filtered_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, 
     if (child->as_stored)
         return true;
     if (may_be_merged(options, child)) {
-        if (plan == NULL && (plan = pfs_merger_plan(&self->merger, inner, PFS_LIST_RECENT, error)) == NULL)
+        if (plan == nullptr &&
+            (plan = pfs_merger_plan(&self->merger, inner, PFS_LIST_RECENT, error)) == nullptr)
             return false;
         if (is_merged(self, plan, child))
             return leave_out(child, error);
@@ -209,9 +211,9 @@ pfs_filtered_get(PfsEntry parent, PfsEntry inner)
                                    .clear = filtered_clear};
     PfsKey key = pfs_wrapper_key(inner, "filtered");
     PfsNode *known = pfs_node_find(inner.node->view, key);
-    if (known != NULL)
+    if (known != nullptr)
         return known;
     Filtered *self = pfs_wrapper_new(sizeof *self, &ops, key, parent, inner);
-    pthread_mutex_init(&self->merger.lock, NULL);
+    pthread_mutex_init(&self->merger.lock, nullptr);
     return pfs_node_publish(&self->wrapper.node);
 }

@@ -6,7 +6,7 @@
 /* It wraps its first input. */
 typedef struct {
     PfsWrapper wrapper;
-    char *name; /* under which its parent knows its inputs, or NULL if there is only the first */
+    char *name; /* under which its parent knows its inputs, or nullptr if there is only the first */
 
     /* Guards the rest. It is held while archives are scanned, and while the parent's is taken. */
     pthread_mutex_t lock;
@@ -28,31 +28,31 @@ static GArray *
 find_inputs(Flat *self, GError **error)
 {
     const PfsNode *node = &self->wrapper.node;
-    if (self->name == NULL) {
+    if (self->name == nullptr) {
         GArray *only = pfs_flat_inputs_new();
         pfs_flat_inputs_add(only, self->wrapper.inner, "", false);
         return only;
     }
     g_autoptr(PfsFlattened) parent = get_current((Flat *)node->parent.node, PFS_LIST_RECENT, error);
-    if (parent == NULL)
-        return NULL;
+    if (parent == nullptr)
+        return nullptr;
     GArray *found = g_hash_table_lookup(parent->subfolders, self->name);
     /* The kernel has checked the permissions of the first input. */
-    if (found != NULL && (!node->view->options->allow_other ||
-                          pfs_entry_serial(g_array_index(found, PfsFlatInput, 0).folder) ==
-                              pfs_entry_serial(self->wrapper.inner)))
+    if (found != nullptr && (!node->view->options->allow_other ||
+                             pfs_entry_serial(g_array_index(found, PfsFlatInput, 0).folder) ==
+                                 pfs_entry_serial(self->wrapper.inner)))
         return g_array_ref(found);
     pfs_set_fault(error, ESTALE, "%s was removed or replaced", self->name);
-    return NULL;
+    return nullptr;
 }
 
 /* Under allow_other, the permissions of a folder decide which archives are opened into it. */
 static PfsKey
 add_input(PfsKey key, const PfsFlatInput *input, const PfsNameTable *snapshot)
 {
-    PfsAttr attr = {0};
+    PfsAttr attr = {};
     if (input->folder.node->view->options->allow_other) /* failing, it only makes the key differ */
-        pfs_ignore(pfs_entry_stat(input->folder, &attr, NULL));
+        pfs_ignore(pfs_entry_stat(input->folder, &attr, nullptr));
     key = pfs_key_add_numbers(pfs_key_add_text(key, input->prefix), input->skipped, attr.stat.st_ctim.tv_sec,
                               attr.stat.st_ctim.tv_nsec);
     for (unsigned i = 0; i < snapshot->items->len; i++)
@@ -64,7 +64,7 @@ static bool
 refresh(Flat *self, GError **error)
 {
     g_autoptr(GArray) inputs = find_inputs(self, error);
-    if (inputs == NULL)
+    if (inputs == nullptr)
         return false;
     gint64 start = g_get_monotonic_time();
     g_autoptr(GPtrArray) snapshots = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_name_table_unref);
@@ -74,17 +74,17 @@ refresh(Flat *self, GError **error)
         const PfsFlatInput *input = &g_array_index(inputs, PfsFlatInput, i);
         bool torn;
         PfsNameTable *snapshot = pfs_snapshot_take(input->folder, &torn, error);
-        if (snapshot == NULL)
+        if (snapshot == nullptr)
             return false;
         any_torn |= torn;
         g_ptr_array_add(snapshots, snapshot);
         fingerprint = add_input(fingerprint, input, snapshot);
     }
     gint64 life = pfs_snapshot_life(start);
-    bool changed = self->current == NULL || !pfs_key_same(fingerprint, self->fingerprint);
+    bool changed = self->current == nullptr || !pfs_key_same(fingerprint, self->fingerprint);
     if (changed || any_torn || self->current->torn || !self->current->complete) {
         PfsFlattened *fresh = pfs_flatten(inputs, snapshots, self->current, error);
-        if (fresh == NULL)
+        if (fresh == nullptr)
             return false;
         fresh->torn |= any_torn;
         g_clear_pointer(&self->current, pfs_flattened_unref);
@@ -102,7 +102,7 @@ get_current(Flat *self, PfsFreshness freshness, GError **error)
     PFS_LOCKED(&self->lock);
     return pfs_snapshot_is_fresh(self->expiry, freshness) || refresh(self, error)
                ? pfs_flattened_ref(self->current)
-               : NULL;
+               : nullptr;
 }
 
 static void
@@ -111,7 +111,7 @@ wrap_subfolder(Flat *self, PfsChild *child)
     g_auto(PfsEntry) inner = child->entry;
     bool alone = inner.node->ops->shows_origin && pfs_flat_leaves_alone(child->name);
     child->entry =
-        (PfsEntry){flat_get((PfsEntry){&self->wrapper.node, 0}, inner, alone ? NULL : child->name), 0};
+        (PfsEntry){flat_get((PfsEntry){&self->wrapper.node, 0}, inner, alone ? nullptr : child->name), 0};
 }
 
 static bool
@@ -147,18 +147,18 @@ listing_destroy(PfsListing *listing)
 }
 
 static bool
-listing_is_torn(PfsListing *listing, G_GNUC_UNUSED PfsNameTest matters)
+listing_is_torn(PfsListing *listing, [[maybe_unused]] PfsNameTest matters)
 {
     return ((Listing *)listing)->flattened->torn;
 }
 
 static PfsListing *
-flat_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
+flat_list(PfsNode *node, [[maybe_unused]] uint32_t member, PfsFreshness freshness, GError **error)
 {
     static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
     PfsFlattened *flattened = get_current((Flat *)node, freshness, error);
-    if (flattened == NULL)
-        return NULL;
+    if (flattened == nullptr)
+        return nullptr;
     Listing *listing = g_new(Listing, 1);
     *listing =
         (Listing){{&ops, flattened->children->items->len, false}, (Flat *)pfs_node_ref(node), flattened};
@@ -171,7 +171,7 @@ find_source_folder(Flat *self, const char *name, PfsChild *child)
 {
     PfsNode *inner = self->wrapper.inner.node;
     if (inner->ops->shows_origin && pfs_flat_leaves_alone(name) &&
-        inner->ops->lookup(inner, 0, name, child, NULL) && S_ISDIR(child->attr.stat.st_mode)) {
+        inner->ops->lookup(inner, 0, name, child, nullptr) && S_ISDIR(child->attr.stat.st_mode)) {
         wrap_subfolder(self, child);
         return true;
     }
@@ -180,16 +180,17 @@ find_source_folder(Flat *self, const char *name, PfsChild *child)
 }
 
 static bool
-flat_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+flat_lookup(PfsNode *node, [[maybe_unused]] uint32_t member, const char *name, PfsChild *child,
+            GError **error)
 {
     Flat *self = (Flat *)node;
     if (find_source_folder(self, name, child))
         return true;
     g_autoptr(PfsFlattened) flattened = get_current(self, PFS_LIST_RECENT, error);
-    if (flattened == NULL)
+    if (flattened == nullptr)
         return false;
     const PfsCounted *found = pfs_name_table_find(flattened->children, name);
-    if (found != NULL)
+    if (found != nullptr)
         return make_child(self, found, child, error);
     PfsEntry inner = self->wrapper.inner;
     return inner.node->ops->lookup(inner.node, inner.member, name, child, error) &&
@@ -214,19 +215,19 @@ flat_get(PfsEntry parent, PfsEntry inner, const char *name)
                                    .member_path = pfs_wrapper_path,
                                    .clear = flat_clear};
     g_autofree char *kind = g_strdup_printf("flat %" G_GUINT64_FORMAT " %s",
-                                            name != NULL ? parent.node->number : 0, name ? name : "");
+                                            name != nullptr ? parent.node->number : 0, name ? name : "");
     PfsKey key = pfs_wrapper_key(inner, kind);
     PfsNode *known = pfs_node_find(inner.node->view, key);
-    if (known != NULL)
+    if (known != nullptr)
         return known;
     Flat *self = pfs_wrapper_new(sizeof *self, &ops, key, parent, inner);
     self->name = g_strdup(name);
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
     return pfs_node_publish(&self->wrapper.node);
 }
 
 PfsNode *
 pfs_flat_root(PfsEntry inner)
 {
-    return flat_get((PfsEntry){0}, inner, NULL);
+    return flat_get((PfsEntry){}, inner, nullptr);
 }

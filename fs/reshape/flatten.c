@@ -41,13 +41,13 @@ pfs_flat_inputs_add(GArray *inputs, PfsEntry folder, const char *prefix, bool sk
 static bool
 is_partition(const char *name)
 {
-    return strchr(name + 1, '=') != NULL;
+    return strchr(name + 1, '=') != nullptr;
 }
 
 bool
 pfs_flat_leaves_alone(const char *name)
 {
-    return !is_partition(name) && strchr(name, ':') == NULL && strstr(name, "%3") == NULL;
+    return !is_partition(name) && strchr(name, ':') == nullptr && strstr(name, "%3") == nullptr;
 }
 
 /* Hadoop takes what precedes a colon for a scheme, and Spark reads a name with "=" despite a leading "_". */
@@ -81,11 +81,11 @@ add_subfolder(Flattening *self, const PfsFlatInput *from, const PfsCounted *fold
     GHashTable *subfolders = self->result->subfolders;
     g_autofree char *wanted = flat_name("", own_name, false);
     char *name = !shared && g_hash_table_contains(subfolders, wanted)
-                     ? pfs_name_first_free(subfolders, wanted, "flat", true, NULL)
+                     ? pfs_name_first_free(subfolders, wanted, "flat", true, nullptr)
                      : g_strdup(wanted);
     GArray *inputs = g_hash_table_lookup(subfolders, name);
     g_hash_table_insert(subfolders, name,
-                        inputs = inputs != NULL ? g_array_ref(inputs) : pfs_flat_inputs_new());
+                        inputs = inputs != nullptr ? g_array_ref(inputs) : pfs_flat_inputs_new());
     pfs_flat_inputs_add(inputs, folder->entry, from->prefix, from->skipped);
 }
 
@@ -107,7 +107,7 @@ add_folder(Flattening *self, const PfsFlatInput *from, const PfsCounted *folder)
                       !closed && is_partition(name) && !(in_source && strchr(name, ':')));
         return;
     }
-    g_autofree char *prefix = g_strconcat(from->prefix, name, SEPARATOR, NULL);
+    g_autofree char *prefix = g_strconcat(from->prefix, name, SEPARATOR, nullptr);
     pfs_flat_inputs_add(self->pending, folder->entry, prefix, from->skipped || pfs_name_is_skipped(name));
 }
 
@@ -115,13 +115,13 @@ static void
 open_archive(void *snapshot, unsigned position)
 {
     PfsCounted *counted = pfs_name_table_at(snapshot, position);
-    g_auto(PfsChild) child = {0};
-    if (counted->type != 0 || !pfs_counted_child(counted, &child, NULL))
+    g_auto(PfsChild) child = {};
+    if (counted->type != 0 || !pfs_counted_child(counted, &child, nullptr))
         return;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     if (pfs_child_settle(&child, PFS_EFFORT_WAIT, &error) && S_ISDIR(child.attr.stat.st_mode))
         counted->type = S_IFDIR;
-    else if (error != NULL && error->code == ESTALE)
+    else if (error != nullptr && error->code == ESTALE)
         counted->fault = ESTALE;
 }
 
@@ -158,13 +158,13 @@ assign_names(Flattening *self)
     for (void *name, *inputs; g_hash_table_iter_next(&subfolders, &name, &inputs);) {
         PfsEntry first = g_array_index((GArray *)inputs, PfsFlatInput, 0).folder;
         pfs_snapshot_add(children, name, &(PfsCounted){.entry = first, .type = S_IFDIR});
-        g_hash_table_insert(taken, name, NULL);
+        g_hash_table_insert(taken, name, nullptr);
     }
     g_autoptr(GPtrArray) losers = g_ptr_array_new();
     for (unsigned i = 0, own = self->files->items->len; i < own + self->risen->items->len; i++) {
         PfsCounted *file =
             i < own ? pfs_name_table_at(self->files, i) : pfs_name_table_at(self->risen, i - own);
-        if (g_hash_table_insert(taken, (char *)file->item.name, NULL))
+        if (g_hash_table_insert(taken, (char *)file->item.name, nullptr))
             pfs_snapshot_add(children, file->item.name, file);
         else
             g_ptr_array_add(losers, file);
@@ -174,7 +174,7 @@ assign_names(Flattening *self)
         unsigned number = GPOINTER_TO_UINT(g_hash_table_lookup(taken, file->item.name));
         g_autofree char *name = pfs_name_first_free(taken, file->item.name, "flat", false, &number);
         g_hash_table_insert(taken, (char *)file->item.name, GUINT_TO_POINTER(number));
-        g_hash_table_insert(taken, (char *)pfs_snapshot_add(children, name, file)->item.name, NULL);
+        g_hash_table_insert(taken, (char *)pfs_snapshot_add(children, name, file)->item.name, nullptr);
     }
 }
 
@@ -198,14 +198,14 @@ pfs_flatten(const GArray *inputs, GPtrArray *snapshots, const PfsFlattened *earl
         PfsFlatInput next = g_array_index(pending, PfsFlatInput, i);
         bool torn;
         g_autoptr(PfsNameTable) snapshot = pfs_snapshot_take(next.folder, &torn, error);
-        if (snapshot == NULL)
-            return NULL;
+        if (snapshot == nullptr)
+            return nullptr;
         result->torn |= torn;
         take_in(&self, next, snapshot);
         g_clear_pointer(&g_array_index(pending, PfsFlatInput, i).prefix, g_free);
     }
     assign_names(&self);
-    pfs_name_table_seal(result->children, earlier != NULL ? earlier->children : NULL);
+    pfs_name_table_seal(result->children, earlier != nullptr ? earlier->children : nullptr);
     return g_steal_pointer(&result);
 }
 

@@ -25,7 +25,7 @@ typedef struct {
     PfsRefs refs;
 } PfsFlattened;
 
-/* Waits for the scans of the archives. `snapshots` holds each input's snapshot. `earlier` may be NULL. */
+/* Waits for the scans of the archives. `snapshots` holds each input's snapshot. `earlier` may be nullptr. */
 PfsFlattened *pfs_flatten(const GArray *inputs, GPtrArray *snapshots, const PfsFlattened *earlier,
                           GError **error);
 PfsFlattened *pfs_flattened_ref(PfsFlattened *self);

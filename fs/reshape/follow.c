@@ -4,7 +4,7 @@
 
 typedef struct {
     PfsChild *at;
-    PfsNode *archive; /* that holds the first link, or NULL */
+    PfsNode *archive; /* that holds the first link, or nullptr */
     unsigned hops;
     bool plain_path;
 } Way;
@@ -36,11 +36,12 @@ go_down(Way *way, const char *name)
     g_auto(PfsEntry) folder = pfs_entry_copy(way->at->entry);
     pfs_child_clear(way->at);
     PfsChild *child = way->at;
-    if (strlen(name) > NAME_MAX || !folder.node->ops->lookup(folder.node, folder.member, name, child, NULL))
+    if (strlen(name) > NAME_MAX ||
+        !folder.node->ops->lookup(folder.node, folder.member, name, child, nullptr))
         return false;
-    if (child->attr.stat.st_mode == 0 && !pfs_child_settle(child, PFS_EFFORT_WAIT, NULL))
+    if (child->attr.stat.st_mode == 0 && !pfs_child_settle(child, PFS_EFFORT_WAIT, nullptr))
         return false;
-    way->plain_path &= strchr(name, ':') == NULL &&
+    way->plain_path &= strchr(name, ':') == nullptr &&
                        (!S_ISDIR(child->attr.stat.st_mode) || child->entry.node->ops->shows_origin);
     return true;
 }
@@ -50,10 +51,10 @@ static bool
 follow(Way *way)
 {
     PfsView *view = way->at->entry.node->view;
-    g_autofree char *text = pfs_entry_read_link(way->at->entry, NULL);
-    if (text == NULL || text[0] == '/' || ++way->hops > PFS_MAX_HOPS || !go_up(way))
+    g_autofree char *text = pfs_entry_read_link(way->at->entry, nullptr);
+    if (text == nullptr || text[0] == '/' || ++way->hops > PFS_MAX_HOPS || !go_up(way))
         return false;
-    for (char *rest = text, *name; (name = strsep(&rest, "/")) != NULL;) {
+    for (char *rest = text, *name; (name = strsep(&rest, "/")) != nullptr;) {
         if (!S_ISDIR(way->at->attr.stat.st_mode))
             return false;
         if (name[0] == '\0' || strcmp(name, ".") == 0)
@@ -73,7 +74,7 @@ bool
 pfs_link_follow(PfsEntry link, PfsChild *target, bool *plain_path)
 {
     *target = (PfsChild){.entry = pfs_entry_copy(link)};
-    Way way = {target, link.member != 0 ? link.node : NULL, 0, true};
+    Way way = {target, link.member != 0 ? link.node : nullptr, 0, true};
     bool arrived = follow(&way);
     *plain_path = way.plain_path;
     return arrived;

@@ -45,8 +45,8 @@ PfsApart
 pfs_joining_judge_name(const char *name, PfsRowFormat format, PfsHeader header)
 {
     /* Spark names them as in "part-00000-UUID_00003.c000.json", and before version 2.2 had no ".c000". */
-    if (strchr(name, '_') != NULL && (fnmatch("*" BUCKET_NUMBER ".c[0-9][0-9][0-9]*", name, 0) == 0 ||
-                                      fnmatch("*part-*-*-*-*-*" BUCKET_NUMBER "*", name, 0) == 0))
+    if (strchr(name, '_') != nullptr && (fnmatch("*" BUCKET_NUMBER ".c[0-9][0-9][0-9]*", name, 0) == 0 ||
+                                         fnmatch("*part-*-*-*-*-*" BUCKET_NUMBER "*", name, 0) == 0))
         return PFS_APART_BUCKET;
     if (g_str_has_suffix(name, ".metadata.json"))
         return PFS_APART_METADATA;
@@ -76,7 +76,7 @@ judge_text(const PfsText *text, PfsRowFormat format)
 static const PfsText *
 find_common_first_row(const PfsCandidate *candidates, size_t count)
 {
-    const PfsText *leader = NULL;
+    const PfsText *leader = nullptr;
     size_t lead = 0, with_rows = 0, alike = 0;
     for (const PfsCandidate *at = candidates; at < candidates + count; at++) {
         if (!has_rows(at))
@@ -85,13 +85,13 @@ find_common_first_row(const PfsCandidate *candidates, size_t count)
         lead += pfs_key_same(at->text->first_row, leader->first_row) ? 1 : -1;
         with_rows++;
     }
-    for (const PfsCandidate *at = candidates; leader != NULL && at < candidates + count; at++)
+    for (const PfsCandidate *at = candidates; leader != nullptr && at < candidates + count; at++)
         alike += has_rows(at) && pfs_key_same(at->text->first_row, leader->first_row);
-    return alike >= 2 && alike > with_rows / 2 && leader->delimited ? leader : NULL;
+    return alike >= 2 && alike > with_rows / 2 && leader->delimited ? leader : nullptr;
 }
 
 static bool
-any_text(G_GNUC_UNUSED const PfsText *text)
+any_text([[maybe_unused]] const PfsText *text)
 {
     return true;
 }
@@ -102,17 +102,17 @@ has_line_end(const PfsText *text)
     return text->line_end != PFS_LINE_END_NONE;
 }
 
-/* The part that the others must be like, of those that `qualify`. NULL if there is none. */
+/* The part that the others must be like, of those that `qualify`. nullptr if there is none. */
 static const PfsText *
 find_model(const PfsCandidate *candidates, size_t count, bool (*qualify)(const PfsText *text))
 {
-    const PfsText *first = NULL;
+    const PfsText *first = nullptr;
     for (const PfsCandidate *at = candidates; at < candidates + count; at++) {
         if (!has_rows(at) || !qualify(at->text))
             continue;
         if (at->compacted)
             return at->text;
-        first = first != NULL ? first : at->text;
+        first = first != nullptr ? first : at->text;
     }
     return first;
 }
@@ -137,8 +137,8 @@ judge_headers(PfsCandidate *candidates, size_t count, const PfsText *model)
         if (has_rows(at) && (at->text->endless || !at->text->header_like))
             at->apart = at->text->endless ? PFS_APART_ENDLESS_LINE : PFS_APART_NO_HEADER;
     }
-    model = model != NULL ? model : find_model(candidates, count, any_text);
-    if (model == NULL)
+    model = model != nullptr ? model : find_model(candidates, count, any_text);
+    if (model == nullptr)
         return;
     for (PfsCandidate *at = candidates; at < candidates + count; at++) {
         if (has_rows(at) && !pfs_key_same(at->text->first_row, model->first_row))
@@ -156,8 +156,8 @@ pfs_joining_decide(PfsCandidate *candidates, size_t count, PfsRowFormat format, 
         at->apart = has_rows(at) ? judge_text(at->text, format) : at->apart;
 
     const PfsText *common =
-        format == PFS_ROWS_LINES_OR_TABLE ? find_common_first_row(candidates, count) : NULL;
-    bool table = format == PFS_ROWS_TABLE || common != NULL;
+        format == PFS_ROWS_LINES_OR_TABLE ? find_common_first_row(candidates, count) : nullptr;
+    bool table = format == PFS_ROWS_TABLE || common != nullptr;
     if (table && header == PFS_HEADER_YES)
         judge_headers(candidates, count, common);
 
@@ -167,16 +167,16 @@ pfs_joining_decide(PfsCandidate *candidates, size_t count, PfsRowFormat format, 
             continue;
         if (table && header == PFS_HEADER_UNKNOWN)
             at->apart = PFS_APART_HEADER_UNKNOWN;
-        else if (model == NULL)
+        else if (model == nullptr)
             at->apart = PFS_APART_NO_LINE_ENDS;
         else if (has_line_end(at->text) && at->text->line_end != model->line_end)
             at->apart = PFS_APART_OTHER_LINE_ENDS;
     }
     const PfsText *repeated =
-        table && header == PFS_HEADER_NO ? find_common_first_row(candidates, count) : NULL;
-    return (PfsJoining){.line_end = model != NULL ? model->line_end : PFS_LINE_END_LF,
+        table && header == PFS_HEADER_NO ? find_common_first_row(candidates, count) : nullptr;
+    return (PfsJoining){.line_end = model != nullptr ? model->line_end : PFS_LINE_END_LF,
                         .headers = table && header == PFS_HEADER_YES,
-                        .repeats_header = repeated != NULL && repeated->header_like};
+                        .repeats_header = repeated != nullptr && repeated->header_like};
 }
 
 PfsSeam

@@ -22,7 +22,7 @@ typedef struct {
     PfsRowFormat format;
 } PfsPartKind;
 
-#define PFS_PART_KINDS 8
+constexpr int PFS_PART_KINDS = 8;
 extern const PfsPartKind pfs_part_kinds[PFS_PART_KINDS];
 
 /* The number of the kind that has the name's extension in any letter case, or -1. */

@@ -6,7 +6,7 @@
 #include "fs/tree/names.h"
 
 /* How often to start over when parts vanish while a plan is made. */
-#define MAX_TRIES 8
+constexpr int MAX_TRIES = 8;
 
 /* The number of its kind, or -1 if it has none. With a kind, *apart says what the name alone rules out. */
 static int
@@ -46,22 +46,24 @@ kind_of(const PfsViewOptions *options, const PfsCounted *counted)
 
 typedef struct {
     PfsMergePlan *plan;
-    const PfsMergePlan *earlier; /* or NULL */
+    const PfsMergePlan *earlier; /* or nullptr */
     const int8_t *kinds;         /* of each item of the snapshot */
     _Atomic bool torn;           /* a part has gone, and its rows may be in a file that the snapshot lacks */
 } Planning;
 
-/* What the earlier plan had of the same entry, perhaps in another version. Borrowed, or NULL. */
+/* What the earlier plan had of the same entry, perhaps in another version. Borrowed, or nullptr. */
 static PfsPart *
 earlier_part(const PfsMergePlan *earlier, const PfsCounted *file)
 {
-    const PfsCounted *same = earlier != NULL ? pfs_name_table_find(earlier->snapshot, file->item.name) : NULL;
-    PfsPart *part =
-        same != NULL ? earlier->parts->pdata[same - (PfsCounted *)earlier->snapshot->items->data] : NULL;
-    return part != NULL && file->fault == 0 &&
+    const PfsCounted *same =
+        earlier != nullptr ? pfs_name_table_find(earlier->snapshot, file->item.name) : nullptr;
+    PfsPart *part = same != nullptr
+                        ? earlier->parts->pdata[same - (PfsCounted *)earlier->snapshot->items->data]
+                        : nullptr;
+    return part != nullptr && file->fault == 0 &&
                    pfs_entry_serial(part->entry) == pfs_entry_serial(file->entry) && !part->has_changed
                ? part
-               : NULL;
+               : nullptr;
 }
 
 static void
@@ -73,11 +75,11 @@ examine(void *data, unsigned position)
     if (kind < 0)
         return;
     PfsPart *part = earlier_part(planning->earlier, file);
-    g_autoptr(GError) error = NULL;
-    planning->plan->parts->pdata[position] = part != NULL && part->version == file->version
+    g_autoptr(GError) error = nullptr;
+    planning->plan->parts->pdata[position] = part != nullptr && part->version == file->version
                                                  ? pfs_part_ref(part)
                                                  : pfs_part_new(file, part, &error);
-    if (error != NULL && (error->code == ESTALE || error->code == ENOENT))
+    if (error != nullptr && (error->code == ESTALE || error->code == ENOENT))
         planning->torn = true;
 }
 
@@ -85,10 +87,10 @@ static void
 add_merged(PfsMergePlan *self, PfsEntry folder, int kind, GPtrArray *parts, const PfsJoining *joining)
 {
     const PfsViewOptions *options = folder.node->view->options;
-    g_autofree char *wanted = g_strconcat(PFS_MERGED_STEM, pfs_part_kinds[kind].extension, NULL);
+    g_autofree char *wanted = g_strconcat(PFS_MERGED_STEM, pfs_part_kinds[kind].extension, nullptr);
     g_autofree char *name = g_strdup(wanted);
     const PfsCounted *rival;
-    for (unsigned number = 1; (rival = pfs_name_table_find(self->snapshot, name)) != NULL; number++) {
+    for (unsigned number = 1; (rival = pfs_name_table_find(self->snapshot, name)) != nullptr; number++) {
         if (kind_of(options, rival) >= 0 && !g_hash_table_contains(self->apart, name))
             break;
         g_free(name);
@@ -119,7 +121,7 @@ advise_of_header(const char *example)
 static void
 notice_tables(const PfsViewOptions *options, const PfsNameTable *snapshot)
 {
-    unsigned seen[PFS_PART_KINDS] = {0};
+    unsigned seen[PFS_PART_KINDS] = {};
     for (unsigned i = 0; options->header == PFS_HEADER_UNKNOWN && i < snapshot->items->len; i++) {
         const PfsCounted *file = pfs_name_table_at(snapshot, i);
         PfsApart apart = PFS_JOINED;
@@ -137,7 +139,7 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds, un
     g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(PfsCandidate));
     for (unsigned i = 0; i < count; i++) {
         const PfsPart *part = self->parts->pdata[i];
-        if (kinds[i] == kind && part != NULL && part->joinable)
+        if (kinds[i] == kind && part != nullptr && part->joinable)
             g_array_append_val(
                 candidates,
                 ((PfsCandidate){.text = &part->text,
@@ -146,7 +148,7 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds, un
     const PfsCandidate *candidate = (PfsCandidate *)candidates->data;
     PfsJoining joining =
         candidates->len == 0
-            ? (PfsJoining){0}
+            ? (PfsJoining){}
             : pfs_joining_decide((PfsCandidate *)candidates->data, candidates->len,
                                  pfs_part_kinds[kind].format, folder.node->view->options->header);
 
@@ -155,18 +157,18 @@ join_kind(PfsMergePlan *self, PfsEntry folder, int kind, const int8_t *kinds, un
         PfsPart *part = self->parts->pdata[i];
         if (kinds[i] != kind)
             continue;
-        PfsApart apart = part != NULL && part->joinable ? candidate++->apart : PFS_APART_NOT_TEXT;
+        PfsApart apart = part != nullptr && part->joinable ? candidate++->apart : PFS_APART_NOT_TEXT;
         if (apart == PFS_APART_HEADER_UNKNOWN)
             advise_of_header(part->name);
         else if (apart == PFS_JOINED && joining.repeats_header)
             advise_once(part->name, PFS_REPEATED_HEADER_ADVICE);
         if (apart == PFS_JOINED)
             g_ptr_array_add(parts, pfs_part_ref(part));
-        else if (part == NULL || !part->is_unfinished)
+        else if (part == nullptr || !part->is_unfinished)
             g_hash_table_add(self->apart,
                              (char *)((PfsNameTableItem *)pfs_name_table_at(self->snapshot, i))->name);
-        if (part == NULL) /* so that it is tried again */
-            self->fingerprint = (PfsKey){0};
+        if (part == nullptr) /* so that it is tried again */
+            self->fingerprint = (PfsKey){};
     }
     if (parts->len > 0)
         add_merged(self, folder, kind, parts, &joining);
@@ -185,7 +187,7 @@ plan_new(PfsEntry folder, PfsNameTable *snapshot, PfsKey fingerprint, const PfsM
                            .fingerprint = fingerprint,
                            .refs = 1};
     g_ptr_array_set_size(self->parts, (int)count);
-    pfs_name_table_seal(snapshot, NULL);
+    pfs_name_table_seal(snapshot, nullptr);
     g_autofree int8_t *kinds = g_new0(int8_t, count);
     for (unsigned i = 0; i < count; i++)
         kinds[i] = (int8_t)kind_of(view->options, pfs_name_table_at(snapshot, i));
@@ -224,15 +226,15 @@ refresh(PfsMerger *self, PfsEntry folder, bool *torn, GError **error)
     gint64 start = g_get_monotonic_time();
     g_autoptr(PfsNameTable) snapshot = pfs_snapshot_take(folder, torn, error);
     self->expiry = 0;
-    if (snapshot == NULL || *torn)
-        return snapshot != NULL;
+    if (snapshot == nullptr || *torn)
+        return snapshot != nullptr;
     PfsKey fingerprint = {1, 1};
     for (unsigned i = 0; i < snapshot->items->len; i++) {
         const PfsCounted *counted = pfs_name_table_at(snapshot, i);
         fingerprint = pfs_key_add_numbers(pfs_key_add_counted(fingerprint, counted), counted->version);
     }
     gint64 life = pfs_snapshot_life(start);
-    if (self->plan == NULL || !pfs_key_same(fingerprint, self->plan->fingerprint) ||
+    if (self->plan == nullptr || !pfs_key_same(fingerprint, self->plan->fingerprint) ||
         pfs_parts_have_changed(self->plan->parts)) {
         g_autoptr(PfsMergePlan) earlier = self->plan;
         self->plan = plan_new(folder, snapshot, fingerprint, earlier, torn);
@@ -250,7 +252,7 @@ pfs_merger_plan(PfsMerger *self, PfsEntry folder, PfsFreshness freshness, GError
         if (tries == MAX_TRIES)
             pfs_set_fault(error, EAGAIN, "the parts to merge keep being renamed or removed");
         if (tries == MAX_TRIES || !refresh(self, folder, &torn, error))
-            return NULL;
+            return nullptr;
     }
     return pfs_merge_plan_ref(self->plan);
 }

@@ -12,7 +12,7 @@ typedef struct {
     GHashTable *apart;    /* the names that it would take, of the files that it does not join */
 
     PfsNameTable *snapshot;
-    GPtrArray *parts; /* for each item of the snapshot, its PfsPart or NULL */
+    GPtrArray *parts; /* for each item of the snapshot, its PfsPart or nullptr */
     PfsKey fingerprint;
     PfsRefs refs;
 } PfsMergePlan;

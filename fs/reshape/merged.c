@@ -4,8 +4,8 @@
 #include "fs/tree/names.h"
 
 /* How far the workers get ahead of a reader, and how much each job takes on. */
-#define AHEAD ((uint64_t)4 << 20)
-#define JOB ((uint64_t)512 << 10)
+constexpr uint64_t AHEAD = 4 << 20;
+constexpr uint64_t JOB = 512 << 10;
 
 typedef struct {
     PfsNode node;
@@ -45,15 +45,15 @@ join_parts(Merged *self, const PfsJoining *joining)
 static PfsVerdict
 verdict_of_parts(const GPtrArray *parts)
 {
-    const PfsPart *first = NULL;
+    const PfsPart *first = nullptr;
     unsigned count = 0;
     for (unsigned i = 0; i < parts->len; i++) {
         const PfsPart *part = parts->pdata[i];
         if (pfs_entry_verdict(part->entry).kind != PFS_SOUND && count++ == 0)
             first = part;
     }
-    if (first == NULL)
-        return (PfsVerdict){0};
+    if (first == nullptr)
+        return (PfsVerdict){};
     g_autofree char *path = pfs_entry_source_path(first->entry);
     g_autofree char *name = pfs_name_printable(path);
     PfsVerdict verdict = pfs_entry_verdict(first->entry);
@@ -106,7 +106,7 @@ set_attr(Merged *self, const PfsPart *model, mode_t mode)
 }
 
 static bool
-merged_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
+merged_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, [[maybe_unused]] GError **error)
 {
     *attr = ((Merged *)node)->attr;
     return true;
@@ -152,7 +152,7 @@ retire_parts(const Merged *self, uint64_t start, uint64_t end)
     for (unsigned next = part_from(self, start + 1); next < self->parts->len && self->starts[next] <= end;
          next++) {
         PfsNode *node = ((PfsPart *)self->parts->pdata[next - 1])->entry.node;
-        if (node->ops->retire != NULL)
+        if (node->ops->retire != nullptr)
             node->ops->retire(node);
     }
 }
@@ -182,7 +182,7 @@ read_ahead(Merged *self, uint64_t offset, size_t length)
 }
 
 static bool
-merged_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t length, uint64_t offset,
+merged_read(PfsNode *node, [[maybe_unused]] uint32_t member, void *buffer, size_t length, uint64_t offset,
             size_t *count, GError **error)
 {
     Merged *self = (Merged *)node;
@@ -223,7 +223,7 @@ pfs_merged_get(PfsEntry folder, GPtrArray *parts, const PfsJoining *joining)
 {
     /* Ids tell apart the nodes of one source, and only the rest is the same in every mount. */
     PfsKey key = pfs_key_add_numbers(folder.node->key, folder.member, joining->headers, joining->line_end);
-    PfsKey ids = {0};
+    PfsKey ids = {};
     for (unsigned i = 0; i < parts->len; i++) {
         const PfsPart *part = parts->pdata[i];
         key = pfs_key_add_numbers(pfs_key_add_text(key, part->name), pfs_entry_inode(part->entry),
@@ -233,7 +233,7 @@ pfs_merged_get(PfsEntry folder, GPtrArray *parts, const PfsJoining *joining)
     key.low ^= ids.low;
     PfsView *view = folder.node->view;
     PfsNode *known = pfs_node_find(view, key);
-    if (known != NULL)
+    if (known != nullptr)
         return known;
 
     mode_t mode;

@@ -13,7 +13,7 @@ static bool
 part_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     PfsPart *self = (PfsPart *)source;
-    if (self->checksums == NULL)
+    if (self->checksums == nullptr)
         return read_exactly(self, buffer, length, offset, error);
     uint8_t chunk[PFS_CHUNK];
     for (size_t done = 0, count; done < length; done += count) {
@@ -49,9 +49,10 @@ static uint64_t
 resume(PfsPart *self, PfsPart *earlier, GByteArray *checksums)
 {
     uint8_t byte;
-    if (earlier == NULL || earlier->checksums == NULL || earlier->source.size < PFS_CHUNK ||
-        earlier->source.size >= self->source.size || !pfs_source_read(&earlier->source, &byte, 1, 0, NULL) ||
-        !pfs_source_read(&earlier->source, &byte, 1, earlier->source.size - 1, NULL))
+    if (earlier == nullptr || earlier->checksums == nullptr || earlier->source.size < PFS_CHUNK ||
+        earlier->source.size >= self->source.size ||
+        !pfs_source_read(&earlier->source, &byte, 1, 0, nullptr) ||
+        !pfs_source_read(&earlier->source, &byte, 1, earlier->source.size - 1, nullptr))
         return 0;
     uint64_t chunks = earlier->source.size / PFS_CHUNK;
     g_byte_array_append(checksums, (const guint8 *)earlier->checksums, chunks * sizeof *earlier->checksums);
@@ -64,7 +65,7 @@ static bool
 find_flags(PfsPart *self, PfsPart *earlier, GError **error)
 {
     PfsNode *node = self->entry.node;
-    if (self->entry.member == 0 && node->ops->text_flags != NULL &&
+    if (self->entry.member == 0 && node->ops->text_flags != nullptr &&
         node->ops->text_flags(node, &self->text.flags))
         return true;
     g_autoptr(GByteArray) checksums = g_byte_array_new();
@@ -101,9 +102,9 @@ PfsPart *
 pfs_part_new(const PfsCounted *file, PfsPart *earlier, GError **error)
 {
     static const PfsSourceOps ops = {part_read, part_destroy};
-    g_auto(PfsChild) child = {0};
+    g_auto(PfsChild) child = {};
     if (!pfs_counted_child(file, &child, error) || !pfs_child_settle(&child, PFS_EFFORT_WAIT, error))
-        return NULL;
+        return nullptr;
     g_autoptr(PfsPart) self = g_new(PfsPart, 1);
     *self = (PfsPart){.name = g_strdup(child.name),
                       .entry = pfs_entry_copy(child.entry),
@@ -119,7 +120,7 @@ pfs_part_new(const PfsCounted *file, PfsPart *earlier, GError **error)
     if (!self->joinable || fails)
         return g_steal_pointer(&self);
     self->text.size = self->source.size;
-    return examine_text(self, earlier, error) ? g_steal_pointer(&self) : NULL;
+    return examine_text(self, earlier, error) ? g_steal_pointer(&self) : nullptr;
 }
 
 PfsPart *
@@ -131,7 +132,7 @@ pfs_part_ref(PfsPart *self)
 void
 pfs_part_unref(PfsPart *self)
 {
-    if (self != NULL)
+    if (self != nullptr)
         pfs_source_unref(&self->source);
 }
 
@@ -140,7 +141,7 @@ pfs_parts_have_changed(const GPtrArray *parts)
 {
     for (unsigned i = 0; i < parts->len; i++) {
         const PfsPart *part = parts->pdata[i];
-        if (part != NULL && part->has_changed)
+        if (part != nullptr && part->has_changed)
             return true;
     }
     return false;

@@ -18,7 +18,7 @@ typedef struct {
     _Atomic bool has_changed; /* a read has found other bytes than those */
 } PfsPart;
 
-/* Waits for the file's scan, or reads it through. If it has only grown since `earlier`, which may be NULL,
+/* Waits for the file's scan, or reads it through. If it has only grown since `earlier`, which may be nullptr,
  * just the rest is read. */
 PfsPart *pfs_part_new(const PfsCounted *file, PfsPart *earlier, GError **error);
 PfsPart *pfs_part_ref(PfsPart *self);

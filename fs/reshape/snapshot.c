@@ -5,8 +5,8 @@
 #include "fs/reshape/joining.h"
 #include "fs/tree/piece_names.h"
 
-#define MIN_LIFE (100 * G_TIME_SPAN_MILLISECOND)
-#define LIFE_PER_COST 4
+constexpr GTimeSpan MIN_LIFE = 100 * G_TIME_SPAN_MILLISECOND;
+constexpr int LIFE_PER_COST = 4;
 
 static void
 counted_clear(void *counted)
@@ -38,7 +38,7 @@ version_of(const PfsChild *child)
     if (!child->ready || child->attr.lasting || !S_ISREG(stat->st_mode))
         return pfs_growing_version(child->entry);
     PfsStamp stamp = {.size = stat->st_size, .mtime = stat->st_mtim, .ctime = stat->st_ctim};
-    return pfs_key_add_version((PfsKey){0}, &stamp).low;
+    return pfs_key_add_version((PfsKey){}, &stamp).low;
 }
 
 static bool
@@ -53,21 +53,21 @@ PfsNameTable *
 pfs_snapshot_take(PfsEntry folder, bool *torn, GError **error)
 {
     g_autoptr(PfsListing) listing = pfs_entry_list(folder, PFS_LIST_EXACT, error);
-    if (listing == NULL)
-        return NULL;
+    if (listing == nullptr)
+        return nullptr;
     g_autoptr(PfsNameTable) snapshot = pfs_snapshot_new();
     for (uint32_t position = 0; position < listing->count; position++) {
-        g_auto(PfsChild) child = {0};
-        g_autoptr(GError) cause = NULL;
+        g_auto(PfsChild) child = {};
+        g_autoptr(GError) cause = nullptr;
         if (!pfs_listing_get(listing, position, &child, &cause) && child.name[0] == '\0') {
             pfs_pass_on(error, &cause);
-            return NULL;
+            return nullptr;
         }
         pfs_child_learn_type(&child);
         PfsCounted counted = {.entry = child.entry,
                               .version = version_of(&child),
                               .type = child.attr.stat.st_mode & S_IFMT,
-                              .fault = cause != NULL ? cause->code : 0,
+                              .fault = cause != nullptr ? cause->code : 0,
                               .cheap = child.cheap};
         if (counted.fault != ENOENT)
             pfs_snapshot_add(snapshot, child.name, &counted);
@@ -92,7 +92,7 @@ pfs_counted_child(const PfsCounted *counted, PfsChild *child, GError **error)
         return pfs_fault(error, counted->fault, "%s", counted->item.name);
     child->entry = pfs_entry_copy(counted->entry);
     child->cheap = counted->cheap;
-    return counted->entry.node->ops->settle != NULL || pfs_child_settle(child, PFS_EFFORT_PEEK, error);
+    return counted->entry.node->ops->settle != nullptr || pfs_child_settle(child, PFS_EFFORT_PEEK, error);
 }
 
 gint64

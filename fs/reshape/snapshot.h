@@ -28,7 +28,7 @@ PfsCounted *pfs_snapshot_add(PfsNameTable *snapshot, const char *name, const Pfs
 PfsKey pfs_key_add_counted(PfsKey key, const PfsCounted *counted);
 
 /* As pfs_listing_get() does. */
-PFS_CHECKED bool pfs_counted_child(const PfsCounted *counted, PfsChild *child, GError **error);
+[[nodiscard]] bool pfs_counted_child(const PfsCounted *counted, PfsChild *child, GError **error);
 
 /* How long to trust a snapshot that began at `start` and has just ended. Checking a huge folder again and
  * again must not take most of the time. */

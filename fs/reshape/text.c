@@ -2,9 +2,9 @@
 
 #include "decode/scan/scan.h"
 
-#define FIRST_LOOK ((size_t)4 << 10)
+constexpr size_t FIRST_LOOK = 4 << 10;
 static const char DELIMITERS[] = ",;\t|";
-#define DELIMITER_COUNT (sizeof DELIMITERS - 1)
+constexpr size_t DELIMITER_COUNT = sizeof DELIMITERS - 1;
 
 /* These end in a NUL, and hold no other. */
 typedef struct {
@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     const char *start, *end;
-    const char *next; /* after its line end; NULL if the sample ends first */
+    const char *next; /* after its line end; nullptr if the sample ends first */
     unsigned delimiters[DELIMITER_COUNT];
     unsigned filled_fields;
     bool has_number; /* a field begins like one */
@@ -38,9 +38,9 @@ read_row(Sample sample, const char *start, bool backslash)
     bool quoted = false, in_field = false, filled = false;
     const char *at = start;
     for (; *at != '\0' && (quoted || (*at != '\n' && *at != '\r')); at++) {
-        const char *delimiter = quoted ? NULL : strchr(DELIMITERS, *at);
+        const char *delimiter = quoted ? nullptr : strchr(DELIMITERS, *at);
         bool quote = *at == '"' && (quoted || !in_field);
-        if (delimiter != NULL) {
+        if (delimiter != nullptr) {
             row.delimiters[delimiter - DELIMITERS]++;
             filled = false;
         } else if (!quote && !filled && *at != ' ') {
@@ -50,7 +50,7 @@ read_row(Sample sample, const char *start, bool backslash)
         }
         at += backslash && quoted && *at == '\\' && at[1] != '\0';
         quoted ^= quote;
-        in_field = !quote && delimiter == NULL;
+        in_field = !quote && delimiter == nullptr;
     }
     row.end = at;
     if (!quoted && (sample.whole || (*at != '\0' && at[1] != '\0')))
@@ -83,7 +83,7 @@ could_name_columns(const Row *row)
 {
     /* A spreadsheet pads a title with empty fields. pandas leaves the first column without a name. */
     bool padded = row->filled_fields == 1 && row->delimiters[commonest_delimiter(row)] > 0 &&
-                  strchr(DELIMITERS, *row->start) == NULL;
+                  strchr(DELIMITERS, *row->start) == nullptr;
     const char *word = row->start + (*row->start == '"');
     return row->filled_fields > 0 && !padded && *word != '#' && !g_str_has_prefix(word, "//") &&
            g_ascii_strncasecmp(word, "sep=", 4) != 0;
@@ -94,12 +94,12 @@ static bool
 examine_rows(PfsText *self, Sample sample)
 {
     Row first = read_row(sample, sample.text, false);
-    self->endless = first.next == NULL;
+    self->endless = first.next == nullptr;
     if (self->endless)
         return false;
     self->line_end = line_end_at(first.end);
     self->first_row_end = pfs_text_bom_size(self) + (first.next - sample.text);
-    self->first_row = pfs_key_add((PfsKey){0}, first.start, first.end - first.start);
+    self->first_row = pfs_key_add((PfsKey){}, first.start, first.end - first.start);
     self->delimited = first.delimiters[commonest_delimiter(&first)] > 0;
 
     const char *after_blanks = first.next + strspn(first.next, "\r\n");
@@ -109,8 +109,8 @@ examine_rows(PfsText *self, Sample sample)
         could_name_columns(&first) && (fits_under(&second, &first) || fits_under(&escaped, &first));
     bool names_columns = second.filled_fields > 1 && !second.has_number;
     self->second_row =
-        names_columns ? pfs_key_add((PfsKey){0}, second.start, second.end - second.start).low : 0;
-    return second.next != NULL || escaped.next != NULL;
+        names_columns ? pfs_key_add((PfsKey){}, second.start, second.end - second.start).low : 0;
+    return second.next != nullptr || escaped.next != nullptr;
 }
 
 /* Whether the line closes every string and bracket that it opens. It is not parsed, as readers differ on NaN,
@@ -137,7 +137,7 @@ begins_document(const char *text)
     const char *inside = text + 1 + strspn(text + 1, " \t\r\n");
     /* A line of a log often begins with a bracket too, as in "[2021-01-01 12:00]" or "[main]". */
     return (*text == '{' && *inside == '"') ||
-           (*text == '[' && (strchr("{[\"", *inside) != NULL || strchr("\r\n", text[1]) != NULL));
+           (*text == '[' && (strchr("{[\"", *inside) != nullptr || strchr("\r\n", text[1]) != nullptr));
 }
 
 static bool
@@ -177,11 +177,11 @@ examine_sample(PfsText *self, Sample sample)
     /* A progress bar puts carriage returns into a line. And the quotes of a log or of JSON are not those of a
      * table. */
     bool no_table = self->endless || self->json != PFS_JSON_NONE || !self->delimited;
-    if (feed != NULL && (self->endless || (no_table && self->line_end == PFS_LINE_END_CR)))
+    if (feed != nullptr && (self->endless || (no_table && self->line_end == PFS_LINE_END_CR)))
         self->line_end = feed > sample.text && feed[-1] == '\r' ? PFS_LINE_END_CRLF : PFS_LINE_END_LF;
     if (self->json != PFS_JSON_NONE && *sample.text != '"')
         self->delimited = false;
-    return enough || (self->json == PFS_JSON_LINES && feed != NULL && *sample.text == '{');
+    return enough || (self->json == PFS_JSON_LINES && feed != nullptr && *sample.text == '{');
 }
 
 bool

@@ -5,7 +5,7 @@
 #include "decode/base/source.h"
 
 /* A text whose first line is longer than this gives no evidence. */
-#define PFS_TEXT_MAX_HEAD ((size_t)4 << 20)
+constexpr size_t PFS_TEXT_MAX_HEAD = 4 << 20;
 
 typedef enum {
     PFS_LINE_END_NONE,
@@ -40,7 +40,7 @@ typedef struct {
 
 /* `head` holds the start of the text: all of it, or at least PFS_TEXT_MAX_HEAD bytes. Mostly a page is read.
  */
-PFS_CHECKED bool pfs_text_examine(PfsText *self, PfsSource *head, GError **error);
+[[nodiscard]] bool pfs_text_examine(PfsText *self, PfsSource *head, GError **error);
 
 /* 0 if it has none. */
 uint32_t pfs_text_bom_size(const PfsText *self);

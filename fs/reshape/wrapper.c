@@ -3,7 +3,7 @@
 PfsKey
 pfs_wrapper_key(PfsEntry inner, const char *kind)
 {
-    PfsKey key = pfs_key_add_numbers((PfsKey){0}, inner.node->number, inner.member);
+    PfsKey key = pfs_key_add_numbers((PfsKey){}, inner.node->number, inner.member);
     return pfs_key_with_inode_of(pfs_key_add_text(key, kind), inner);
 }
 
@@ -16,13 +16,13 @@ pfs_wrapper_new(size_t size, const PfsNodeOps *ops, PfsKey key, PfsEntry parent,
 }
 
 bool
-pfs_wrapper_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, GError **error)
+pfs_wrapper_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, GError **error)
 {
     return pfs_entry_stat(((PfsWrapper *)node)->inner, attr, error);
 }
 
 char *
-pfs_wrapper_path(PfsNode *node, G_GNUC_UNUSED uint32_t member)
+pfs_wrapper_path(PfsNode *node, [[maybe_unused]] uint32_t member)
 {
     return pfs_entry_source_path(((PfsWrapper *)node)->inner);
 }

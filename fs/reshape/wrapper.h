@@ -15,6 +15,6 @@ PfsKey pfs_wrapper_key(PfsEntry inner, const char *kind);
 void *pfs_wrapper_new(size_t size, const PfsNodeOps *ops, PfsKey key, PfsEntry parent, PfsEntry inner);
 
 /* For PfsNodeOps. */
-PFS_CHECKED bool pfs_wrapper_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error);
+[[nodiscard]] bool pfs_wrapper_stat(PfsNode *node, uint32_t member, PfsAttr *attr, GError **error);
 char *pfs_wrapper_path(PfsNode *node, uint32_t member);
 void pfs_wrapper_clear(PfsNode *node);

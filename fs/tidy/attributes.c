@@ -6,7 +6,7 @@
 static const char *const acl_names[] = {"system.posix_acl_access", "system.posix_acl_default"};
 
 /* These vouch for one file's bytes, and the kernel makes its own. */
-static const char *const not_copied[] = {"security.ima", "security.evm", NULL};
+static const char *const not_copied[] = {"security.ima", "security.evm", nullptr};
 
 static GHashTable *
 xattrs_new(void)
@@ -19,7 +19,7 @@ read_xattr(int fd, const char *name)
 {
     char value[XATTR_SIZE_MAX];
     ssize_t size = fgetxattr(fd, name, value, sizeof value);
-    return size >= 0 ? g_bytes_new(value, size) : NULL;
+    return size >= 0 ? g_bytes_new(value, size) : nullptr;
 }
 
 bool
@@ -28,7 +28,7 @@ pfs_attributes_read(PfsAttributes *self, int fd, GError **error)
     self->xattrs = xattrs_new();
     char names[XATTR_LIST_MAX];
     /* Asking for the size first spares the kernel a large buffer where there are none. */
-    ssize_t size = flistxattr(fd, NULL, 0);
+    ssize_t size = flistxattr(fd, nullptr, 0);
     if (size > 0)
         size = flistxattr(fd, names, sizeof names);
     if (size < 0 && errno != EOPNOTSUPP)
@@ -37,7 +37,7 @@ pfs_attributes_read(PfsAttributes *self, int fd, GError **error)
         if (g_strv_contains(not_copied, names + at))
             continue;
         GBytes *value = read_xattr(fd, names + at);
-        if (value == NULL)
+        if (value == nullptr)
             return pfs_fault(error, errno, "reading the xattr %s", names + at);
         g_hash_table_insert(self->xattrs, g_strdup(names + at), value);
     }
@@ -72,7 +72,7 @@ static gboolean
 is_missing_from(void *name, void *value, void *xattrs)
 {
     GBytes *other = g_hash_table_lookup(xattrs, name);
-    return other == NULL || !g_bytes_equal(value, other);
+    return other == nullptr || !g_bytes_equal(value, other);
 }
 
 static gboolean
@@ -86,8 +86,8 @@ bool
 pfs_attributes_same_access(const PfsAttributes *a, const PfsAttributes *b)
 {
     return a->stamp.uid == b->stamp.uid && a->stamp.gid == b->stamp.gid && a->stamp.mode == b->stamp.mode &&
-           g_hash_table_find(a->xattrs, is_rule_missing_from, b->xattrs) == NULL &&
-           g_hash_table_find(b->xattrs, is_rule_missing_from, a->xattrs) == NULL;
+           g_hash_table_find(a->xattrs, is_rule_missing_from, b->xattrs) == nullptr &&
+           g_hash_table_find(b->xattrs, is_rule_missing_from, a->xattrs) == nullptr;
 }
 
 void
@@ -102,7 +102,7 @@ static bool
 apply_xattrs(const PfsAttributes *self, int fd, GError **error)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(acl_names); i++) {
-        if (fgetxattr(fd, acl_names[i], NULL, 0) > 0 && fremovexattr(fd, acl_names[i]) != 0)
+        if (fgetxattr(fd, acl_names[i], nullptr, 0) > 0 && fremovexattr(fd, acl_names[i]) != 0)
             return pfs_fault(error, errno, "removing an inherited ACL");
     }
     /* An ACL may take away the write permission that setting a user's xattr needs. */
@@ -112,8 +112,8 @@ apply_xattrs(const PfsAttributes *self, int fd, GError **error)
         for (void *name, *value; g_hash_table_iter_next(&xattrs, &name, &value);) {
             g_autoptr(GBytes) present = read_xattr(fd, name);
             if (g_str_has_prefix(name, "system.") == acls &&
-                (present == NULL || !g_bytes_equal(present, value)) &&
-                fsetxattr(fd, name, g_bytes_get_data(value, NULL), g_bytes_get_size(value), 0) != 0)
+                (present == nullptr || !g_bytes_equal(present, value)) &&
+                fsetxattr(fd, name, g_bytes_get_data(value, nullptr), g_bytes_get_size(value), 0) != 0)
                 return pfs_fault(error, errno, "carrying over the xattr %s", (char *)name);
         }
     }

@@ -8,7 +8,7 @@ typedef struct {
     GHashTable *xattrs; /* from names to GBytes */
 } PfsAttributes;
 
-PFS_CHECKED bool pfs_attributes_read(PfsAttributes *self, int fd, GError **error);
+[[nodiscard]] bool pfs_attributes_read(PfsAttributes *self, int fd, GError **error);
 PfsAttributes pfs_attributes_copy(const PfsAttributes *self);
 void pfs_attributes_clear(PfsAttributes *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsAttributes, pfs_attributes_clear)
@@ -20,4 +20,4 @@ bool pfs_attributes_same_access(const PfsAttributes *a, const PfsAttributes *b);
 void pfs_attributes_combine(PfsAttributes *self, const PfsAttributes *other);
 
 /* Gives them to a file that only we can reach, and drops any ACL that it has inherited. */
-PFS_CHECKED bool pfs_attributes_apply(const PfsAttributes *self, int fd, GError **error);
+[[nodiscard]] bool pfs_attributes_apply(const PfsAttributes *self, int fd, GError **error);

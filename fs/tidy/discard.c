@@ -6,7 +6,7 @@
 #include "fs/tidy/disk.h"
 #include "fs/tree/links.h"
 
-#define COPY_STEP ((size_t)8 << 20)
+constexpr size_t COPY_STEP = 8 << 20;
 
 /* A file under guard, in its open folder. */
 typedef struct {
@@ -19,8 +19,8 @@ typedef struct {
 static void
 victim_clear(Victim *self)
 {
-    G_GNUC_UNUSED g_auto(PfsFd) folder = self->folder;
-    G_GNUC_UNUSED g_auto(PfsFd) fd = self->fd;
+    [[maybe_unused]] g_auto(PfsFd) folder = self->folder;
+    [[maybe_unused]] g_auto(PfsFd) fd = self->fd;
     g_free(self->name);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Victim, victim_clear)
@@ -29,7 +29,7 @@ static bool
 victim_open(Victim *self, const PfsDiscarder *discarder, const char *path, const PfsStamp *stamp,
             GError **error)
 {
-    g_autofree char *folder = NULL;
+    g_autofree char *folder = nullptr;
     *self = (Victim){-1, -1, g_strdup(pfs_path_split(path, &folder)), *stamp, discarder->flags};
     self->folder = pfs_files_open(discarder->files, folder, O_RDONLY | O_DIRECTORY, error);
     if (self->folder < 0)
@@ -48,8 +48,8 @@ sidecar_open(Victim *self, const Victim *file)
                      .fd = -1,
                      .name = pfs_sidecar_name(file->name),
                      .flags = PFS_GUARD_ASSUME_CLOSED};
-    if (pfs_stamp_at(self->folder, self->name, &self->stamp, NULL) && S_ISREG(self->stamp.mode))
-        self->fd = pfs_guard_open(self->folder, self->name, &self->stamp, self->flags, NULL);
+    if (pfs_stamp_at(self->folder, self->name, &self->stamp, nullptr) && S_ISREG(self->stamp.mode))
+        self->fd = pfs_guard_open(self->folder, self->name, &self->stamp, self->flags, nullptr);
     return self->fd >= 0;
 }
 
@@ -67,16 +67,16 @@ static char *
 move_checked(const Victim *self, int to, const char *wanted, GError **error)
 {
     g_autofree char *name = pfs_disk_move_beside(self->folder, self->name, to, wanted, error);
-    if (name == NULL)
-        return NULL;
+    if (name == nullptr)
+        return nullptr;
     PfsStamp moved;
     if (pfs_stamp_at(to, name, &moved, error) &&
         (pfs_stamp_same_file(&moved, &self->stamp) ||
          pfs_leave(error, PFS_LEFT_CHANGED, "it was replaced during the run")) &&
         pfs_guard_check(self->fd, &self->stamp, self->flags | PFS_GUARD_MOVED, error))
         return g_steal_pointer(&name);
-    g_free(pfs_disk_move_beside(to, name, self->folder, self->name, NULL));
-    return NULL;
+    g_free(pfs_disk_move_beside(to, name, self->folder, self->name, nullptr));
+    return nullptr;
 }
 
 static bool
@@ -84,7 +84,7 @@ delete_checked(const Victim *self, GError **error)
 {
     g_autofree char *wanted = private_name(self->name);
     g_autofree char *name = move_checked(self, self->folder, wanted, error);
-    return name != NULL && pfs_disk_unlink(self->folder, name, error);
+    return name != nullptr && pfs_disk_unlink(self->folder, name, error);
 }
 
 bool
@@ -112,9 +112,9 @@ copy_content(const Victim *self, int copy, GError **error)
             return pfs_fault(error, EIO, "it is shorter than its size says");
     }
     /* The quarantine's file system may lack owners or xattrs. The copy then stays ours alone. */
-    g_auto(PfsAttributes) attributes = {0};
-    pfs_ignore(pfs_attributes_read(&attributes, self->fd, NULL) &&
-               pfs_attributes_apply(&attributes, copy, NULL));
+    g_auto(PfsAttributes) attributes = {};
+    pfs_ignore(pfs_attributes_read(&attributes, self->fd, nullptr) &&
+               pfs_attributes_apply(&attributes, copy, nullptr));
     return pfs_disk_sync(copy, error);
 }
 
@@ -125,23 +125,23 @@ copy_then_delete(const Victim *self, int to, const char *wanted, GError **error)
     g_autofree char *partial = private_name("partial");
     g_auto(PfsFd) copy = pfs_disk_create(to, partial, error);
     if (copy < 0)
-        return NULL;
+        return nullptr;
     g_autofree char *name =
-        copy_content(self, copy, error) ? pfs_disk_move_beside(to, partial, to, wanted, error) : NULL;
-    if (name != NULL && pfs_disk_sync(to, error) && delete_checked(self, error))
+        copy_content(self, copy, error) ? pfs_disk_move_beside(to, partial, to, wanted, error) : nullptr;
+    if (name != nullptr && pfs_disk_sync(to, error) && delete_checked(self, error))
         return g_steal_pointer(&name);
-    pfs_ignore(pfs_disk_unlink(to, name != NULL ? name : partial, NULL)); /* it is only a copy */
-    return NULL;
+    pfs_ignore(pfs_disk_unlink(to, name != nullptr ? name : partial, nullptr)); /* it is only a copy */
+    return nullptr;
 }
 
 static char *
 move_anywhere(const Victim *self, int to, const char *wanted, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     char *name = move_checked(self, to, wanted, &cause);
     if (g_error_matches(cause, PFS_FAULT, EXDEV))
         return copy_then_delete(self, to, wanted, error);
-    if (name == NULL)
+    if (name == nullptr)
         pfs_pass_on(error, &cause);
     return name;
 }
@@ -156,7 +156,7 @@ make_folders(const char *quarantine, const char *path, GError **error)
     if (fd < 0)
         pfs_set_fault(error, errno, "cannot use the quarantine %s", quarantine);
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
-    for (char **name = names; *name != NULL && fd >= 0; name++) {
+    for (char **name = names; *name != nullptr && fd >= 0; name++) {
         g_auto(PfsFd) parent = g_steal_fd(&fd);
         if (mkdirat(parent, *name, 0700) == 0
                 ? pfs_disk_sync(parent, error)
@@ -172,24 +172,24 @@ pfs_discard_quarantine(const PfsDiscarder *self, const char *path, const PfsStam
 {
     g_auto(Victim) file;
     if (!victim_open(&file, self, path, stamp, error))
-        return NULL;
+        return nullptr;
     if (self->dry_run)
-        return g_build_filename(quarantine, path, NULL);
+        return g_build_filename(quarantine, path, nullptr);
     g_auto(Victim) sidecar;
     bool has_sidecar = sidecar_open(&sidecar, &file);
 
-    g_autofree char *folder = NULL;
+    g_autofree char *folder = nullptr;
     pfs_path_split(path, &folder);
     g_auto(PfsFd) to = make_folders(quarantine, folder, error);
-    g_autofree char *name = to >= 0 ? move_anywhere(&file, to, file.name, error) : NULL;
-    if (name == NULL)
-        return NULL;
+    g_autofree char *name = to >= 0 ? move_anywhere(&file, to, file.name, error) : nullptr;
+    if (name == nullptr)
+        return nullptr;
     g_autofree char *long_name = pfs_sidecar_name(name);
     g_autofree char *wanted = pfs_name_shortened(long_name);
-    g_autofree char *moved = has_sidecar ? move_anywhere(&sidecar, to, wanted, error) : NULL;
-    if (has_sidecar && moved == NULL) {
+    g_autofree char *moved = has_sidecar ? move_anywhere(&sidecar, to, wanted, error) : nullptr;
+    if (has_sidecar && moved == nullptr) {
         g_prefix_error(error, "it is in the quarantine, but its sidecar is not: ");
-        return NULL;
+        return nullptr;
     }
-    return g_build_filename(quarantine, folder, name, NULL);
+    return g_build_filename(quarantine, folder, name, nullptr);
 }

@@ -11,8 +11,8 @@ typedef struct {
     bool dry_run;
 } PfsDiscarder;
 
-PFS_CHECKED bool pfs_discard_delete(const PfsDiscarder *self, const char *path, const PfsStamp *stamp,
-                                    GError **error);
+[[nodiscard]] bool pfs_discard_delete(const PfsDiscarder *self, const char *path, const PfsStamp *stamp,
+                                      GError **error);
 
 /* Moves the file to its path within the quarantine, which may be on another file system and is made if it is
  * missing. New folders there are private. Returns the new path, numbered if the first was taken. */

@@ -9,8 +9,8 @@
 #include "cache/work/share.h"
 #include "fs/tree/names.h"
 
-#define MANY_FILES 64
-#define DELETERS 8
+constexpr int MANY_FILES = 64;
+constexpr int DELETERS = 8;
 
 int
 pfs_disk_open_folder(int parent, const char *name, GError **error)
@@ -116,8 +116,8 @@ pfs_disk_make_folder(int parent, const char *name, GError **error)
 bool
 pfs_disk_probe(int folder, const char *name, PfsStamp *stamp, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    *stamp = (PfsStamp){0};
+    g_autoptr(GError) cause = nullptr;
+    *stamp = (PfsStamp){};
     return pfs_stamp_at(folder, name, stamp, &cause) || cause->code == ENOENT || pfs_pass_on(error, &cause);
 }
 
@@ -131,7 +131,7 @@ GPtrArray *
 pfs_disk_list(int folder, GError **error)
 {
     GPtrArray *entries = pfs_disk_entries(folder, error);
-    if (entries != NULL)
+    if (entries != nullptr)
         g_ptr_array_sort(entries, compare_entries);
     return entries;
 }
@@ -174,8 +174,8 @@ try_unlink(void *data, unsigned number)
 static void
 thin_out(int folder)
 {
-    g_autoptr(GPtrArray) children = pfs_disk_list(folder, NULL);
-    if (children == NULL || children->len < MANY_FILES)
+    g_autoptr(GPtrArray) children = pfs_disk_list(folder, nullptr);
+    if (children == nullptr || children->len < MANY_FILES)
         return;
     PfsScheduler *scheduler = pfs_scheduler_new_started(DELETERS);
     pfs_share(scheduler, children->len, try_unlink, &(Doomed){folder, children});
@@ -196,12 +196,12 @@ pfs_disk_remove_tree(int parent, const char *name, GError **error)
         return false;
     thin_out(folder);
     g_autoptr(GPtrArray) children = pfs_disk_list(folder, error);
-    for (unsigned i = 0; children != NULL && i < children->len; i++) {
+    for (unsigned i = 0; children != nullptr && i < children->len; i++) {
         const PfsDiskEntry *child = children->pdata[i];
         if (!(S_ISDIR(child->type) ? pfs_disk_remove_tree : pfs_disk_unlink)(folder, child->name, error))
             return false;
     }
-    return children != NULL && pfs_disk_remove_if_empty(parent, name, error);
+    return children != nullptr && pfs_disk_remove_if_empty(parent, name, error);
 }
 
 bool
@@ -221,12 +221,12 @@ pfs_disk_move_beside(int from, const char *name, int to, const char *wanted, GEr
     for (unsigned number = 1;; number++) {
         g_autofree char *tag = g_strdup_printf("%u", number);
         g_autofree char *free_name = number == 1 ? g_strdup(wanted) : pfs_name_tagged(wanted, tag, 1, false);
-        g_autoptr(GError) cause = NULL;
+        g_autoptr(GError) cause = nullptr;
         if (pfs_disk_move(from, name, to, free_name, &cause))
             return g_steal_pointer(&free_name);
         if (cause->code != EEXIST) {
             pfs_pass_on(error, &cause);
-            return NULL;
+            return nullptr;
         }
     }
 }

@@ -16,14 +16,14 @@
 #define JOURNAL "journal"
 
 /* A process that holds the stand-in open may go on adding to it. */
-#define MAX_DRAINS 100
+constexpr int MAX_DRAINS = 100;
 
 /* A folder that has not changed for this long is not in the middle of a rotation or a commit. */
-#define REST (100 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan REST = 100 * G_TIME_SPAN_MILLISECOND;
 
 /* A reader that we cannot see, because it is another user's, gets this long to list the folder that it
  * opened. */
-#define GRACE (30 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan GRACE = 30 * G_TIME_SPAN_MILLISECOND;
 
 struct PfsExchange {
     PfsGuardFlags flags;
@@ -44,7 +44,7 @@ exchange_new(const char *path, PfsGuardFlags flags, GError **error)
     *self = (PfsExchange){.flags = flags, .work = -1, .parts = -1, .original = -1, .stand_in = -1};
     self->parent_path = g_path_get_dirname(path);
     self->parent = pfs_disk_open_path(self->parent_path, error);
-    return self->parent >= 0 ? g_steal_pointer(&self) : NULL;
+    return self->parent >= 0 ? g_steal_pointer(&self) : nullptr;
 }
 
 /* The journal goes after all that it describes. */
@@ -61,7 +61,7 @@ void
 pfs_exchange_free(PfsExchange *self)
 {
     if (self->drafting) /* or else the next run does */
-        pfs_ignore(remove_work(self, NULL));
+        pfs_ignore(remove_work(self, nullptr));
     int folders[] = {self->parent, self->work, self->parts, self->original, self->stand_in};
     for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
         if (folders[i] >= 0)
@@ -76,7 +76,7 @@ pfs_exchange_free(PfsExchange *self)
 char *
 pfs_exchange_work_name(const char *name)
 {
-    g_autofree char *long_name = g_strconcat(PFS_WORK_PREFIX, name, NULL);
+    g_autofree char *long_name = g_strconcat(PFS_WORK_PREFIX, name, nullptr);
     return pfs_name_shortened(long_name);
 }
 
@@ -139,12 +139,12 @@ PfsExchange *
 pfs_exchange_begin(const char *path, const PfsStamp *listed, PfsGuardFlags flags, GError **error)
 {
     g_autoptr(PfsExchange) self = exchange_new(path, flags, error);
-    if (self == NULL)
-        return NULL;
+    if (self == nullptr)
+        return nullptr;
     self->listed = *listed;
     self->journal = pfs_journal_new(strrchr(path, '/') + 1);
     self->work_name = pfs_exchange_work_name(self->journal->name);
-    return open_original(self, error) && make_work(self, error) ? g_steal_pointer(&self) : NULL;
+    return open_original(self, error) && make_work(self, error) ? g_steal_pointer(&self) : nullptr;
 }
 
 void
@@ -198,7 +198,7 @@ move_aside(const PfsExchange *self, PfsRole role, GError **error)
 {
     g_autoptr(GPtrArray) names = pfs_journal_paths(self->journal, role);
     for (unsigned i = 0; i < names->len; i++) {
-        g_autoptr(GError) cause = NULL;
+        g_autoptr(GError) cause = nullptr;
         if (!pfs_disk_move(self->original, names->pdata[i], self->parts, names->pdata[i], &cause) &&
             cause->code != ENOENT && cause->code != EEXIST)
             return pfs_pass_on(error, &cause);
@@ -212,22 +212,22 @@ static bool
 parts_are_idle(const PfsExchange *self, bool *must_stay, GError **error)
 {
     g_autoptr(GPtrArray) names = pfs_journal_paths(self->journal, PFS_ROLE_PART);
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     for (unsigned i = 0; i < names->len; i++) {
         const char *name = names->pdata[i];
         PfsStamp now;
         if (!pfs_disk_probe(self->parts, name, &now, error))
             return false;
         *must_stay |= self->resumed && now.mode == 0;
-        if (cause != NULL || (self->resumed && now.mode == 0))
+        if (cause != nullptr || (self->resumed && now.mode == 0))
             continue;
         PfsStamp then = *stamp_of(self, name);
         then.device = now.device;
-        G_GNUC_UNUSED g_auto(PfsFd) fd =
+        [[maybe_unused]] g_auto(PfsFd) fd =
             pfs_guard_open(self->parts, name, &then, self->flags | PFS_GUARD_MOVED, &cause);
         g_prefix_error(&cause, "%s: ", name);
     }
-    return cause == NULL || pfs_pass_on(error, &cause);
+    return cause == nullptr || pfs_pass_on(error, &cause);
 }
 
 static bool
@@ -240,14 +240,14 @@ static bool
 restore_parts(const PfsExchange *self, GError **error)
 {
     g_autoptr(GPtrArray) moved = pfs_disk_list(self->parts, error);
-    for (unsigned i = 0; moved != NULL && i < moved->len; i++) {
+    for (unsigned i = 0; moved != nullptr && i < moved->len; i++) {
         const char *name = ((PfsDiskEntry *)moved->pdata[i])->name;
         g_autofree char *restored = pfs_disk_move_beside(self->parts, name, self->original, name, error);
-        if (restored == NULL)
+        if (restored == nullptr)
             return false;
     }
     g_autoptr(GPtrArray) outputs = pfs_journal_paths(self->journal, PFS_ROLE_OUTPUT);
-    for (unsigned i = 0; moved != NULL && i < outputs->len; i++) {
+    for (unsigned i = 0; moved != nullptr && i < outputs->len; i++) {
         const char *name = outputs->pdata[i];
         PfsStamp there;
         if (!pfs_disk_probe(self->original, name, &there, error) ||
@@ -255,13 +255,13 @@ restore_parts(const PfsExchange *self, GError **error)
              !pfs_disk_unlink(self->original, name, error)))
             return false;
     }
-    return moved != NULL && pfs_disk_sync(self->parts, error);
+    return moved != nullptr && pfs_disk_sync(self->parts, error);
 }
 
 static bool
 wait_for_readers(const PfsExchange *self)
 {
-    g_autofree char *path = g_build_filename(self->parent_path, self->work_name, SPARE, NULL);
+    g_autofree char *path = g_build_filename(self->parent_path, self->work_name, SPARE, nullptr);
     return pfs_readers_wait(path);
 }
 
@@ -339,7 +339,7 @@ finish(PfsExchange *self, GError **undone, GError **error)
 {
     if (!renew_original(self, undone, error) || !pfs_disk_sync(self->original, error))
         return false;
-    if (*undone == NULL && !pfs_mirror_is_untouched(self->journal, self->stand_in, true))
+    if (*undone == nullptr && !pfs_mirror_is_untouched(self->journal, self->stand_in, true))
         return retire(self, self->stand_in, self->original, error);
     return swap(self, &self->journal->stand_in, error) && sync_swap(self, error) &&
            retire(self, self->original, self->stand_in, error);
@@ -381,16 +381,16 @@ pfs_exchange_commit(PfsExchange *self, bool *lingers, GError **error)
         return false;
     self->drafting = false;
     if (!is_at_rest(self, error) || !swap(self, &self->journal->original, error)) {
-        pfs_ignore(retire(self, self->original, self->stand_in, NULL)); /* or else the next run does */
+        pfs_ignore(retire(self, self->original, self->stand_in, nullptr)); /* or else the next run does */
         return false;
     }
-    g_autoptr(GError) undone = NULL;
+    g_autoptr(GError) undone = nullptr;
     if (!finish(self, &undone, error)) {
         g_prefix_error(error, "every row is in place, but the next run must finish the job: ");
         return false;
     }
     *lingers = self->lingers;
-    return undone == NULL || pfs_pass_on(error, &undone);
+    return undone == nullptr || pfs_pass_on(error, &undone);
 }
 
 static bool
@@ -418,7 +418,7 @@ resume(PfsExchange *self, const PfsStamp *spare, GError **error)
         return false;
     if (retired)
         return sync_swap(self, error) && retire(self, self->original, self->stand_in, error);
-    g_autoptr(GError) undone = NULL;
+    g_autoptr(GError) undone = nullptr;
     self->parts = pfs_disk_open_folder(self->work, PARTS, error);
     return self->parts >= 0 && finish(self, &undone, error);
 }
@@ -427,7 +427,7 @@ bool
 pfs_exchange_recover(const char *work_path, PfsGuardFlags flags, GError **error)
 {
     g_autoptr(PfsExchange) self = exchange_new(work_path, flags, error);
-    if (self == NULL)
+    if (self == nullptr)
         return false;
     self->resumed = true;
     self->work_name = g_path_get_basename(work_path);
@@ -438,6 +438,6 @@ pfs_exchange_recover(const char *work_path, PfsGuardFlags flags, GError **error)
     if (spare.mode == 0)
         return remove_work(self, error);
     self->journal = pfs_journal_load(self->work, JOURNAL, error);
-    return self->journal != NULL && resume(self, &spare, error) &&
+    return self->journal != nullptr && resume(self, &spare, error) &&
            (!self->lingers || pfs_leave(error, PFS_LEFT_BUSY, "a process still has the folder in it open"));
 }

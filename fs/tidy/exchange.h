@@ -32,7 +32,7 @@ int pfs_exchange_add_output(PfsExchange *self, const char *name, GError **error)
 int pfs_exchange_stand_in(const PfsExchange *self);
 
 /* Sets *lingers if the work folder is left for the next run, as a reader still has the hidden folder open. */
-PFS_CHECKED bool pfs_exchange_commit(PfsExchange *self, bool *lingers, GError **error);
+[[nodiscard]] bool pfs_exchange_commit(PfsExchange *self, bool *lingers, GError **error);
 
 /* Removes the work folder of an exchange that did not get as far as step 2. */
 void pfs_exchange_free(PfsExchange *self);
@@ -42,4 +42,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsExchange, pfs_exchange_free)
 char *pfs_exchange_work_name(const char *name);
 
 /* Finishes what an interrupted process left in a work folder, and removes that. */
-PFS_CHECKED bool pfs_exchange_recover(const char *work_path, PfsGuardFlags flags, GError **error);
+[[nodiscard]] bool pfs_exchange_recover(const char *work_path, PfsGuardFlags flags, GError **error);

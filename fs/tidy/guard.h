@@ -29,4 +29,4 @@ bool pfs_guard_is_unchanged(const PfsStamp *then, const PfsStamp *now, PfsGuardF
 int pfs_guard_open(int folder, const char *name, const PfsStamp *stamp, PfsGuardFlags flags, GError **error);
 
 /* Fails if the file has changed since pfs_guard_open(), or somebody is waiting to write it. */
-PFS_CHECKED bool pfs_guard_check(int fd, const PfsStamp *stamp, PfsGuardFlags flags, GError **error);
+[[nodiscard]] bool pfs_guard_check(int fd, const PfsStamp *stamp, PfsGuardFlags flags, GError **error);

@@ -3,7 +3,7 @@
 
 #include "fs/tidy/disk.h"
 
-#define VERSION 1
+constexpr int VERSION = 1;
 
 typedef struct {
     uint64_t checksum; /* of the rest of the file, seeded with the layout */
@@ -59,7 +59,7 @@ bool
 pfs_journal_is_shared(const PfsJournal *self, const char *path, const PfsStamp *now)
 {
     const PfsJournalEntry *entry = g_hash_table_lookup(self->entries, path);
-    return entry != NULL && (entry->role == PFS_ROLE_OUTPUT || entry->role == PFS_ROLE_CARRIED) &&
+    return entry != nullptr && (entry->role == PFS_ROLE_OUTPUT || entry->role == PFS_ROLE_CARRIED) &&
            (S_ISDIR(now->mode) ? S_ISDIR(entry->stamp.mode) : pfs_journal_same_file(&entry->stamp, now));
 }
 
@@ -92,17 +92,17 @@ PfsJournal *
 pfs_journal_load(int folder, const char *name, GError **error)
 {
     g_auto(PfsFd) fd = pfs_disk_open_file(folder, name, error);
-    g_autoptr(GMappedFile) file = fd >= 0 ? g_mapped_file_new_from_fd(fd, false, error) : NULL;
-    if (file == NULL)
-        return NULL;
+    g_autoptr(GMappedFile) file = fd >= 0 ? g_mapped_file_new_from_fd(fd, false, error) : nullptr;
+    if (file == nullptr)
+        return nullptr;
     const char *bytes = g_mapped_file_get_contents(file);
     size_t size = g_mapped_file_get_length(file);
-    Header header = {0};
+    Header header = {};
     if (size > sizeof header)
         memcpy(&header, bytes, sizeof header);
     if (size <= sizeof header || bytes[size - 1] != '\0' || header.checksum != checksum_of(bytes, size)) {
         g_set_error_literal(error, PFS_FAULT, EBADMSG, "the journal is damaged, or of another version");
-        return NULL;
+        return nullptr;
     }
 
     PfsJournal *self = pfs_journal_new(bytes + sizeof header);

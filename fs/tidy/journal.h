@@ -39,5 +39,5 @@ bool pfs_journal_same_file(const PfsStamp *recorded, const PfsStamp *now);
 bool pfs_journal_is_shared(const PfsJournal *self, const char *path, const PfsStamp *now);
 
 /* Writes and syncs a new file. */
-PFS_CHECKED bool pfs_journal_save(const PfsJournal *self, int folder, const char *name, GError **error);
+[[nodiscard]] bool pfs_journal_save(const PfsJournal *self, int folder, const char *name, GError **error);
 PfsJournal *pfs_journal_load(int folder, const char *name, GError **error);

@@ -23,7 +23,7 @@ static bool
 visit_children(const Twins *twins, int listed, Visit visit, GError **error)
 {
     g_autoptr(GPtrArray) children = pfs_disk_list(listed, error);
-    for (unsigned i = 0; children != NULL && i < children->len; i++) {
+    for (unsigned i = 0; children != nullptr && i < children->len; i++) {
         const char *name = ((PfsDiskEntry *)children->pdata[i])->name;
         g_autofree char *path = pfs_path_join(twins->path, name);
         PfsStamp stamp;
@@ -31,7 +31,7 @@ visit_children(const Twins *twins, int listed, Visit visit, GError **error)
             (stamp.mode != 0 && !visit(twins, name, path, &stamp, error)))
             return false;
     }
-    return children != NULL;
+    return children != nullptr;
 }
 
 static const PfsJournalEntry *
@@ -47,14 +47,14 @@ is_sidecar_of_part(const Twins *twins, const char *name, const PfsStamp *stamp)
         return false;
     g_autofree char *subject = g_strndup(name + 1, pfs_name_extension(name) - (name + 1));
     const PfsJournalEntry *entry = entry_at(twins, subject);
-    return entry != NULL && entry->role == PFS_ROLE_PART;
+    return entry != nullptr && entry->role == PFS_ROLE_PART;
 }
 
 static bool
 mirror_child(const Twins *twins, const char *name, const char *path, const PfsStamp *stamp, GError **error)
 {
     const PfsJournalEntry *known = entry_at(twins, path);
-    if (known != NULL)
+    if (known != nullptr)
         return known->role == PFS_ROLE_PART || pfs_leave(error, PFS_LEFT_UNSAFE, "%s is in the way", path);
     if (S_ISDIR(stamp->mode))
         return pfs_leave(error, PFS_LEFT_CHANGED, "the subfolder %s was made during the run", path);
@@ -72,14 +72,15 @@ mirror_child(const Twins *twins, const char *name, const char *path, const PfsSt
 static bool
 copy_attributes(int from, int to, GError **error)
 {
-    g_auto(PfsAttributes) attributes = {0};
+    g_auto(PfsAttributes) attributes = {};
     return pfs_attributes_read(&attributes, from, error) && pfs_attributes_apply(&attributes, to, error);
 }
 
 bool
 pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error)
 {
-    return visit_children(&(Twins){journal, original, stand_in, "", NULL}, original, mirror_child, error) &&
+    return visit_children(&(Twins){journal, original, stand_in, "", nullptr}, original, mirror_child,
+                          error) &&
            copy_attributes(original, stand_in, error) && pfs_disk_sync(stand_in, error);
 }
 
@@ -87,8 +88,8 @@ pfs_mirror_build(PfsJournal *journal, int original, int stand_in, GError **error
 static bool
 descend(const Twins *twins, const char *name, const char *path, bool in_shown, Visit visit, GError **error)
 {
-    g_auto(PfsFd) shown = pfs_disk_open_folder(twins->shown, name, in_shown ? error : NULL);
-    g_auto(PfsFd) hidden = pfs_disk_open_folder(twins->hidden, name, in_shown ? NULL : error);
+    g_auto(PfsFd) shown = pfs_disk_open_folder(twins->shown, name, in_shown ? error : nullptr);
+    g_auto(PfsFd) hidden = pfs_disk_open_folder(twins->hidden, name, in_shown ? nullptr : error);
     int listed = in_shown ? shown : hidden;
     return listed >= 0 &&
            visit_children(&(Twins){twins->journal, shown, hidden, path, twins->data}, listed, visit, error);
@@ -99,9 +100,9 @@ count_if_known(const Twins *twins, const char *name, const char *path, const Pfs
 {
     const PfsJournalEntry *entry = entry_at(twins, path);
     ++*(unsigned *)twins->data;
-    if (entry != NULL && S_ISDIR(stamp->mode))
+    if (entry != nullptr && S_ISDIR(stamp->mode))
         return descend(twins, name, path, true, count_if_known, error);
-    return entry != NULL && pfs_journal_same_file(&entry->stamp, stamp);
+    return entry != nullptr && pfs_journal_same_file(&entry->stamp, stamp);
 }
 
 bool
@@ -110,7 +111,7 @@ pfs_mirror_is_untouched(PfsJournal *journal, int folder, bool is_stand_in)
     g_autoptr(GPtrArray) outputs = pfs_journal_paths(journal, PFS_ROLE_OUTPUT);
     g_autoptr(GPtrArray) carried = pfs_journal_paths(journal, PFS_ROLE_CARRIED);
     unsigned found = 0;
-    return visit_children(&(Twins){journal, folder, -1, "", &found}, folder, count_if_known, NULL) &&
+    return visit_children(&(Twins){journal, folder, -1, "", &found}, folder, count_if_known, nullptr) &&
            found == (is_stand_in ? outputs->len + carried->len
                                  : g_hash_table_size(journal->entries) - outputs->len);
 }
@@ -153,8 +154,8 @@ pfs_mirror_replenish(PfsJournal *journal, int original, int stand_in, bool all, 
 }
 
 static bool
-note_inode(const Twins *twins, const char *name, G_GNUC_UNUSED const char *path, const PfsStamp *stamp,
-           G_GNUC_UNUSED GError **error)
+note_inode(const Twins *twins, const char *name, [[maybe_unused]] const char *path, const PfsStamp *stamp,
+           [[maybe_unused]] GError **error)
 {
     g_hash_table_insert(twins->data, g_memdup2(&stamp->inode, sizeof stamp->inode), g_strdup(name));
     return true;
@@ -167,18 +168,19 @@ names_by_inode(int folder, GError **error)
     g_autoptr(GHashTable) names = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
     return visit_children(&(Twins){.path = "", .data = names}, folder, note_inode, error)
                ? g_steal_pointer(&names)
-               : NULL;
+               : nullptr;
 }
 
-/* The name under which the folder holds the journal's file by now, or NULL. */
+/* The name under which the folder holds the journal's file by now, or nullptr. */
 static const char *
 find_file(int folder, GHashTable *names, const PfsStamp *recorded)
 {
     const char *name = g_hash_table_lookup(names, &recorded->inode);
     PfsStamp now;
-    return name != NULL && pfs_stamp_at(folder, name, &now, NULL) && pfs_journal_same_file(recorded, &now)
+    return name != nullptr && pfs_stamp_at(folder, name, &now, nullptr) &&
+                   pfs_journal_same_file(recorded, &now)
                ? name
-               : NULL;
+               : nullptr;
 }
 
 /* The name can pass to another file at any moment, so the file is moved first and examined afterwards. A
@@ -188,7 +190,7 @@ take_out(const Twins *twins, const char *name, const PfsStamp *recorded, GError 
 {
     g_autofree char *taken = pfs_disk_move_beside(twins->shown, name, twins->hidden, name, error);
     PfsStamp now;
-    return taken != NULL && pfs_stamp_at(twins->hidden, taken, &now, error) &&
+    return taken != nullptr && pfs_stamp_at(twins->hidden, taken, &now, error) &&
            (!pfs_journal_same_file(recorded, &now) || pfs_disk_unlink(twins->hidden, taken, error));
 }
 
@@ -204,29 +206,30 @@ repeat_departure(const Twins *twins, const char *name, const PfsJournalEntry *en
         return true;
     const char *renamed = find_file(twins->hidden, in_hidden, &entry->stamp);
     if (entry->role == PFS_ROLE_CARRIED && pfs_journal_same_file(&entry->stamp, &shown))
-        return (renamed == NULL && !deletions) || take_out(twins, name, &entry->stamp, error);
+        return (renamed == nullptr && !deletions) || take_out(twins, name, &entry->stamp, error);
     /* A file that was renamed in both keeps the name that shows. An output shows already, or else its parts
      * do. */
-    bool surplus = entry->role == PFS_ROLE_OUTPUT || find_file(twins->shown, in_shown, &entry->stamp) != NULL;
-    return renamed == NULL || !surplus || pfs_disk_unlink(twins->hidden, renamed, error);
+    bool surplus =
+        entry->role == PFS_ROLE_OUTPUT || find_file(twins->shown, in_shown, &entry->stamp) != nullptr;
+    return renamed == nullptr || !surplus || pfs_disk_unlink(twins->hidden, renamed, error);
 }
 
 bool
 pfs_mirror_repeat_departures(PfsJournal *journal, int shown, int hidden, bool deletions, GError **error)
 {
     g_autoptr(GHashTable) in_shown = names_by_inode(shown, error);
-    g_autoptr(GHashTable) in_hidden = in_shown != NULL ? names_by_inode(hidden, error) : NULL;
+    g_autoptr(GHashTable) in_hidden = in_shown != nullptr ? names_by_inode(hidden, error) : nullptr;
     GHashTableIter entries;
     g_hash_table_iter_init(&entries, journal->entries);
-    for (void *path, *value; in_hidden != NULL && g_hash_table_iter_next(&entries, &path, &value);) {
+    for (void *path, *value; in_hidden != nullptr && g_hash_table_iter_next(&entries, &path, &value);) {
         const PfsJournalEntry *entry = value;
         bool shared = entry->role == PFS_ROLE_CARRIED || entry->role == PFS_ROLE_OUTPUT;
-        if (shared && !S_ISDIR(entry->stamp.mode) && strchr(path, '/') == NULL &&
-            !repeat_departure(&(Twins){journal, shown, hidden, "", NULL}, path, entry, in_shown, in_hidden,
+        if (shared && !S_ISDIR(entry->stamp.mode) && strchr(path, '/') == nullptr &&
+            !repeat_departure(&(Twins){journal, shown, hidden, "", nullptr}, path, entry, in_shown, in_hidden,
                               deletions, error))
             return false;
     }
-    return in_hidden != NULL;
+    return in_hidden != nullptr;
 }
 
 static bool
@@ -257,13 +260,13 @@ bring_over(const Twins *twins, const char *name, const char *path, const PfsStam
         entry_at(twins, path)->role == PFS_ROLE_CARRIED && !take_out(twins, name, &twin, error))
         return false;
     g_autofree char *moved = pfs_disk_move_beside(twins->hidden, name, twins->shown, name, error);
-    return moved != NULL && pfs_disk_sync(twins->shown, error);
+    return moved != nullptr && pfs_disk_sync(twins->shown, error);
 }
 
 bool
 pfs_mirror_drain(PfsJournal *journal, int shown, int hidden, GError **error)
 {
-    Twins twins = {journal, shown, hidden, "", NULL};
+    Twins twins = {journal, shown, hidden, "", nullptr};
     return visit_children(&twins, hidden, drop_if_known, error) &&
            visit_children(&twins, hidden, bring_over, error);
 }

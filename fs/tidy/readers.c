@@ -5,17 +5,17 @@
 #include "cache/origin/stamp.h"
 #include "fs/tidy/disk.h"
 
-#define PATIENCE G_TIME_SPAN_SECOND
-#define PAUSE (5 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan PATIENCE = G_TIME_SPAN_SECOND;
+constexpr GTimeSpan PAUSE = 5 * G_TIME_SPAN_MILLISECOND;
 
 /* It compares the texts of links, as examining another process's files could hang on a dead network. */
 static bool
 has_open(int processes, const char *pid, const char *path)
 {
-    g_autofree char *name = g_strconcat(pid, "/fd", NULL);
-    g_auto(PfsFd) folder = pfs_disk_open_folder(processes, name, NULL);
-    g_autoptr(GPtrArray) links = folder >= 0 ? pfs_disk_entries(folder, NULL) : NULL;
-    for (unsigned i = 0; links != NULL && i < links->len; i++) {
+    g_autofree char *name = g_strconcat(pid, "/fd", nullptr);
+    g_auto(PfsFd) folder = pfs_disk_open_folder(processes, name, nullptr);
+    g_autoptr(GPtrArray) links = folder >= 0 ? pfs_disk_entries(folder, nullptr) : nullptr;
+    for (unsigned i = 0; links != nullptr && i < links->len; i++) {
         char target[PATH_MAX];
         ssize_t size = readlinkat(folder, ((PfsDiskEntry *)links->pdata[i])->name, target, sizeof target);
         if (size == (ssize_t)strlen(path) && memcmp(target, path, size) == 0)
@@ -27,11 +27,11 @@ has_open(int processes, const char *pid, const char *path)
 static bool
 has_reader(const char *path)
 {
-    g_auto(PfsFd) folder = pfs_disk_open_path("/proc", NULL);
-    g_autoptr(GPtrArray) processes = folder >= 0 ? pfs_disk_entries(folder, NULL) : NULL;
-    for (unsigned i = 0; processes != NULL && i < processes->len; i++) {
+    g_auto(PfsFd) folder = pfs_disk_open_path("/proc", nullptr);
+    g_autoptr(GPtrArray) processes = folder >= 0 ? pfs_disk_entries(folder, nullptr) : nullptr;
+    for (unsigned i = 0; processes != nullptr && i < processes->len; i++) {
         const char *name = ((PfsDiskEntry *)processes->pdata[i])->name;
-        gint64 pid = g_ascii_strtoll(name, NULL, 10);
+        gint64 pid = g_ascii_strtoll(name, nullptr, 10);
         if (pid > 0 && pid != getpid() && has_open(folder, name, path))
             return true;
     }

@@ -18,7 +18,7 @@ struct PfsRunLock {
 static bool
 raise_flag(int folder, const char *name, bool owned, GError **error)
 {
-    off_t flags = (off_t)(pfs_key_add_text((PfsKey){0}, name).low >> 3) * 2;
+    off_t flags = (off_t)(pfs_key_add_text((PfsKey){}, name).low >> 3) * 2;
     struct flock ours = {.l_type = F_RDLCK, .l_start = flags + (owned ? OWNED : PASSED), .l_len = 1};
     struct flock theirs = {.l_type = F_WRLCK, .l_start = flags + OWNED, .l_len = owned ? 2 : 1};
     if (fcntl(folder, F_OFD_SETLK, &ours) != 0 || fcntl(folder, F_OFD_GETLK, &theirs) != 0)
@@ -42,17 +42,17 @@ pfs_run_lock_try(const char *source, GError **error)
     g_autoptr(GString) path = g_string_new("/");
     for (char **name = names;; g_string_append_printf(path, "%s/", *name++)) {
         int folder = open(path->str, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        if (folder < 0 && errno == EACCES && *name != NULL)
+        if (folder < 0 && errno == EACCES && *name != nullptr)
             continue;
         if (folder < 0) {
             pfs_set_fault(error, errno, "opening %s", path->str);
-            return NULL;
+            return nullptr;
         }
         g_array_append_val(self->folders, folder);
-        if (!raise_flag(folder, ".", *name == NULL, error) ||
-            (*name != NULL && !raise_flag(folder, *name, name[1] == NULL, error)))
-            return NULL;
-        if (*name == NULL)
+        if (!raise_flag(folder, ".", *name == nullptr, error) ||
+            (*name != nullptr && !raise_flag(folder, *name, name[1] == nullptr, error)))
+            return nullptr;
+        if (*name == nullptr)
             return g_steal_pointer(&self);
     }
 }

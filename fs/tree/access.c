@@ -18,7 +18,7 @@ pfs_access_read_acl(PfsFile *file, bool same_file, GError **error)
     g_auto(PfsFd) fd = pfs_files_open_place(file->files, path, file->follow, error);
     PfsStamp stamp;
     if (fd < 0 || !pfs_stamp_at(fd, "", &stamp, error))
-        return NULL;
+        return nullptr;
     g_autofree char *handle = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree void *acl = g_malloc(XATTR_SIZE_MAX);
     ssize_t size = getxattr(handle, PFS_ACL_XATTR, acl, XATTR_SIZE_MAX);
@@ -28,7 +28,7 @@ pfs_access_read_acl(PfsFile *file, bool same_file, GError **error)
     else if (size >= 0)
         return g_bytes_new(acl, size);
     pfs_set_fault(error, code, "reading the ACL of %s", path);
-    return NULL;
+    return nullptr;
 }
 
 GBytes *
@@ -62,18 +62,18 @@ static bool
 find_audience(PfsEntry entry, Audience *audience)
 {
     PfsAttr attr;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     g_autoptr(GBytes) acl = pfs_entry_acl(entry, &error);
-    if ((acl == NULL && error->code != ENODATA) || !pfs_entry_stat(entry, &attr, NULL))
+    if ((acl == nullptr && error->code != ENODATA) || !pfs_entry_stat(entry, &attr, nullptr))
         return false;
     bool folder = S_ISDIR(attr.stat.st_mode);
     *audience = (Audience){attr.stat.st_uid, attr.stat.st_gid, admitted(attr.stat.st_mode, folder), 0};
     size_t size = 0;
-    const uint8_t *bytes = acl != NULL ? g_bytes_get_data(acl, &size) : NULL;
+    const uint8_t *bytes = acl != nullptr ? g_bytes_get_data(acl, &size) : nullptr;
     const struct posix_acl_xattr_entry *item;
     for (size_t at = sizeof(struct posix_acl_xattr_header); at + sizeof *item <= size; at += sizeof *item) {
         item = (const struct posix_acl_xattr_entry *)(bytes + at);
-        audience->acl = pfs_key_add_numbers((PfsKey){0}, audience->acl, item->e_tag, item->e_id,
+        audience->acl = pfs_key_add_numbers((PfsKey){}, audience->acl, item->e_tag, item->e_id,
                                             admitted(GUINT16_FROM_LE(item->e_perm), folder))
                             .low;
     }
@@ -98,11 +98,11 @@ pfs_access_covers(PfsEntry entry, PfsEntry other)
 static GBytes *
 acl_or_nothing(PfsFile *file, GError **error)
 {
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     GBytes *acl = pfs_access_read_acl(file, true, &cause);
-    if (acl == NULL && cause->code == ENODATA)
-        return g_bytes_new(NULL, 0);
-    if (acl == NULL)
+    if (acl == nullptr && cause->code == ENODATA)
+        return g_bytes_new(nullptr, 0);
+    if (acl == nullptr)
         pfs_pass_on(error, &cause);
     return acl;
 }
@@ -110,17 +110,17 @@ acl_or_nothing(PfsFile *file, GError **error)
 bool
 pfs_access_may_have_acl(PfsFile *file)
 {
-    g_autoptr(GBytes) acl = acl_or_nothing(file, NULL);
-    return acl == NULL || g_bytes_get_size(acl) > 0;
+    g_autoptr(GBytes) acl = acl_or_nothing(file, nullptr);
+    return acl == nullptr || g_bytes_get_size(acl) > 0;
 }
 
 bool
 pfs_access_compare(PfsFile *one, PfsFile *other, bool *alike, GError **error)
 {
     g_autoptr(GBytes) one_acl = acl_or_nothing(one, error);
-    g_autoptr(GBytes) other_acl = one_acl != NULL ? acl_or_nothing(other, error) : NULL;
-    *alike = other_acl != NULL && g_bytes_equal(one_acl, other_acl) && one->stamp.uid == other->stamp.uid &&
-             one->stamp.gid == other->stamp.gid &&
+    g_autoptr(GBytes) other_acl = one_acl != nullptr ? acl_or_nothing(other, error) : nullptr;
+    *alike = other_acl != nullptr && g_bytes_equal(one_acl, other_acl) &&
+             one->stamp.uid == other->stamp.uid && one->stamp.gid == other->stamp.gid &&
              admitted(one->stamp.mode, false) == admitted(other->stamp.mode, false);
-    return other_acl != NULL;
+    return other_acl != nullptr;
 }

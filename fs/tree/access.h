@@ -22,4 +22,4 @@ bool pfs_access_covers(PfsEntry entry, PfsEntry other);
 bool pfs_access_may_have_acl(PfsFile *file);
 
 /* Sets *alike if two source files have the same owner, group, readers and ACL. */
-PFS_CHECKED bool pfs_access_compare(PfsFile *one, PfsFile *other, bool *alike, GError **error);
+[[nodiscard]] bool pfs_access_compare(PfsFile *one, PfsFile *other, bool *alike, GError **error);

@@ -7,7 +7,7 @@
 /* The kernel asks about each name again and again, and on a remote disk each look costs a round trip. So
  * this many answers are remembered, each as a hash of the file's version with the answer in its lowest bits.
  */
-#define REMEMBERED 65536
+constexpr int REMEMBERED = 65536;
 
 enum {
     PACKED = 1,       /* see pfs_guess_is_packed() */
@@ -32,7 +32,7 @@ look(PfsView *view, const char *path, bool follow, const PfsStamp *stamp)
     g_autoptr(PfsFile) file = pfs_file_new(view->files, path, follow, stamp);
     uint8_t head[PFS_HEAD_SIZE];
     size_t size;
-    g_autoptr(GError) fault = NULL;
+    g_autoptr(GError) fault = nullptr;
     /* A passing fault must not make compressed bytes show. The scan meets it again and reports it. */
     if (!pfs_file_read_live(file, head, sizeof head, 0, &size, &fault))
         return fault->code != EACCES ? PACKED : 0;
@@ -47,7 +47,7 @@ bool
 pfs_content_is_packed(PfsView *view, const char *path, bool follow, const PfsStamp *stamp)
 {
     const char *slash = strrchr(path, '/');
-    return pfs_name_leaves_it_to_content(view->options, slash != NULL ? slash + 1 : path) &&
+    return pfs_name_leaves_it_to_content(view->options, slash != nullptr ? slash + 1 : path) &&
            (look(view, path, follow, stamp) & PACKED) != 0;
 }
 
@@ -63,5 +63,5 @@ pfs_content_format_of_named(PfsView *view, const char *path, const PfsStamp *sta
         if (pfs_has_suffix(path, strlen(path), suffixes[i]))
             return pfs_format_for_also(suffixes[i]);
     }
-    return NULL;
+    return nullptr;
 }

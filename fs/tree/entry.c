@@ -4,7 +4,7 @@
 #include "fs/tree/provisional.h"
 
 /* A source that shrinks or is replaced while it is scanned gets this many more chances. */
-#define LOOKUP_RETRIES 3
+constexpr int LOOKUP_RETRIES = 3;
 
 void
 pfs_attr_from_stamp(PfsAttr *attr, PfsEntry entry, const PfsStamp *stamp)
@@ -57,8 +57,8 @@ void
 pfs_child_pass_over(const PfsChild *self)
 {
     const PfsViewClient *client =
-        self->ready && self->attr.rewritten ? &self->entry.node->view->client : NULL;
-    if (client != NULL && client->forget_contents != NULL)
+        self->ready && self->attr.rewritten ? &self->entry.node->view->client : nullptr;
+    if (client != nullptr && client->forget_contents != nullptr)
         client->forget_contents(client->data, pfs_entry_id(self->entry));
 }
 
@@ -67,7 +67,7 @@ pfs_child_settle(PfsChild *self, PfsEffort effort, GError **error)
 {
     PfsNode *node = self->entry.node;
     if (!self->ready)
-        self->ready = (node->ops->settle == NULL || node->ops->settle(node, effort, error)) &&
+        self->ready = (node->ops->settle == nullptr || node->ops->settle(node, effort, error)) &&
                       pfs_entry_stat(self->entry, &self->attr, error);
     return self->ready;
 }
@@ -88,7 +88,7 @@ pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **e
 bool
 pfs_listing_is_torn(PfsListing *self, PfsNameTest matters)
 {
-    return self->ops->is_torn != NULL && self->ops->is_torn(self, matters);
+    return self->ops->is_torn != nullptr && self->ops->is_torn(self, matters);
 }
 
 uint32_t
@@ -100,17 +100,17 @@ pfs_listing_position_after(PfsListing *self, uint64_t cookie)
 PfsListing *
 pfs_entry_list(PfsEntry folder, PfsFreshness freshness, GError **error)
 {
-    if (folder.node->ops->list != NULL)
+    if (folder.node->ops->list != nullptr)
         return folder.node->ops->list(folder.node, folder.member, freshness, error);
     pfs_set_fault(error, ENOTDIR, "listing");
-    return NULL;
+    return nullptr;
 }
 
 bool
 pfs_child_await(PfsChild *self, GError **error)
 {
     PfsNode *node = self->entry.node;
-    bool slow = node->ops->settle != NULL && !pfs_child_settle(self, PFS_EFFORT_PEEK, NULL);
+    bool slow = node->ops->settle != nullptr && !pfs_child_settle(self, PFS_EFFORT_PEEK, nullptr);
     if (slow)
         pfs_child_forgo_provisional_id(self);
     if (slow || node->foreseen) {
@@ -132,12 +132,12 @@ bool
 pfs_entry_lookup_with(PfsEntry folder, const char *name, bool (*await)(PfsChild *child, GError **error),
                       PfsChild *child, GError **error)
 {
-    if (folder.node->ops->lookup == NULL)
+    if (folder.node->ops->lookup == nullptr)
         return pfs_fault(error, ENOTDIR, "%s", name);
     if (strlen(name) > NAME_MAX)
         return pfs_fault(error, ENAMETOOLONG, "%s", name);
     for (int retries = LOOKUP_RETRIES;; retries--) {
-        g_autoptr(GError) cause = NULL;
+        g_autoptr(GError) cause = nullptr;
         if (folder.node->ops->lookup(folder.node, folder.member, name, child, &cause) && await(child, &cause))
             return true;
         pfs_child_clear(child);
@@ -163,7 +163,7 @@ pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, s
 bool
 pfs_entry_read(PfsEntry self, void *buffer, size_t length, uint64_t offset, size_t *count, GError **error)
 {
-    if (self.node->ops->read == NULL)
+    if (self.node->ops->read == nullptr)
         return pfs_fault(error, EISDIR, "reading");
     return self.node->ops->read(self.node, self.member, buffer, length, offset, count, error);
 }
@@ -171,7 +171,7 @@ pfs_entry_read(PfsEntry self, void *buffer, size_t length, uint64_t offset, size
 void
 pfs_entry_prefetch(PfsEntry self, uint64_t length)
 {
-    if (self.node->ops->prefetch != NULL)
+    if (self.node->ops->prefetch != nullptr)
         self.node->ops->prefetch(self.node, self.member, length);
 }
 
@@ -180,11 +180,11 @@ pfs_entry_push(PfsEntry self, size_t length)
 {
     const PfsViewClient *client = &self.node->view->client;
     g_autofree void *buffer = g_malloc(length);
-    if (length == 0 || !pfs_entry_read(self, buffer, length, 0, &length, NULL))
+    if (length == 0 || !pfs_entry_read(self, buffer, length, 0, &length, nullptr))
         return false;
     bool pushed = client->push(client->data, pfs_entry_id(self), buffer, length, 0);
     /* The client may have heard of a change between our read and the push, and would then keep old bytes. */
-    if (self.node->ops->shows_origin && !pfs_file_check(self.node->origin, NULL))
+    if (self.node->ops->shows_origin && !pfs_file_check(self.node->origin, nullptr))
         client->forget_contents(client->data, pfs_entry_id(self));
     return pushed;
 }
@@ -197,7 +197,7 @@ pfs_entry_seek(PfsEntry self, int whence, uint64_t *offset, GError **error)
         return false;
     if (*offset >= (uint64_t)attr.stat.st_size)
         return pfs_fault(error, ENXIO, "seeking");
-    if (self.member == 0 && self.node->ops->seek != NULL)
+    if (self.member == 0 && self.node->ops->seek != nullptr)
         return self.node->ops->seek(self.node, whence, offset, error);
     if (whence == SEEK_HOLE)
         *offset = attr.stat.st_size;
@@ -207,17 +207,17 @@ pfs_entry_seek(PfsEntry self, int whence, uint64_t *offset, GError **error)
 char *
 pfs_entry_read_link(PfsEntry self, GError **error)
 {
-    if (self.node->ops->read_link != NULL)
+    if (self.node->ops->read_link != nullptr)
         return self.node->ops->read_link(self.node, self.member, error);
     pfs_set_fault(error, EINVAL, "reading a link");
-    return NULL;
+    return nullptr;
 }
 
 PfsVerdict
 pfs_entry_verdict(PfsEntry self)
 {
-    return self.member == 0 && self.node->ops->verdict != NULL ? self.node->ops->verdict(self.node)
-                                                               : (PfsVerdict){0};
+    return self.member == 0 && self.node->ops->verdict != nullptr ? self.node->ops->verdict(self.node)
+                                                                  : (PfsVerdict){};
 }
 
 PfsFile *
@@ -229,7 +229,7 @@ pfs_entry_origin(PfsEntry self)
 char *
 pfs_entry_source_path(PfsEntry self)
 {
-    if (self.node->ops->member_path != NULL)
+    if (self.node->ops->member_path != nullptr)
         return self.node->ops->member_path(self.node, self.member);
     return pfs_file_path(self.node->origin);
 }
@@ -243,7 +243,7 @@ pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie)
     }
     *folder = self.node->parent;
     *cookie = self.node->cookie;
-    return folder->node != NULL;
+    return folder->node != nullptr;
 }
 
 uint64_t
@@ -259,10 +259,10 @@ pfs_entry_acl(PfsEntry self, GError **error)
 {
     PfsAttr attr;
     if (!pfs_entry_stat(self, &attr, error))
-        return NULL;
-    bool same_file = self.node->parent.node != NULL;
+        return nullptr;
+    bool same_file = self.node->parent.node != nullptr;
     g_autoptr(GBytes) acl = pfs_access_read_acl(self.node->origin, same_file, error);
-    if (acl == NULL || self.node->ops->shows_origin || S_ISDIR(self.node->origin->stamp.mode))
+    if (acl == nullptr || self.node->ops->shows_origin || S_ISDIR(self.node->origin->stamp.mode))
         return g_steal_pointer(&acl);
     return pfs_access_derive_acl(acl, attr.stat.st_mode);
 }

@@ -7,11 +7,11 @@
 #include "fs/tree/source_names.h"
 
 /* How long names are trusted if the folder's times cannot vouch for them. */
-#define VOLATILE_LIFE (200 * G_TIME_SPAN_MILLISECOND)
+constexpr GTimeSpan VOLATILE_LIFE = 200 * G_TIME_SPAN_MILLISECOND;
 
 /* Names that took longer than this to read count as recent for some multiple of that time. */
-#define COSTLY_READ (10 * G_TIME_SPAN_MILLISECOND)
-#define GRACE_PER_COST 3
+constexpr GTimeSpan COSTLY_READ = 10 * G_TIME_SPAN_MILLISECOND;
+constexpr int GRACE_PER_COST = 3;
 
 typedef struct {
     PfsNode node;
@@ -40,28 +40,28 @@ close_folder(const Folder *self, int fd)
 }
 
 /* Without O_DIRECTORY, the kernel would not mount what belongs at an automount point. */
-#define TO_ENTER (O_PATH | O_DIRECTORY)
-#define TO_EXAMINE (O_PATH | O_NOFOLLOW)
+constexpr int TO_ENTER = O_PATH | O_DIRECTORY;
+constexpr int TO_EXAMINE = O_PATH | O_NOFOLLOW;
 
 /* A folder stands for its path, whatever comes to be there. Under allow_other it stands for one folder,
- * because that is whose permissions the kernel has checked. `stamp` may be NULL. */
+ * because that is whose permissions the kernel has checked. `stamp` may be nullptr. */
 static int
 open_folder(Folder *self, int flags, PfsStamp *stamp, GError **error)
 {
     PFS_WAITING_FOR(self->node.origin->stamp.device);
     PfsView *view = self->node.view;
     bool fixed = view->options->allow_other && *self->path != '\0';
-    g_autoptr(GError) cause = NULL;
+    g_autoptr(GError) cause = nullptr;
     int fd = *self->path == '\0' ? pfs_files_root(view->files)
                                  : pfs_files_open(view->files, self->path, flags, &cause);
     PfsStamp own;
-    if (stamp == NULL && fixed)
+    if (stamp == nullptr && fixed)
         stamp = &own;
-    if (fd >= 0 && (stamp == NULL || (pfs_stamp_at(fd, "", stamp, &cause) && S_ISDIR(stamp->mode) &&
-                                      (!fixed || pfs_file_recognise(self->node.origin, stamp)))))
+    if (fd >= 0 && (stamp == nullptr || (pfs_stamp_at(fd, "", stamp, &cause) && S_ISDIR(stamp->mode) &&
+                                         (!fixed || pfs_file_recognise(self->node.origin, stamp)))))
         return fd;
     close_folder(self, fd);
-    if (cause == NULL || pfs_fault_means_gone(cause))
+    if (cause == nullptr || pfs_fault_means_gone(cause))
         pfs_set_fault(error, ESTALE, "%s was removed or replaced", self->path);
     else
         pfs_pass_on(error, &cause);
@@ -81,14 +81,14 @@ names_serve(const Folder *self, const PfsStamp *stamp, PfsFreshness freshness, g
     return asked < self->names_expiry && pfs_stamp_same_state(stamp, &self->names_stamp);
 }
 
-/* NULL if they would have to be read first. For PFS_LIST_KNOWN it needs no stamp. */
+/* nullptr if they would have to be read first. For PFS_LIST_KNOWN it needs no stamp. */
 static PfsNameTable *
 known_names(Folder *self, const PfsStamp *stamp, PfsFreshness freshness, gint64 asked)
 {
     PFS_LOCKED(&self->lock);
     bool serve =
-        self->names != NULL && (freshness == PFS_LIST_KNOWN || names_serve(self, stamp, freshness, asked));
-    return serve ? pfs_name_table_ref(self->names) : NULL;
+        self->names != nullptr && (freshness == PFS_LIST_KNOWN || names_serve(self, stamp, freshness, asked));
+    return serve ? pfs_name_table_ref(self->names) : nullptr;
 }
 
 static PfsNameTable *
@@ -96,18 +96,18 @@ current_names(Folder *self, int fd, const PfsStamp *stamp, PfsFreshness freshnes
 {
     gint64 asked = g_get_monotonic_time();
     PfsNameTable *names = known_names(self, stamp, freshness, asked);
-    if (names != NULL)
+    if (names != nullptr)
         return names;
     PFS_WAITING_FOR(stamp->device);
     PFS_LOCKED(&self->reading);
-    if ((names = known_names(self, stamp, freshness, asked)) != NULL)
+    if ((names = known_names(self, stamp, freshness, asked)) != nullptr)
         return names;
     gint64 start = g_get_monotonic_time();
     bool timed = pfs_device_gives(stamp->device, PFS_GIVES_FOLDER_TIMES);
     bool unsettled = timed && pfs_stamp_unsettled_for(stamp) > 0;
     bool volatile_names;
-    if ((names = pfs_source_names_read(self->node.view, fd, self->path, &volatile_names, error)) == NULL)
-        return NULL;
+    if ((names = pfs_source_names_read(self->node.view, fd, self->path, &volatile_names, error)) == nullptr)
+        return nullptr;
     g_autoptr(PfsNameTable) earlier = self->names;
     pfs_name_table_seal(names, earlier);
     pfs_name_table_charge(names, &self->node.view->cache->budget);
@@ -123,29 +123,30 @@ current_names(Folder *self, int fd, const PfsStamp *stamp, PfsFreshness freshnes
 
 static Listing *open_listing(Folder *self, PfsFreshness freshness, GError **error);
 
-/* The name that the view gives to what is at a source path, or NULL if it cannot tell. */
+/* The name that the view gives to what is at a source path, or nullptr if it cannot tell. */
 static char *
 shown_name(PfsView *view, const char *path)
 {
-    g_autofree char *folder_path = NULL;
+    g_autofree char *folder_path = nullptr;
     const char *source = pfs_path_split(path, &folder_path);
     if (!pfs_name_is_decodable(view->options, source))
-        return NULL;
+        return nullptr;
     g_auto(PfsEntry) folder = pfs_entry_copy(view->top_folder);
-    for (char *rest = *folder_path != '\0' ? folder_path : NULL, *name;
-         (name = strsep(&rest, "/")) != NULL;) {
-        g_auto(PfsChild) child = {0};
-        if (!folder.node->ops->lookup(folder.node, 0, name, &child, NULL) ||
+    for (char *rest = *folder_path != '\0' ? folder_path : nullptr, *name;
+         (name = strsep(&rest, "/")) != nullptr;) {
+        g_auto(PfsChild) child = {};
+        if (!folder.node->ops->lookup(folder.node, 0, name, &child, nullptr) ||
             child.entry.node->ops != folder.node->ops)
-            return NULL;
+            return nullptr;
         pfs_entry_clear(&folder);
         folder = pfs_entry_copy(child.entry);
     }
     pfs_node_keep(folder.node); /* links to one folder come in crowds */
-    g_autoptr(PfsListing) listing = (PfsListing *)open_listing((Folder *)folder.node, PFS_LIST_RECENT, NULL);
-    const PfsNameTable *names = listing != NULL ? ((Listing *)listing)->names : NULL;
-    const PfsSourceName *name = names != NULL ? pfs_source_names_find(view, names, source) : NULL;
-    return name != NULL ? g_strdup(name->item.name) : NULL;
+    g_autoptr(PfsListing) listing =
+        (PfsListing *)open_listing((Folder *)folder.node, PFS_LIST_RECENT, nullptr);
+    const PfsNameTable *names = listing != nullptr ? ((Listing *)listing)->names : nullptr;
+    const PfsSourceName *name = names != nullptr ? pfs_source_names_find(view, names, source) : nullptr;
+    return name != nullptr ? g_strdup(name->item.name) : nullptr;
 }
 
 static PfsNode *
@@ -153,11 +154,11 @@ link_node(Folder *self, int fd, const PfsSourceName *name, const char *path, con
           GError **error)
 {
     PfsView *view = self->node.view;
-    g_auto(PfsLink) link = {0};
+    g_auto(PfsLink) link = {};
     if (!pfs_source_link_resolve(view, fd, self->path, name->source, &link, error))
-        return NULL;
+        return nullptr;
     g_autofree char *last =
-        link.named != NULL && link.decoded && !name->as_stored ? shown_name(view, link.named) : NULL;
+        link.named != nullptr && link.decoded && !name->as_stored ? shown_name(view, link.named) : nullptr;
     g_autofree char *text = pfs_link_text(&link, last);
     return pfs_link_get(view, (PfsEntry){&self->node, 0}, path, stamp, text);
 }
@@ -165,7 +166,7 @@ link_node(Folder *self, int fd, const PfsSourceName *name, const char *path, con
 static bool
 is_decoded(const PfsView *view, const char *name)
 {
-    return view->cache->options.decode.charset != NULL || pfs_name_is_decodable(view->options, name);
+    return view->cache->options.decode.charset != nullptr || pfs_name_is_decodable(view->options, name);
 }
 
 static bool
@@ -180,7 +181,7 @@ stamp_child(Folder *self, int fd, const PfsSourceName *name, const char *path, P
         return false;
     /* The permissions that the kernel must check are those of what is mounted at an automount point. */
     bool checked = S_ISDIR(stamp->mode) && view->options->allow_other;
-    g_auto(PfsFd) entered = checked ? pfs_files_open(view->files, path, TO_ENTER, NULL) : -1;
+    g_auto(PfsFd) entered = checked ? pfs_files_open(view->files, path, TO_ENTER, nullptr) : -1;
     return entered < 0 || pfs_stamp_at(entered, "", stamp, error);
 }
 
@@ -199,13 +200,13 @@ make_child(Folder *self, int fd, const PfsSourceName *name, bool listed, PfsChil
                       : stamp_child(self, fd, name, path, &stamp, error)))
         return false;
 
-    bool decodable = S_ISREG(stamp.mode) && !name->as_stored && name->set == NULL;
+    bool decodable = S_ISREG(stamp.mode) && !name->as_stored && name->set == nullptr;
     bool guessed = decodable && pfs_content_is_packed(view, path, name->follow, &stamp);
     if (guessed) /* it may hold a tar */
         child->attr.stat.st_mode = 0;
     PfsNode *node;
-    bool is_folder = S_ISDIR(stamp.mode) && !name->follow && name->set == NULL;
-    if (name->set != NULL)
+    bool is_folder = S_ISDIR(stamp.mode) && !name->follow && name->set == nullptr;
+    if (name->set != nullptr)
         node = view->get_set(folder, child->name, self->path, name->set, error);
     else if (is_folder)
         node = pfs_folder_get(view, folder, path, &stamp);
@@ -215,7 +216,7 @@ make_child(Folder *self, int fd, const PfsSourceName *name, bool listed, PfsChil
         node = view->get_decoded(view, folder, child->name, path, name->follow, &stamp);
     else
         node = pfs_plain_get(view, folder, path, name->follow, &stamp, &child->attr);
-    if (node == NULL)
+    if (node == nullptr)
         return false;
     pfs_child_set_node(child, node, folder);
     if (is_folder)
@@ -228,7 +229,7 @@ static int
 listing_fd(Listing *self, GError **error)
 {
     int none = -1;
-    int fd = self->fd < 0 ? open_folder(self->folder, TO_ENTER, NULL, error) : -1;
+    int fd = self->fd < 0 ? open_folder(self->folder, TO_ENTER, nullptr, error) : -1;
     if (fd >= 0 && !atomic_compare_exchange_strong(&self->fd, &none, fd))
         close_folder(self->folder, fd);
     return self->fd;
@@ -264,30 +265,30 @@ listing_is_torn(PfsListing *listing, PfsNameTest matters)
 {
     const PfsNameTable *then = ((Listing *)listing)->names;
     g_autoptr(PfsListing) later =
-        (PfsListing *)open_listing(((Listing *)listing)->folder, PFS_LIST_EXACT, NULL);
-    const PfsNameTable *now = later != NULL ? ((Listing *)later)->names : NULL;
-    for (uint32_t i = 0; now != NULL && now != then && i < listing->count; i++) {
+        (PfsListing *)open_listing(((Listing *)listing)->folder, PFS_LIST_EXACT, nullptr);
+    const PfsNameTable *now = later != nullptr ? ((Listing *)later)->names : nullptr;
+    for (uint32_t i = 0; now != nullptr && now != then && i < listing->count; i++) {
         const PfsSourceName *name = pfs_name_table_at(then, i);
         const PfsSourceName *same = pfs_name_table_find(now, name->item.name);
-        if ((same == NULL || same->inode != name->inode) && !S_ISDIR(name->type) &&
+        if ((same == nullptr || same->inode != name->inode) && !S_ISDIR(name->type) &&
             matters(((Listing *)listing)->folder->node.view->options, name->source))
             return true;
     }
-    return now == NULL;
+    return now == nullptr;
 }
 
 static Listing *
 open_listing(Folder *self, PfsFreshness freshness, GError **error)
 {
     static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, listing_is_torn};
-    PfsNameTable *names = freshness == PFS_LIST_KNOWN ? known_names(self, NULL, freshness, 0) : NULL;
+    PfsNameTable *names = freshness == PFS_LIST_KNOWN ? known_names(self, nullptr, freshness, 0) : nullptr;
     PfsStamp stamp;
-    int fd = names == NULL ? open_folder(self, TO_ENTER, &stamp, error) : -1;
+    int fd = names == nullptr ? open_folder(self, TO_ENTER, &stamp, error) : -1;
     if (fd >= 0)
         names = current_names(self, fd, &stamp, freshness, error);
-    if (names == NULL) {
+    if (names == nullptr) {
         close_folder(self, fd);
-        return NULL;
+        return nullptr;
     }
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){{&ops, names->items->len, false}, (Folder *)pfs_node_ref(&self->node), fd, names};
@@ -295,7 +296,7 @@ open_listing(Folder *self, PfsFreshness freshness, GError **error)
 }
 
 static PfsListing *
-folder_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
+folder_list(PfsNode *node, [[maybe_unused]] uint32_t member, PfsFreshness freshness, GError **error)
 {
     return (PfsListing *)open_listing((Folder *)node, freshness, error);
 }
@@ -306,24 +307,25 @@ find_child(Folder *self, int fd, const PfsStamp *stamp, const char *name, PfsChi
     PfsView *view = self->node.view;
     /* A name that is kept needs no listing, which may be huge or forbidden. */
     g_autoptr(PfsNameTable) names = known_names(self, stamp, PFS_LIST_RECENT, g_get_monotonic_time());
-    const PfsSourceName *found = names != NULL ? pfs_name_table_find(names, name) : NULL;
-    bool complete = names != NULL && pfs_device_gives(stamp->device, PFS_GIVES_FOLDER_TIMES);
-    if (found == NULL && !complete && pfs_source_name_is_kept(view, self->path, name) &&
-        make_child(self, fd, &(PfsSourceName){.item.name = name, .source = name}, false, child, NULL))
+    const PfsSourceName *found = names != nullptr ? pfs_name_table_find(names, name) : nullptr;
+    bool complete = names != nullptr && pfs_device_gives(stamp->device, PFS_GIVES_FOLDER_TIMES);
+    if (found == nullptr && !complete && pfs_source_name_is_kept(view, self->path, name) &&
+        make_child(self, fd, &(PfsSourceName){.item.name = name, .source = name}, false, child, nullptr))
         return true;
-    if (names == NULL && (names = current_names(self, fd, stamp, PFS_LIST_RECENT, error)) == NULL)
+    if (names == nullptr && (names = current_names(self, fd, stamp, PFS_LIST_RECENT, error)) == nullptr)
         return false;
-    if (found != NULL || (found = pfs_name_table_find(names, name)) != NULL)
+    if (found != nullptr || (found = pfs_name_table_find(names, name)) != nullptr)
         return make_child(self, fd, found, false, child, error);
     found = pfs_source_names_find(view, names, name);
-    if (found == NULL)
+    if (found == nullptr)
         return pfs_fault(error, ENOENT, "%s", name);
     PfsSourceName original = {.item.name = name, .source = name, .follow = found->follow, .as_stored = true};
     return make_child(self, fd, &original, false, child, error);
 }
 
 static bool
-folder_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+folder_lookup(PfsNode *node, [[maybe_unused]] uint32_t member, const char *name, PfsChild *child,
+              GError **error)
 {
     Folder *self = (Folder *)node;
     PfsStamp stamp;
@@ -334,7 +336,7 @@ folder_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, Pf
 }
 
 static bool
-folder_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, GError **error)
+folder_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, GError **error)
 {
     PfsStamp stamp;
     int fd = open_folder((Folder *)node, TO_EXAMINE, &stamp, error);
@@ -362,14 +364,14 @@ pfs_folder_get(PfsView *view, PfsEntry parent, const char *path, const PfsStamp 
                                    .clear = folder_clear,
                                    .shows_origin = true};
     PfsKey key =
-        pfs_key_add_text(view->options->allow_other ? pfs_key_of_file(view, stamp) : (PfsKey){0}, path);
+        pfs_key_add_text(view->options->allow_other ? pfs_key_of_file(view, stamp) : (PfsKey){}, path);
     PfsNode *known = pfs_node_find(view, key);
-    if (known != NULL)
+    if (known != nullptr)
         return known;
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, path, false, stamp);
     Folder *self = pfs_node_new(sizeof *self, &ops, view, key, origin, parent);
     self->path = g_strdup(path);
-    pthread_mutex_init(&self->reading, NULL);
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->reading, nullptr);
+    pthread_mutex_init(&self->lock, nullptr);
     return pfs_node_publish(&self->node);
 }

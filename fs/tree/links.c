@@ -16,29 +16,29 @@ pfs_path_within(const char *top, const char *path)
 {
     size_t length = strcmp(top, "/") == 0 ? 0 : strlen(top);
     if (strncmp(path, top, length) != 0 || (path[length] != '/' && path[length] != '\0'))
-        return NULL;
+        return nullptr;
     return path + length + strspn(path + length, "/");
 }
 
 char *
 pfs_path_join(const char *folder, const char *name)
 {
-    return g_strconcat(folder, *folder != '\0' ? "/" : "", name, NULL);
+    return g_strconcat(folder, *folder != '\0' ? "/" : "", name, nullptr);
 }
 
 const char *
 pfs_path_split(const char *path, char **folder)
 {
     const char *slash = strrchr(path, '/');
-    *folder = g_strndup(path, slash != NULL ? slash - path : 0);
-    return slash != NULL ? slash + 1 : path;
+    *folder = g_strndup(path, slash != nullptr ? slash - path : 0);
+    return slash != nullptr ? slash + 1 : path;
 }
 
 static void
 go_up(GString *path)
 {
     const char *slash = strrchr(path->str, '/');
-    g_string_truncate(path, slash != NULL ? slash - path->str : 0);
+    g_string_truncate(path, slash != nullptr ? slash - path->str : 0);
 }
 
 /* The absolute form of a path that starts with ".." at the top. Only the leading steps are resolved, as
@@ -49,7 +49,7 @@ above_top(const char *top, const char *rest)
     g_autoptr(GString) path = g_string_new(top);
     for (; strcmp(rest, "..") == 0 || g_str_has_prefix(rest, "../"); rest += 2 + strspn(rest + 2, "/"))
         go_up(path);
-    return g_strconcat(path->str, "/", rest, NULL);
+    return g_strconcat(path->str, "/", rest, nullptr);
 }
 
 static PfsLinkEnd walk_text(Walk *self, const char *text, bool own, bool last);
@@ -62,7 +62,7 @@ walk_absolute(Walk *self, const char *path, bool own, bool last)
         self->outside = g_strdup(path);
     }
     const char *inside = pfs_path_within(self->tree->top, path);
-    if (inside == NULL)
+    if (inside == nullptr)
         return PFS_LINK_OUTSIDE;
     g_string_truncate(self->path, 0);
     return ++self->hops > PFS_MAX_HOPS ? PFS_LINK_NOWHERE : walk_text(self, inside, own, last);
@@ -77,7 +77,7 @@ walk_name(Walk *self, const char *name, bool own, bool last)
         return PFS_LINK_NOWHERE;
     if (own && last)
         self->named = g_strdup(self->path->str);
-    g_autofree char *target = NULL;
+    g_autofree char *target = nullptr;
     PfsLinkEnd end = self->tree->inspect(self->tree->data, self->path->str, &target);
     if (last && (end == PFS_LINK_TO_FILE || self->tree->follows))
         self->decodable |= pfs_name_is_decodable(self->tree->options, name);
@@ -92,13 +92,13 @@ walk_text(Walk *self, const char *text, bool own, bool last)
 {
     const char *top = self->tree->top;
     if (*text == '/')
-        return top != NULL ? walk_absolute(self, text, own, last) : PFS_LINK_OUTSIDE;
+        return top != nullptr ? walk_absolute(self, text, own, last) : PFS_LINK_OUTSIDE;
     PfsLinkEnd end = PFS_LINK_TO_FOLDER;
     while (*text != '\0' && end == PFS_LINK_TO_FOLDER) {
         g_autofree char *name = g_strndup(text, strcspn(text, "/"));
         if (strcmp(name, "..") == 0 && self->path->len == 0) {
-            g_autofree char *absolute = top != NULL ? above_top(top, text) : NULL;
-            return absolute != NULL ? walk_absolute(self, absolute, own, last) : PFS_LINK_OUTSIDE;
+            g_autofree char *absolute = top != nullptr ? above_top(top, text) : nullptr;
+            return absolute != nullptr ? walk_absolute(self, absolute, own, last) : PFS_LINK_OUTSIDE;
         }
         text += strlen(name);
         if (strcmp(name, "..") == 0)
@@ -116,11 +116,11 @@ walk_text(Walk *self, const char *text, bool own, bool last)
 static char *
 text_from_mount(const Walk *self, const char *folder, const char *text)
 {
-    const char *inside = self->outside != NULL ? pfs_path_within(self->tree->top, self->outside) : NULL;
-    if (inside == NULL)
-        return g_strdup(self->outside != NULL ? self->outside : text);
-    GString *relative = g_string_new(NULL);
-    for (const char *rest = folder; rest != NULL && *rest != '\0'; rest = strchr(rest + 1, '/'))
+    const char *inside = self->outside != nullptr ? pfs_path_within(self->tree->top, self->outside) : nullptr;
+    if (inside == nullptr)
+        return g_strdup(self->outside != nullptr ? self->outside : text);
+    GString *relative = g_string_new(nullptr);
+    for (const char *rest = folder; rest != nullptr && *rest != '\0'; rest = strchr(rest + 1, '/'))
         g_string_append(relative, "../");
     return g_string_free(g_string_append(relative, *inside != '\0' ? inside : "."), false);
 }
@@ -151,8 +151,8 @@ char *
 pfs_link_text(const PfsLink *link, const char *shown_name)
 {
     const char *slash = strrchr(link->text, '/');
-    if (shown_name == NULL)
+    if (shown_name == nullptr)
         return g_strdup(link->text);
-    return g_strdup_printf("%.*s%s", slash != NULL ? (int)(slash + 1 - link->text) : 0, link->text,
+    return g_strdup_printf("%.*s%s", slash != nullptr ? (int)(slash + 1 - link->text) : 0, link->text,
                            shown_name);
 }

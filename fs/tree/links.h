@@ -4,7 +4,7 @@
 #include "fs/tree/names.h"
 
 /* As many as the kernel follows. */
-#define PFS_MAX_HOPS 40
+constexpr int PFS_MAX_HOPS = 40;
 
 typedef enum {
     PFS_LINK_NOWHERE, /* or to a device, or round in a loop */
@@ -16,7 +16,7 @@ typedef enum {
 
 typedef struct {
     const PfsViewOptions *options;
-    const char *top; /* its absolute path without links, or NULL for an archive */
+    const char *top; /* its absolute path without links, or nullptr for an archive */
     bool follows;    /* whether a link with a decodable name is decoded if its target is not */
     /* Says what is at a path that has no link in its folders. For a link it sets *target, to be freed. */
     PfsLinkEnd (*inspect)(void *data, const char *path, char **target);
@@ -35,10 +35,10 @@ void pfs_link_resolve(const PfsLinkTree *tree, const char *folder, const char *t
 void pfs_link_clear(PfsLink *link);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsLink, pfs_link_clear)
 
-/* The link's text with another last name, or as it is for NULL. The caller frees it. */
+/* The link's text with another last name, or as it is for nullptr. The caller frees it. */
 char *pfs_link_text(const PfsLink *link, const char *shown_name);
 
-/* What follows `top` in an absolute path, or NULL if the path is not within it. */
+/* What follows `top` in an absolute path, or nullptr if the path is not within it. */
 const char *pfs_path_within(const char *top, const char *path);
 
 /* Joins two parts of a path, of which the first may be empty. */

@@ -4,16 +4,16 @@
 #include <string.h>
 
 /* The cookies up to this one are for "." and "..". */
-#define DOTS 2
+constexpr int DOTS = 2;
 /* The memory that its containers take before they hold anything. */
-#define EMPTY_TABLE 448
+constexpr int EMPTY_TABLE = 448;
 
 PfsNameTable *
 pfs_name_table_new(size_t item_size, GDestroyNotify clear)
 {
     PfsNameTable *self = g_new(PfsNameTable, 1);
     *self = (PfsNameTable){
-        g_array_new(false, true, item_size), g_string_chunk_new(128), NULL, DOTS, 1, EMPTY_TABLE, NULL};
+        g_array_new(false, true, item_size), g_string_chunk_new(128), nullptr, DOTS, 1, EMPTY_TABLE, nullptr};
     g_array_set_clear_func(self->items, clear);
     return self;
 }
@@ -30,7 +30,7 @@ pfs_name_table_unref(PfsNameTable *self)
 {
     if (!pfs_refs_drop(&self->refs))
         return;
-    if (self->budget != NULL)
+    if (self->budget != nullptr)
         pfs_budget_release(self->budget, PFS_USE_NODES, self->memory);
     g_array_unref(self->items);
     g_string_chunk_free(self->strings);
@@ -70,7 +70,7 @@ compare_names(const void *a, const void *b)
 static PfsNameTableItem *
 item_by_rank(const PfsNameTable *self, uint32_t rank)
 {
-    return item_at(self, self->by_name != NULL ? self->by_name[rank] : rank);
+    return item_at(self, self->by_name != nullptr ? self->by_name[rank] : rank);
 }
 
 void *
@@ -83,7 +83,7 @@ pfs_name_table_find(const PfsNameTable *self, const char *name)
             return item_by_rank(self, middle);
         *(order < 0 ? &low : &high) = order < 0 ? middle + 1 : middle;
     }
-    return NULL;
+    return nullptr;
 }
 
 static int
@@ -98,12 +98,12 @@ pfs_name_table_seal(PfsNameTable *self, const PfsNameTable *earlier)
 {
     uint32_t count = self->items->len;
     g_array_sort(self->items, compare_names);
-    self->last_cookie = earlier != NULL ? earlier->last_cookie : DOTS;
+    self->last_cookie = earlier != nullptr ? earlier->last_cookie : DOTS;
     bool in_order = true;
     for (uint32_t i = 0; i < count; i++) {
         const PfsNameTableItem *known =
-            earlier != NULL ? pfs_name_table_find(earlier, item_at(self, i)->name) : NULL;
-        item_at(self, i)->cookie = known != NULL ? known->cookie : ++self->last_cookie;
+            earlier != nullptr ? pfs_name_table_find(earlier, item_at(self, i)->name) : nullptr;
+        item_at(self, i)->cookie = known != nullptr ? known->cookie : ++self->last_cookie;
         in_order &= i == 0 || item_at(self, i - 1)->cookie < item_at(self, i)->cookie;
     }
     if (in_order)

@@ -4,7 +4,6 @@
  * changes after pfs_name_table_seal(). */
 #pragma once
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 #include "cache/work/budget.h"
@@ -19,14 +18,14 @@ typedef struct {
 typedef struct {
     GArray *items;
     GStringChunk *strings;
-    uint32_t *by_name;    /* the positions in the order of their names, or NULL if that is their order */
+    uint32_t *by_name;    /* the positions in the order of their names, or nullptr if that is their order */
     uint64_t last_cookie; /* of this table and all earlier ones */
     PfsRefs refs;
     uint64_t memory;
-    PfsBudget *budget; /* to which that is charged, or NULL */
+    PfsBudget *budget; /* to which that is charged, or nullptr */
 } PfsNameTable;
 
-/* `clear` may be NULL. */
+/* `clear` may be nullptr. */
 PfsNameTable *pfs_name_table_new(size_t item_size, GDestroyNotify clear);
 PfsNameTable *pfs_name_table_ref(PfsNameTable *self);
 void pfs_name_table_unref(PfsNameTable *self);
@@ -35,7 +34,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsNameTable, pfs_name_table_unref)
 /* Returns a zeroed item with a copy of the name. It moves when another is added. */
 void *pfs_name_table_add(PfsNameTable *self, const char *name);
 
-/* Sorts the items, and gives them the cookies that they had in `earlier`, which may be NULL. */
+/* Sorts the items, and gives them the cookies that they had in `earlier`, which may be nullptr. */
 void pfs_name_table_seal(PfsNameTable *self, const PfsNameTable *earlier);
 
 /* Puts a sealed table on the ledger for as long as it lives. */
@@ -43,7 +42,7 @@ void pfs_name_table_charge(PfsNameTable *self, PfsBudget *budget);
 
 void *pfs_name_table_at(const PfsNameTable *self, uint32_t position);
 
-/* NULL if there is none. */
+/* nullptr if there is none. */
 void *pfs_name_table_find(const PfsNameTable *self, const char *name);
 
 uint32_t pfs_name_table_position_after(const PfsNameTable *self, uint64_t cookie);

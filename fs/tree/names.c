@@ -7,13 +7,13 @@
 
 #define SIDECAR_SUFFIX ".crc"
 /* Room for ".json.tar.gz" and the like. */
-#define KEPT_SUFFIXES 32
+constexpr int KEPT_SUFFIXES = 32;
 
 /* The length of the listed suffix that ends the name, with its dot, or 0. */
 static size_t
 listed_suffix(char **suffixes, const char *name, size_t length, const char **found)
 {
-    for (; suffixes != NULL && *suffixes != NULL; suffixes++) {
+    for (; suffixes != nullptr && *suffixes != nullptr; suffixes++) {
         if (pfs_has_suffix(name, length, *suffixes)) {
             *found = *suffixes;
             return strlen(*suffixes) + 1;
@@ -37,7 +37,7 @@ suffix_for_also(const char *listed, size_t length)
 {
     g_autofree char *name = g_ascii_strdown(listed, -1);
     const PfsFormat *format = pfs_format_by_name(name);
-    if (format != NULL && format->file_suffixes != NULL)
+    if (format != nullptr && format->file_suffixes != nullptr)
         return (PfsSuffix){format, length, false};
     format = pfs_format_for_also(listed);
     return (PfsSuffix){format != &pfs_format_tar ? format : &pfs_format_any, length, true};
@@ -90,7 +90,7 @@ pfs_name_is_skipped(const char *name)
 char *
 pfs_sidecar_name(const char *name)
 {
-    return g_strconcat(".", name, SIDECAR_SUFFIX, NULL);
+    return g_strconcat(".", name, SIDECAR_SUFFIX, nullptr);
 }
 
 bool
@@ -104,7 +104,7 @@ const char *
 pfs_name_extension(const char *name)
 {
     const char *dot = strrchr(name, '.');
-    return dot != NULL && dot != name ? dot : name + strlen(name);
+    return dot != nullptr && dot != name ? dot : name + strlen(name);
 }
 
 char *
@@ -137,7 +137,7 @@ char *
 pfs_name_first_free(GHashTable *taken, const char *name, const char *tag, bool folder, unsigned *last)
 {
     unsigned none = 0;
-    for (unsigned *number = last != NULL ? last : &none;;) {
+    for (unsigned *number = last != nullptr ? last : &none;;) {
         g_autofree char *tagged = pfs_name_tagged(name, tag, ++*number, folder);
         if (!g_hash_table_contains(taken, tagged))
             return g_steal_pointer(&tagged);
@@ -147,7 +147,7 @@ pfs_name_first_free(GHashTable *taken, const char *name, const char *tag, bool f
 char *
 pfs_name_printable(const char *name)
 {
-    GString *text = g_string_new(NULL);
+    GString *text = g_string_new(nullptr);
     while (*name != '\0') {
         gunichar character = g_utf8_get_char_validated(name, -1);
         if (g_unichar_validate(character) && g_unichar_isprint(character) && character != '\\') {
@@ -163,7 +163,7 @@ pfs_name_printable(const char *name)
 static void
 hide_sidecars(PfsNameClaim *claims, size_t count, bool converted)
 {
-    g_autoptr(GHashTable) by_subject = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) by_subject = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     for (PfsNameClaim *claim = claims; claim < claims + count; claim++) {
         if (claim->folder || !pfs_name_is_sidecar(claim->source))
             continue;
@@ -172,7 +172,7 @@ hide_sidecars(PfsNameClaim *claims, size_t count, bool converted)
     }
     for (PfsNameClaim *claim = claims; claim < claims + count && g_hash_table_size(by_subject) > 0; claim++) {
         PfsNameClaim *sidecar = g_hash_table_lookup(by_subject, claim->source);
-        if (sidecar != NULL && (claim->decoded || converted))
+        if (sidecar != nullptr && (claim->decoded || converted))
             sidecar->hidden = true;
     }
 }
@@ -180,7 +180,7 @@ hide_sidecars(PfsNameClaim *claims, size_t count, bool converted)
 static const char *
 wanted_name(const PfsNameClaim *claim)
 {
-    return claim->shown != NULL ? claim->shown : claim->source;
+    return claim->shown != nullptr ? claim->shown : claim->source;
 }
 
 static int
@@ -224,10 +224,10 @@ give_tag(const PfsViewOptions *options, PfsNameClaim *claim, GHashTable *taken)
 {
     bool archive = false;
     g_autofree char *stem = claim->shown;
-    g_autofree char *tag = stem != NULL ? tag_of_suffixes(claim->source, stem) : g_strdup("file");
-    if (stem != NULL)
+    g_autofree char *tag = stem != nullptr ? tag_of_suffixes(claim->source, stem) : g_strdup("file");
+    if (stem != nullptr)
         pfs_name_stem(options, claim->source, &archive);
-    claim->shown = pfs_name_first_free(taken, wanted_name(claim), tag, archive, NULL);
+    claim->shown = pfs_name_first_free(taken, wanted_name(claim), tag, archive, nullptr);
     g_hash_table_insert(taken, claim->shown, claim);
 }
 
@@ -244,10 +244,10 @@ pfs_names_assign(const PfsViewOptions *options, PfsNameClaim *claims, size_t cou
         if (claim->decoded && !options->keep_suffix)
             claim->shown = g_strndup(claim->source, pfs_name_stem(options, claim->source, &archive));
         PfsNameClaim *rival = g_hash_table_lookup(taken, wanted_name(claim));
-        bool wins = rival == NULL || compare_claims(claim, rival) < 0;
+        bool wins = rival == nullptr || compare_claims(claim, rival) < 0;
         if (wins)
             g_hash_table_replace(taken, (char *)wanted_name(claim), claim);
-        if (rival != NULL)
+        if (rival != nullptr)
             g_ptr_array_add(losers, wins ? rival : claim);
     }
     g_ptr_array_sort(losers, compare_claim_pointers);

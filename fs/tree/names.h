@@ -43,7 +43,7 @@ const char *pfs_name_extension(const char *name);
  * number 2 on. The caller frees it. */
 char *pfs_name_tagged(const char *name, const char *tag, unsigned number, bool folder);
 
-/* The first tagged name that is no key of `taken`. The caller frees it. `last` may be NULL. It holds the
+/* The first tagged name that is no key of `taken`. The caller frees it. `last` may be nullptr. It holds the
  * number at which an earlier search for this name ended, so that a crowd of equal names costs no more than
  * each one. */
 char *pfs_name_first_free(GHashTable *taken, const char *name, const char *tag, bool folder, unsigned *last);
@@ -60,7 +60,7 @@ char *pfs_name_printable(const char *name);
 
 typedef struct {
     const char *source; /* its name in the source or archive */
-    char *shown;        /* out, for the caller to free: NULL if it is the same */
+    char *shown;        /* out, for the caller to free: nullptr if it is the same */
     bool folder;        /* a real one */
     bool decoded;
     bool set;    /* it stands for a set of pieces, and gives way to a file of its source name */

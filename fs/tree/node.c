@@ -3,13 +3,13 @@
 
 #include <stdatomic.h>
 
-#define ROOT_ID 1
+constexpr int ROOT_ID = 1;
 
 /* What a node takes beside its struct: its origin, its names, its places in the tables, and the allocator's
  * share. */
-#define NODE_OVERHEAD 416
+constexpr int NODE_OVERHEAD = 416;
 /* This many are kept however short memory is, as a scan that is made ahead would else be lost at once. */
-#define MIN_KEPT 256
+constexpr int MIN_KEPT = 256;
 
 PfsNode *
 pfs_node_ref(PfsNode *self)
@@ -22,11 +22,11 @@ pfs_node_ref(PfsNode *self)
 static PfsNode *
 revive(PfsNode *self)
 {
-    for (unsigned refs = self != NULL ? self->refs : 0; refs > 0;) {
+    for (unsigned refs = self != nullptr ? self->refs : 0; refs > 0;) {
         if (atomic_compare_exchange_weak(&self->refs, &refs, refs + 1))
             return self;
     }
-    return NULL;
+    return nullptr;
 }
 
 static void
@@ -42,10 +42,10 @@ unpublish(PfsNode *self)
 void
 pfs_node_unref(PfsNode *self)
 {
-    while (self != NULL && pfs_refs_drop(&self->refs)) {
+    while (self != nullptr && pfs_refs_drop(&self->refs)) {
         PfsNode *parent = self->parent.node;
         unpublish(self);
-        if (self->ops->clear != NULL)
+        if (self->ops->clear != nullptr)
             self->ops->clear(self);
         pfs_file_unref(self->origin);
         pfs_budget_release(&self->view->cache->budget, PFS_USE_NODES, self->charged);
@@ -58,7 +58,8 @@ static PfsNode *
 find_locked(PfsView *view, PfsKey key)
 {
     PfsNode *node = g_hash_table_lookup(view->by_key, &key);
-    return node != NULL && node->ops->is_stale != NULL && node->ops->is_stale(node) ? NULL : revive(node);
+    return node != nullptr && node->ops->is_stale != nullptr && node->ops->is_stale(node) ? nullptr
+                                                                                          : revive(node);
 }
 
 PfsNode *
@@ -87,10 +88,10 @@ PfsNode *
 pfs_node_publish(PfsNode *fresh)
 {
     PfsView *view = fresh->view;
-    g_autoptr(PfsNode) loser = NULL;
+    g_autoptr(PfsNode) loser = nullptr;
     PFS_LOCKED(&view->lock);
     PfsNode *earlier = find_locked(view, fresh->key);
-    if (earlier != NULL) {
+    if (earlier != nullptr) {
         loser = fresh;
         return earlier;
     }
@@ -100,11 +101,11 @@ pfs_node_publish(PfsNode *fresh)
     return fresh;
 }
 
-/* Returns the view's reference to the node, or NULL if it is not kept. Call it with the lock. */
+/* Returns the view's reference to the node, or nullptr if it is not kept. Call it with the lock. */
 static PfsNode *
 unkeep(PfsNode *self)
 {
-    if (self->kept.data != NULL)
+    if (self->kept.data != nullptr)
         g_queue_unlink(&self->view->kept, &self->kept);
     return g_steal_pointer(&self->kept.data);
 }
@@ -115,19 +116,19 @@ pfs_node_keep(PfsNode *self)
     PfsView *view = self->view;
     unsigned most = pfs_budget_excess(&view->cache->budget, PFS_USE_NODES) > 0 ? MIN_KEPT : PFS_RECENT_NODES;
     /* Two go for one that comes, so that their number can fall. */
-    g_autoptr(PfsNode) oldest = NULL;
-    g_autoptr(PfsNode) second = NULL;
+    g_autoptr(PfsNode) oldest = nullptr;
+    g_autoptr(PfsNode) second = nullptr;
     PFS_LOCKED(&view->lock);
-    self->kept.data = unkeep(self) != NULL ? self : pfs_node_ref(self);
+    self->kept.data = unkeep(self) != nullptr ? self : pfs_node_ref(self);
     g_queue_push_tail_link(&view->kept, &self->kept);
-    oldest = view->kept.length > most ? unkeep(view->kept.head->data) : NULL;
-    second = view->kept.length > most ? unkeep(view->kept.head->data) : NULL;
+    oldest = view->kept.length > most ? unkeep(view->kept.head->data) : nullptr;
+    second = view->kept.length > most ? unkeep(view->kept.head->data) : nullptr;
 }
 
 PfsEntry
 pfs_entry_copy(PfsEntry self)
 {
-    if (self.node != NULL)
+    if (self.node != nullptr)
         pfs_node_ref(self.node);
     return self;
 }
@@ -179,15 +180,15 @@ pfs_view_find(PfsView *self, uint64_t id)
     PFS_LOCKED(&self->lock);
     PfsNode *node = node_by_id(self, id);
     uint32_t member = id == ROOT_ID ? 0 : id & ((1U << PFS_MEMBER_BITS) - 1);
-    if (node != NULL && node->provisional != PFS_PROVISIONAL_NONE && member != 0)
-        return (PfsEntry){node->provisional == PFS_PROVISIONAL_ADOPTED ? revive(node) : NULL, 0};
+    if (node != nullptr && node->provisional != PFS_PROVISIONAL_NONE && member != 0)
+        return (PfsEntry){node->provisional == PFS_PROVISIONAL_ADOPTED ? revive(node) : nullptr, 0};
     return (PfsEntry){revive(node), member};
 }
 
 bool
 pfs_view_hold(PfsEntry entry)
 {
-    g_autoptr(PfsNode) kept = NULL;
+    g_autoptr(PfsNode) kept = nullptr;
     PFS_LOCKED(&entry.node->view->lock);
     /* The client may drop a provisional id before its scan has been of any use. */
     if (entry.node->provisional != PFS_PROVISIONAL_OPEN && !entry.node->outlasts_first_hold)
@@ -201,10 +202,10 @@ pfs_view_hold(PfsEntry entry)
 void
 pfs_view_release(PfsView *self, uint64_t id, uint64_t count)
 {
-    g_autoptr(PfsNode) released = NULL;
+    g_autoptr(PfsNode) released = nullptr;
     PFS_LOCKED(&self->lock);
     PfsNode *node = node_by_id(self, id);
-    if (node == NULL || node->holds == 0)
+    if (node == nullptr || node->holds == 0)
         return;
     node->holds -= MIN(count, node->holds);
     if (node->holds == 0)
@@ -216,7 +217,7 @@ pfs_view_is_held(PfsView *self, uint64_t id)
 {
     PFS_LOCKED(&self->lock);
     const PfsNode *node = node_by_id(self, id);
-    return node != NULL && node->holds > 0;
+    return node != nullptr && node->holds > 0;
 }
 
 bool
@@ -233,10 +234,10 @@ pfs_nodes_release_all(PfsView *view)
     PFS_LOCKED(&view->lock);
     GHashTableIter nodes;
     g_hash_table_iter_init(&nodes, view->by_number);
-    for (void *node; g_hash_table_iter_next(&nodes, NULL, &node);) {
+    for (void *node; g_hash_table_iter_next(&nodes, nullptr, &node);) {
         if (((PfsNode *)node)->holds > 0)
             g_ptr_array_add(held, node);
     }
-    while (view->kept.head != NULL)
+    while (view->kept.head != nullptr)
         g_ptr_array_add(held, unkeep(view->kept.head->data));
 }

@@ -11,7 +11,7 @@
 #include "fs/tree/tree.h"
 #include "fs/tree/verdict_log.h"
 
-/* The contracts are those of the pfs_entry_ functions. An operation that a kind lacks is NULL. */
+/* The contracts are those of the pfs_entry_ functions. An operation that a kind lacks is nullptr. */
 typedef struct {
     bool (*settle)(PfsNode *self, PfsEffort effort, GError **error);
     bool (*stat)(PfsNode *self, uint32_t member, PfsAttr *attr, GError **error);
@@ -38,7 +38,7 @@ typedef struct {
 } PfsNodeOps;
 
 /* A file has no members, so its provisional id can be a member's. */
-#define PFS_PROVISIONAL_MEMBER 1
+constexpr int PFS_PROVISIONAL_MEMBER = 1;
 
 enum {
     PFS_PROVISIONAL_NONE,
@@ -57,7 +57,7 @@ struct PfsNode {
     _Atomic uint64_t cookie; /* there; 0 if unknown */
     uint64_t number;
     uint64_t holds; /* by the client; guarded by the view's lock, like `kept` */
-    GList kept;     /* its data is NULL unless the view keeps the node */
+    GList kept;     /* its data is nullptr unless the view keeps the node */
     PfsRefs refs;
     uint32_t charged;           /* to the ledger */
     _Atomic uint64_t prefilled; /* bytes stored under its provisional id; see provisional.h */
@@ -73,7 +73,7 @@ struct PfsNode {
 };
 
 /* Scans made ahead of need would be lost with their nodes, so the latest are kept. */
-#define PFS_RECENT_NODES 1024
+constexpr int PFS_RECENT_NODES = 1024;
 
 typedef struct PfsBackward PfsBackward;
 typedef struct PfsPieceSet PfsPieceSet;
@@ -95,9 +95,9 @@ struct PfsView {
     PfsNode *(*get_set)(PfsEntry parent, const char *shown, const char *folder_path, const PfsPieceSet *set,
                         GError **error);
     char *top;
-    char **named;      /* the paths of the sources below the top, or NULL if the top is the source */
-    char *only;        /* the name of a single source, or NULL */
-    char *mount_point; /* or NULL */
+    char **named;      /* the paths of the sources below the top, or nullptr if the top is the source */
+    char *only;        /* the name of a single source, or nullptr */
+    char *mount_point; /* or nullptr */
     char *hidden[2];   /* the paths of the mount point and the index folder, if they lie below the top */
     uint64_t top_device;
     PfsEntry root;
@@ -116,7 +116,7 @@ struct PfsView {
     GQueue kept; /* oldest first */
 };
 
-/* NULL unless a live node has the key. */
+/* nullptr unless a live node has the key. */
 PfsNode *pfs_node_find(PfsView *view, PfsKey key);
 
 /* Allocates a zeroed node of `size` bytes. It takes its own references to origin and parent. */
@@ -152,7 +152,7 @@ bool pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie);
 void pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t inode, mode_t type);
 
 /* Makes the child ready. Calls that follow a folder's order set off scans of what comes next. */
-PFS_CHECKED bool pfs_child_await(PfsChild *self, GError **error);
+[[nodiscard]] bool pfs_child_await(PfsChild *self, GError **error);
 
 /* For a child that the client is not going to see. Only the first look at a file tells that it was rewritten.
  */
@@ -172,5 +172,5 @@ void pfs_attr_from_stamp(PfsAttr *attr, PfsEntry entry, const PfsStamp *stamp);
 void pfs_attr_set_size(PfsAttr *attr, uint64_t size);
 
 /* Reads within the `size` bytes at `start`. */
-PFS_CHECKED bool pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer, size_t length,
-                                uint64_t offset, size_t *count, GError **error);
+[[nodiscard]] bool pfs_read_range(PfsSource *source, uint64_t start, uint64_t size, void *buffer,
+                                  size_t length, uint64_t offset, size_t *count, GError **error);

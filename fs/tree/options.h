@@ -1,6 +1,6 @@
 /* The options that decide what the tree of files (the *view*) shows. Their strings outlive the view. */
 #pragma once
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <stdint.h>
 
 typedef enum {
@@ -16,10 +16,10 @@ typedef enum {
 } PfsHeader;
 
 /* With a zip member's decoder on each level and a charset on top, this keeps within PFS_DEPTH_MAX. */
-#define PFS_MAX_LEVELS 30
-#define PFS_DEFAULT_LEVELS 8
+constexpr int PFS_MAX_LEVELS = 30;
+constexpr int PFS_DEFAULT_LEVELS = 8;
 /* An entry's id has this many bits for its member. */
-#define PFS_MEMBER_BITS 27
+constexpr int PFS_MEMBER_BITS = 27;
 
 typedef struct {
     PfsOnError on_error;
@@ -28,8 +28,8 @@ typedef struct {
     bool lazy, by_content, owners;
     bool allow_other;
     bool as_union;
-    const char *name_charset; /* or NULL */
-    char **raw, **also;       /* suffixes without their dot, or NULL */
+    const char *name_charset; /* or nullptr */
+    char **raw, **also;       /* suffixes without their dot, or nullptr */
     uint64_t max_depth, max_members, max_size, max_ratio;
 } PfsViewOptions;
 
@@ -47,7 +47,7 @@ static inline uint64_t
 pfs_options_size_limit(const PfsViewOptions *options, uint64_t size)
 {
     uint64_t by_ratio;
-    if (__builtin_mul_overflow(size, options->max_ratio, &by_ratio))
+    if (ckd_mul(&by_ratio, size, options->max_ratio))
         return UINT64_MAX;
     return by_ratio > options->max_size ? by_ratio : options->max_size;
 }

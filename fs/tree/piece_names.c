@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-#define MAX_DIGITS 5
+constexpr int MAX_DIGITS = 5;
 /* After t.r99 comes t.s00. */
-#define PER_LETTER 100
+constexpr int PER_LETTER = 100;
 
 static int
 trailing_digits(const char *name, size_t length)
@@ -23,7 +23,7 @@ parse_rar(const char *name, size_t length, PfsPieceName *piece)
     if (piece->digits > 0 && pfs_has_suffix(name, end - piece->digits, "part")) {
         piece->naming = PFS_NAMING_RAR_PARTS;
         piece->stem = end - piece->digits - strlen(".part");
-        piece->number = strtoul(name + end - piece->digits, NULL, 10);
+        piece->number = strtoul(name + end - piece->digits, nullptr, 10);
         return piece->number > 0;
     }
     *piece = (PfsPieceName){name, PFS_NAMING_RAR_LETTERS, end, .is_whole_name = true};
@@ -35,13 +35,13 @@ static bool
 parse_number(const char *name, size_t length, PfsPieceName *piece)
 {
     int digits = piece->digits = trailing_digits(name, length);
-    const char *dot = digits > 0 ? strrchr(name, '.') : NULL;
+    const char *dot = digits > 0 ? strrchr(name, '.') : nullptr;
     const char *number = name + length - digits;
-    if (dot == NULL || number - dot > 2)
+    if (dot == nullptr || number - dot > 2)
         return false;
     char letter = g_ascii_tolower(number[-1]);
     piece->stem = dot - name;
-    piece->number = strtoul(number, NULL, 10);
+    piece->number = strtoul(number, nullptr, 10);
     piece->naming = letter == '.'   ? PFS_NAMING_NUMBERED
                     : letter == 'z' ? PFS_NAMING_ZIP
                                     : PFS_NAMING_RAR_LETTERS;
@@ -72,8 +72,8 @@ parse(const char *name, PfsPieceName *piece)
 bool
 pfs_piece_name_parse(const PfsViewOptions *options, const char *name, PfsPieceName *piece)
 {
-    g_autofree char *whole = parse(name, piece) ? pfs_piece_name_whole(piece) : NULL;
-    return whole != NULL && pfs_name_is_decodable(options, whole);
+    g_autofree char *whole = parse(name, piece) ? pfs_piece_name_whole(piece) : nullptr;
+    return whole != nullptr && pfs_name_is_decodable(options, whole);
 }
 
 bool

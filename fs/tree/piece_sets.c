@@ -23,19 +23,19 @@ pfs_piece_set_free(PfsPieceSet *self)
 bool
 pfs_piece_set_has(const PfsPieceSet *self, const char *name)
 {
-    return g_ptr_array_find_with_equal_func(self->names, name, g_str_equal, NULL);
+    return g_ptr_array_find_with_equal_func(self->names, name, g_str_equal, nullptr);
 }
 
-/* NULL unless a regular file has the name. Under allow_other no link is followed. */
+/* nullptr unless a regular file has the name. Under allow_other no link is followed. */
 static PfsFile *
 open_piece(const Search *self, const char *name)
 {
     g_autofree char *path = pfs_path_join(self->path, name);
     bool follow = !self->view->options->allow_other;
     PfsStamp stamp;
-    return pfs_files_stamp(self->view->files, path, follow, &stamp, NULL) && S_ISREG(stamp.mode)
+    return pfs_files_stamp(self->view->files, path, follow, &stamp, nullptr) && S_ISREG(stamp.mode)
                ? pfs_file_new(self->view->files, path, follow, &stamp)
-               : NULL;
+               : nullptr;
 }
 
 static bool
@@ -45,7 +45,7 @@ is_file(Search *self, const PfsDiskEntry *entry)
         return S_ISREG(entry->type);
     self->volatile_names = true;
     g_autoptr(PfsFile) target = open_piece(self, entry->name);
-    return target != NULL;
+    return target != nullptr;
 }
 
 /* t.zip and t.rar only join a group, and begin none. */
@@ -60,9 +60,9 @@ gather(Search *self, const GPtrArray *entries, bool whole_names)
             continue;
         g_autofree char *key = g_strdup_printf("%d/%.*s", piece.naming, (int)piece.stem, entry->name);
         GArray *group = g_hash_table_lookup(self->groups, key);
-        if ((group == NULL && whole_names) || !is_file(self, entry))
+        if ((group == nullptr && whole_names) || !is_file(self, entry))
             continue;
-        if (group == NULL)
+        if (group == nullptr)
             g_hash_table_insert(self->groups, g_steal_pointer(&key),
                                 group = g_array_new(false, false, sizeof piece));
         g_array_append_val(group, piece);
@@ -101,9 +101,9 @@ are_rar_volumes(Search *self, const GArray *group)
 {
     for (unsigned i = 0; i < group->len; i++) {
         g_autoptr(PfsFile) file = open_piece(self, g_array_index(group, PfsPieceName, i).name);
-        g_autoptr(GError) failure = NULL;
+        g_autoptr(GError) failure = nullptr;
         bool is_volume;
-        if (file != NULL && pfs_rar_is_volume(&file->source, &is_volume, &failure))
+        if (file != nullptr && pfs_rar_is_volume(&file->source, &is_volume, &failure))
             return is_volume;
         if (pfs_is_verdict(failure) && pfs_verdict_class(failure->code) == PFS_CLASS_UNREADABLE)
             return false;
@@ -118,7 +118,7 @@ make_set(Search *self, GArray *group)
 {
     put_in_order(group);
     if (group->len == 0)
-        return NULL;
+        return nullptr;
     const PfsPieceName *pieces = &g_array_index(group, PfsPieceName, 0);
     PfsNaming naming = pieces->naming;
     /* A split zip ends with t.zip, which has no number. */
@@ -128,10 +128,10 @@ make_set(Search *self, GArray *group)
     unsigned number = naming != PFS_NAMING_RAR_LETTERS && last >= first && first->number > 0;
     /* A name such as t.gz.364 or game.z64 is no evidence of hundreds of lost pieces. */
     if (last->is_whole_name || (naming != PFS_NAMING_RAR_PARTS && first->number - number > group->len))
-        return NULL;
+        return nullptr;
     bool rar = naming == PFS_NAMING_RAR_PARTS || naming == PFS_NAMING_RAR_LETTERS;
     if (rar && !are_rar_volumes(self, group))
-        return NULL;
+        return nullptr;
 
     PfsPieceSet *set = g_new(PfsPieceSet, 1);
     *set = (PfsPieceSet){.kind = rar                        ? PFS_PIECES_RAR
@@ -141,13 +141,13 @@ make_set(Search *self, GArray *group)
                          .names = g_ptr_array_new_with_free_func(g_free),
                          .next = pfs_piece_name_with(last, last->number + 1)};
     for (const PfsPieceName *piece = first; piece <= last; piece++, number++) {
-        if (piece->number != number && set->missing == NULL)
+        if (piece->number != number && set->missing == nullptr)
             set->missing = pfs_piece_name_with(first, number);
         g_ptr_array_add(set->names, g_strdup(piece->name));
     }
     if (skipped > 0)
         g_ptr_array_add(set->names, g_strdup(pieces->name));
-    else if (naming == PFS_NAMING_ZIP && set->missing == NULL)
+    else if (naming == PFS_NAMING_ZIP && set->missing == nullptr)
         set->missing = g_strdup(set->whole);
     return set;
 }
@@ -164,9 +164,9 @@ pfs_piece_sets_find(PfsView *view, const char *path, const GPtrArray *entries, b
     GPtrArray *sets = g_ptr_array_new_with_free_func((GDestroyNotify)pfs_piece_set_free);
     GHashTableIter each;
     g_hash_table_iter_init(&each, groups);
-    for (void *group; g_hash_table_iter_next(&each, NULL, &group);) {
+    for (void *group; g_hash_table_iter_next(&each, nullptr, &group);) {
         PfsPieceSet *set = make_set(&self, group);
-        if (set != NULL)
+        if (set != nullptr)
             g_ptr_array_add(sets, set);
     }
     *volatile_names |= self.volatile_names;
@@ -176,24 +176,25 @@ pfs_piece_sets_find(PfsView *view, const char *path, const GPtrArray *entries, b
 PfsPieceSet *
 pfs_piece_set_around(PfsView *view, const char *path, bool *volatile_names)
 {
-    g_autofree char *folder = NULL;
+    g_autofree char *folder = nullptr;
     const char *name = pfs_path_split(path, &folder);
     PfsPieceName piece;
     if (!pfs_piece_name_parse(view->options, name, &piece))
-        return NULL;
+        return nullptr;
     /* The folder around an ordinary zip may be huge, so it is listed only if there is a sign of a set. */
     g_autofree char *sign = piece.is_whole_name ? pfs_piece_name_with(&piece, 1) : g_strdup(name);
     g_autoptr(PfsFile) found = open_piece(&(Search){.view = view, .path = folder}, sign);
-    g_autoptr(GPtrArray) entries = found != NULL ? pfs_files_list(view->files, -1, folder, NULL) : NULL;
-    for (unsigned i = entries != NULL ? entries->len : 0; i-- > 0;) {
+    g_autoptr(GPtrArray) entries =
+        found != nullptr ? pfs_files_list(view->files, -1, folder, nullptr) : nullptr;
+    for (unsigned i = entries != nullptr ? entries->len : 0; i-- > 0;) {
         if (strncmp(((PfsDiskEntry *)entries->pdata[i])->name, name, piece.stem) != 0)
             g_ptr_array_remove_index_fast(entries, i);
     }
     g_autoptr(GPtrArray) sets =
-        entries != NULL ? pfs_piece_sets_find(view, folder, entries, volatile_names) : NULL;
-    for (unsigned i = 0; sets != NULL && i < sets->len; i++) {
+        entries != nullptr ? pfs_piece_sets_find(view, folder, entries, volatile_names) : nullptr;
+    for (unsigned i = 0; sets != nullptr && i < sets->len; i++) {
         if (pfs_piece_set_has(sets->pdata[i], name))
             return g_ptr_array_steal_index_fast(sets, i);
     }
-    return NULL;
+    return nullptr;
 }

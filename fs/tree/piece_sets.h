@@ -9,7 +9,7 @@ struct PfsPieceSet {
     PfsPiecesKind kind;
     char *whole;      /* see pfs_piece_name_whole() */
     GPtrArray *names; /* of the pieces that are there, in the order of their bytes */
-    char *missing;    /* the first piece that the names show to be missing, or NULL */
+    char *missing;    /* the first piece that the names show to be missing, or nullptr */
     char *next;       /* the piece that would have the next number */
 };
 
@@ -22,5 +22,5 @@ bool pfs_piece_set_has(const PfsPieceSet *self, const char *name);
 GPtrArray *pfs_piece_sets_find(PfsView *view, const char *path, const GPtrArray *entries,
                                bool *volatile_names);
 
-/* The set that the file at `path` belongs to, or NULL. */
+/* The set that the file at `path` belongs to, or nullptr. */
 PfsPieceSet *pfs_piece_set_around(PfsView *view, const char *path, bool *volatile_names);

@@ -17,7 +17,7 @@ PfsKey
 pfs_key_of_file(const PfsView *view, const PfsStamp *stamp)
 {
     uint64_t device = stamp->device == view->top_device ? 0 : stamp->device;
-    return pfs_key_add_numbers((PfsKey){0}, device, stamp->inode, stamp->birth, stamp->mode & S_IFMT);
+    return pfs_key_add_numbers((PfsKey){}, device, stamp->inode, stamp->birth, stamp->mode & S_IFMT);
 }
 
 PfsKey
@@ -25,15 +25,15 @@ pfs_key_of_source(const PfsView *view, const char *path, const PfsStamp *stamp)
 {
     if (pfs_device_gives(stamp->device, PFS_GIVES_INODES))
         return pfs_key_of_file(view, stamp);
-    return pfs_key_add_numbers(pfs_key_add_text((PfsKey){0}, path), stamp->mode & S_IFMT);
+    return pfs_key_add_numbers(pfs_key_add_text((PfsKey){}, path), stamp->mode & S_IFMT);
 }
 
 static void
 show_stamp(Plain *self, const PfsStamp *stamp, PfsAttr *attr)
 {
     uint64_t visible =
-        pfs_key_add_numbers((PfsKey){0}, stamp->size, stamp->mtime.tv_sec, stamp->mtime.tv_nsec).low;
-    uint64_t version = pfs_key_add_version((PfsKey){0}, stamp).low;
+        pfs_key_add_numbers((PfsKey){}, stamp->size, stamp->mtime.tv_sec, stamp->mtime.tv_nsec).low;
+    uint64_t version = pfs_key_add_version((PfsKey){}, stamp).low;
     pfs_attr_from_stamp(attr, (PfsEntry){&self->node, 0}, stamp);
     bool looks_the_same = atomic_exchange(&self->size_and_mtime, visible) == visible;
     /* Within a tick of the clock, the file can change again and keep this stamp. */
@@ -42,7 +42,7 @@ show_stamp(Plain *self, const PfsStamp *stamp, PfsAttr *attr)
 }
 
 static bool
-plain_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, GError **error)
+plain_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, GError **error)
 {
     PfsStamp stamp;
     if (!pfs_file_restamp(node->origin, &stamp, error))
@@ -52,7 +52,7 @@ plain_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, GError *
 }
 
 static bool
-plain_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, void *buffer, size_t length, uint64_t offset,
+plain_read(PfsNode *node, [[maybe_unused]] uint32_t member, void *buffer, size_t length, uint64_t offset,
            size_t *count, GError **error)
 {
     return pfs_file_read_live(node->origin, buffer, length, offset, count, error);
@@ -86,7 +86,7 @@ static PfsNode *
 node_for(const Finding *found, PfsKey key)
 {
     PfsNode *known = pfs_node_find(found->view, key);
-    if (known != NULL)
+    if (known != nullptr)
         return known;
     g_autoptr(PfsFile) origin = pfs_file_new(found->view->files, found->path, found->follow, found->stamp);
     return pfs_node_publish(pfs_node_new(sizeof(Plain), &plain_ops, found->view, key, origin, found->parent));
@@ -115,7 +115,7 @@ node_by_path(const Finding *found, PfsKey key)
 {
     PfsKey successor_key = pfs_key_add_numbers(key, pfs_key_of_file(found->view, found->stamp).low);
     g_autoptr(PfsNode) successor = pfs_node_find(found->view, successor_key);
-    if (successor != NULL && pfs_file_recognise(successor->origin, found->stamp))
+    if (successor != nullptr && pfs_file_recognise(successor->origin, found->stamp))
         return g_steal_pointer(&successor);
     g_autoptr(PfsNode) first = node_for(found, key);
     if (pfs_file_recognise(first->origin, found->stamp))
@@ -136,7 +136,7 @@ pfs_plain_get(PfsView *view, PfsEntry parent, const char *path, bool follow, con
 }
 
 static bool
-link_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
+link_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, [[maybe_unused]] GError **error)
 {
     pfs_attr_from_stamp(attr, (PfsEntry){node, 0}, &node->origin->stamp);
     attr->stat.st_size = (off_t)strlen(((Link *)node)->text);
@@ -146,7 +146,7 @@ link_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UN
 }
 
 static char *
-link_read(PfsNode *node, G_GNUC_UNUSED uint32_t member, G_GNUC_UNUSED GError **error)
+link_read(PfsNode *node, [[maybe_unused]] uint32_t member, [[maybe_unused]] GError **error)
 {
     return g_strdup(((Link *)node)->text);
 }

@@ -29,7 +29,7 @@ pfs_provisional_take(void *data, const PfsScanOutput *output)
 {
     PfsNode *node = data;
     const PfsViewClient *client = &node->view->client;
-    if (node->provisional == PFS_PROVISIONAL_OPEN && output != NULL && output->offset == node->prefilled &&
+    if (node->provisional == PFS_PROVISIONAL_OPEN && output != nullptr && output->offset == node->prefilled &&
         client->push(client->data, provisional_id(node), output->data, output->size, output->offset)) {
         node->prefilled += output->size;
         node->view->cache->counters.bytes_pushed_by_scans += output->size;

@@ -9,7 +9,7 @@ is_hidden(const PfsView *view, const char *folder, const char *name)
     size_t length = strlen(folder);
     for (size_t i = 0; i < G_N_ELEMENTS(view->hidden); i++) {
         const char *hidden = view->hidden[i];
-        if (hidden != NULL && strncmp(hidden, folder, length) == 0 &&
+        if (hidden != nullptr && strncmp(hidden, folder, length) == 0 &&
             (length == 0 || hidden[length] == '/') && strcmp(hidden + length + (length > 0), name) == 0)
             return true;
     }
@@ -19,7 +19,7 @@ is_hidden(const PfsView *view, const char *folder, const char *name)
 bool
 pfs_source_name_is_kept(PfsView *view, const char *folder, const char *name)
 {
-    return view->only == NULL && !is_hidden(view, folder, name) && !pfs_name_is_sidecar(name) &&
+    return view->only == nullptr && !is_hidden(view, folder, name) && !pfs_name_is_sidecar(name) &&
            !pfs_name_is_decodable(view->options, name) && !pfs_name_is_piece(view->options, name);
 }
 
@@ -31,18 +31,19 @@ read_link_at(int folder, const char *name, GError **error)
     if (length >= 0)
         return g_strndup(text, length);
     pfs_set_fault(error, errno, "reading the link %s", name);
-    return NULL;
+    return nullptr;
 }
 
 static PfsLinkEnd
 inspect(void *data, const char *path, char **target)
 {
     PfsView *view = data;
-    g_auto(PfsFd) fd = is_hidden(view, "", path) ? -1 : pfs_files_open_place(view->files, path, false, NULL);
+    g_auto(PfsFd) fd =
+        is_hidden(view, "", path) ? -1 : pfs_files_open_place(view->files, path, false, nullptr);
     PfsStamp stamp;
-    if (fd < 0 || !pfs_stamp_at(fd, "", &stamp, NULL))
+    if (fd < 0 || !pfs_stamp_at(fd, "", &stamp, nullptr))
         return PFS_LINK_NOWHERE;
-    if (S_ISLNK(stamp.mode) && (*target = read_link_at(fd, "", NULL)) != NULL)
+    if (S_ISLNK(stamp.mode) && (*target = read_link_at(fd, "", nullptr)) != nullptr)
         return PFS_LINK_TO_LINK;
     return S_ISDIR(stamp.mode)   ? PFS_LINK_TO_FOLDER
            : S_ISREG(stamp.mode) ? PFS_LINK_TO_FILE
@@ -53,22 +54,22 @@ inspect(void *data, const char *path, char **target)
 static char *
 route(const PfsView *view, const char *path)
 {
-    g_autofree char *absolute = g_strconcat("/", path, NULL);
+    g_autofree char *absolute = g_strconcat("/", path, nullptr);
     const char *inside = pfs_path_within(view->top, absolute);
-    if (inside != NULL)
+    if (inside != nullptr)
         return g_strdup(inside);
-    bool in_mount = view->mount_point != NULL && pfs_path_within(view->mount_point, absolute) != NULL;
-    return in_mount ? NULL : g_steal_pointer(&absolute);
+    bool in_mount = view->mount_point != nullptr && pfs_path_within(view->mount_point, absolute) != nullptr;
+    return in_mount ? nullptr : g_steal_pointer(&absolute);
 }
 
 static PfsLinkEnd
 inspect_anywhere(void *data, const char *path, char **target)
 {
     PfsView *view = data;
-    if (pfs_path_within(path, view->top + 1) != NULL)
+    if (pfs_path_within(path, view->top + 1) != nullptr)
         return PFS_LINK_TO_FOLDER;
     g_autofree char *way = route(view, path);
-    return way != NULL ? inspect(view, way, target) : PFS_LINK_NOWHERE;
+    return way != nullptr ? inspect(view, way, target) : PFS_LINK_NOWHERE;
 }
 
 char *
@@ -76,12 +77,12 @@ pfs_source_follow(void *data, const char *path)
 {
     PfsView *view = data;
     if (view->options->allow_other)
-        return NULL;
-    g_auto(PfsLink) link = {0};
+        return nullptr;
+    g_auto(PfsLink) link = {};
     PfsLinkTree everything = {
         .options = view->options, .top = "/", .inspect = inspect_anywhere, .data = view};
     pfs_link_resolve(&everything, view->top + 1, path, &link);
-    return link.end == PFS_LINK_TO_FILE ? route(view, link.reached) : NULL;
+    return link.end == PFS_LINK_TO_FILE ? route(view, link.reached) : nullptr;
 }
 
 /* A link is resolved within the named source that holds it, as nothing around that is shown. */
@@ -103,19 +104,19 @@ pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char 
                         GError **error)
 {
     g_autofree char *text = read_link_at(folder, name, error);
-    if (text == NULL)
+    if (text == nullptr)
         return false;
     LinkScope scope = {view, ""};
-    for (char **named = view->named; named != NULL && *named != NULL; named++) {
-        if (pfs_path_within(*named, path) != NULL)
+    for (char **named = view->named; named != nullptr && *named != nullptr; named++) {
+        if (pfs_path_within(*named, path) != nullptr)
             scope.path = *named;
     }
-    g_autofree char *top = g_build_filename(view->top, scope.path, NULL);
+    g_autofree char *top = g_build_filename(view->top, scope.path, nullptr);
     /* Under allow_other, following a link could show a user what its target's folders hide from them. */
     PfsLinkTree tree = {view->options, top, !view->options->allow_other, inspect_in_scope, &scope};
     pfs_link_resolve(&tree, *scope.path != '\0' ? pfs_path_within(scope.path, path) : path, text, link);
     g_autofree char *within = link->named;
-    link->named = within != NULL ? pfs_path_join(scope.path, within) : NULL;
+    link->named = within != nullptr ? pfs_path_join(scope.path, within) : nullptr;
     return true;
 }
 
@@ -123,14 +124,14 @@ pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char 
 static bool
 link_is_decoded(PfsView *view, int folder, const char *path, PfsSourceName *name)
 {
-    g_auto(PfsLink) link = {0};
-    if (!pfs_source_link_resolve(view, folder, path, name->source, &link, NULL))
+    g_auto(PfsLink) link = {};
+    if (!pfs_source_link_resolve(view, folder, path, name->source, &link, nullptr))
         return false;
     bool to_file = link.end == PFS_LINK_TO_FILE;
     if (link.end == PFS_LINK_OUTSIDE) {
         g_autofree char *own_path = pfs_path_join(path, name->source);
         PfsStamp stamp;
-        to_file = pfs_files_stamp(view->files, own_path, true, &stamp, NULL) && S_ISREG(stamp.mode);
+        to_file = pfs_files_stamp(view->files, own_path, true, &stamp, nullptr) && S_ISREG(stamp.mode);
     }
     name->follow = to_file && !link.decoded && !view->options->allow_other;
     return to_file && (link.decoded || name->follow);
@@ -158,7 +159,7 @@ read_entries(PfsView *view, int folder, const char *path, PfsNameTable *table, b
              GError **error)
 {
     g_autoptr(GPtrArray) entries = pfs_files_list(view->files, folder, "", error);
-    if (entries == NULL)
+    if (entries == nullptr)
         return false;
     for (unsigned i = entries->len; i-- > 0;) {
         const PfsDiskEntry *entry = entries->pdata[i];
@@ -176,7 +177,7 @@ read_entries(PfsView *view, int folder, const char *path, PfsNameTable *table, b
         const PfsDiskEntry *entry = entries->pdata[i];
         void *position;
         if (g_hash_table_size(pieces) > 0 &&
-            g_hash_table_lookup_extended(pieces, entry->name, NULL, &position)) {
+            g_hash_table_lookup_extended(pieces, entry->name, nullptr, &position)) {
             ((PfsSourceName *)pfs_name_table_at(table, GPOINTER_TO_UINT(position)))->inode += entry->inode;
             continue;
         }
@@ -191,9 +192,9 @@ static void
 read_single(PfsView *view, PfsNameTable *table, bool *volatile_names)
 {
     PfsPieceSet *set = pfs_piece_set_around(view, view->only, volatile_names);
-    PfsSourceName *only = set != NULL ? add_set(view, table, set) : pfs_name_table_add(table, view->only);
+    PfsSourceName *only = set != nullptr ? add_set(view, table, set) : pfs_name_table_add(table, view->only);
     only->type = S_IFREG;
-    only->follow |= set == NULL;
+    only->follow |= set == nullptr;
 }
 
 static PfsNameClaim
@@ -210,12 +211,12 @@ make_claim(PfsView *view, int folder, const char *path, PfsSourceName *name, boo
     }
     if (decoded && (S_ISREG(name->type) || name->follow))
         name->type = archive ? 0 : S_IFREG;
-    if (name->set != NULL)
+    if (name->set != nullptr)
         name->source = name->set->names->pdata[0];
     return (PfsNameClaim){.source = name->item.name,
                           .folder = S_ISDIR(name->type),
                           .decoded = decoded,
-                          .set = name->set != NULL};
+                          .set = name->set != nullptr};
 }
 
 PfsNameTable *
@@ -224,10 +225,10 @@ pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatil
     g_autoptr(PfsNameTable) table = pfs_name_table_new(sizeof(PfsSourceName), name_clear);
     *volatile_names = false;
     view->cache->counters.folders_read++;
-    if (view->only != NULL)
+    if (view->only != nullptr)
         read_single(view, table, volatile_names);
     else if (!read_entries(view, folder, path, table, volatile_names, error))
-        return NULL;
+        return nullptr;
 
     uint32_t count = table->items->len;
     g_autofree PfsNameClaim *claims = g_new(PfsNameClaim, count);
@@ -237,7 +238,7 @@ pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatil
 
     for (uint32_t i = count; i-- > 0;) {
         g_autofree char *shown = claims[i].shown;
-        if (shown != NULL)
+        if (shown != nullptr)
             ((PfsNameTableItem *)pfs_name_table_at(table, i))->name =
                 g_string_chunk_insert(table->strings, shown);
         if (claims[i].hidden)
@@ -249,7 +250,7 @@ pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatil
 static bool
 comes_from(const PfsSourceName *name, const char *source)
 {
-    return name->set != NULL ? pfs_piece_set_has(name->set, source) : strcmp(name->source, source) == 0;
+    return name->set != nullptr ? pfs_piece_set_has(name->set, source) : strcmp(name->source, source) == 0;
 }
 
 /* Tries the names that `whole` may show as. */
@@ -257,11 +258,11 @@ static const PfsSourceName *
 find_among_choices(PfsView *view, const PfsNameTable *names, const char *whole, const char *source)
 {
     const PfsSourceName *found = pfs_name_table_find(names, whole);
-    for (unsigned number = 0; found == NULL || !comes_from(found, source); number++) {
+    for (unsigned number = 0; found == nullptr || !comes_from(found, source); number++) {
         g_autofree char *shown = view->options->keep_suffix
                                      ? pfs_name_tagged(whole, "file", number + 1, false)
                                      : pfs_name_choice(view->options, whole, number);
-        if ((found = pfs_name_table_find(names, shown)) == NULL)
+        if ((found = pfs_name_table_find(names, shown)) == nullptr)
             break;
     }
     return found;
@@ -270,10 +271,11 @@ find_among_choices(PfsView *view, const PfsNameTable *names, const char *whole, 
 const PfsSourceName *
 pfs_source_names_find(PfsView *view, const PfsNameTable *names, const char *source)
 {
-    const PfsSourceName *found =
-        pfs_name_is_decodable(view->options, source) ? find_among_choices(view, names, source, source) : NULL;
+    const PfsSourceName *found = pfs_name_is_decodable(view->options, source)
+                                     ? find_among_choices(view, names, source, source)
+                                     : nullptr;
     PfsPieceName piece;
-    if (found != NULL || !pfs_piece_name_parse(view->options, source, &piece))
+    if (found != nullptr || !pfs_piece_name_parse(view->options, source, &piece))
         return found;
     g_autofree char *whole = pfs_piece_name_whole(&piece);
     return find_among_choices(view, names, whole, source);

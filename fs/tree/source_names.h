@@ -9,7 +9,7 @@
 typedef struct {
     PfsNameTableItem item;
     const char *source; /* of a set, its first piece */
-    PfsPieceSet *set;   /* or NULL */
+    PfsPieceSet *set;   /* or nullptr */
     uint64_t inode;
     mode_t type;    /* as shown; 0 for an archive, which is a folder only if it is sound */
     bool follow;    /* it is a link, shown as what it leads to */
@@ -20,7 +20,7 @@ typedef struct {
 PfsNameTable *pfs_source_names_read(PfsView *view, int folder, const char *path, bool *volatile_names,
                                     GError **error);
 
-/* Finds an entry of a sealed table by its name in the source, if that is decodable or a piece's. NULL if
+/* Finds an entry of a sealed table by its name in the source, if that is decodable or a piece's. nullptr if
  * there is none.
  */
 const PfsSourceName *pfs_source_names_find(PfsView *view, const PfsNameTable *names, const char *source);
@@ -32,12 +32,12 @@ bool pfs_source_name_is_kept(PfsView *view, const char *folder, const char *name
 char *pfs_source_follow(void *view, const char *path);
 
 /* Resolves a link in the source folder at `path`. */
-PFS_CHECKED bool pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name,
-                                         PfsLink *link, GError **error);
+[[nodiscard]] bool pfs_source_link_resolve(PfsView *view, int folder, const char *path, const char *name,
+                                           PfsLink *link, GError **error);
 
 /* Whether any file may show other bytes than it holds, whatever its name. */
 static inline bool
 pfs_view_voids_sidecars(const PfsView *view)
 {
-    return view->cache->options.decode.charset != NULL || view->options->by_content;
+    return view->cache->options.decode.charset != nullptr || view->options->by_content;
 }

@@ -53,7 +53,7 @@ void pfs_child_clear(PfsChild *self);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PfsChild, pfs_child_clear)
 
 /* Makes the child ready, which may take a scan. Fails with PFS_NOT_READY if effort forbids that. */
-PFS_CHECKED bool pfs_child_settle(PfsChild *self, PfsEffort effort, GError **error);
+[[nodiscard]] bool pfs_child_settle(PfsChild *self, PfsEffort effort, GError **error);
 
 /* A folder's children at one moment. */
 typedef struct PfsListing PfsListing;
@@ -63,7 +63,7 @@ typedef struct {
     bool (*get)(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
     uint32_t (*position_after)(PfsListing *self, uint64_t cookie);
     void (*destroy)(PfsListing *self);
-    bool (*is_torn)(PfsListing *self, PfsNameTest matters); /* NULL if it never is */
+    bool (*is_torn)(PfsListing *self, PfsNameTest matters); /* nullptr if it never is */
 } PfsListingOps;
 
 struct PfsListing {
@@ -78,7 +78,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsListing, pfs_listing_free)
 /* Never waits for a scan, except under `flat`, `merge` and `hide_empty`. Even on failure it sets the child's
  * name, cookie and inode number if it can; the name is otherwise empty. ENOENT means that the child is not
  * shown after all. */
-PFS_CHECKED bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
+[[nodiscard]] bool pfs_listing_get(PfsListing *self, uint32_t position, PfsChild *child, GError **error);
 
 /* Whether a file that `matters` has lost its name since the listing was made. The children that were got
  * from the listing may then lack that file, or hold it twice. */
@@ -97,22 +97,22 @@ typedef enum {
 PfsListing *pfs_entry_list(PfsEntry folder, PfsFreshness freshness, GError **error);
 
 /* Waits until the child is ready. Lookups that follow a folder's order set off scans of what comes next. */
-PFS_CHECKED bool pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **error);
+[[nodiscard]] bool pfs_entry_lookup(PfsEntry folder, const char *name, PfsChild *child, GError **error);
 
 /* Likewise, but `await` makes the child ready. */
-PFS_CHECKED bool pfs_entry_lookup_with(PfsEntry folder, const char *name,
-                                       bool (*await)(PfsChild *child, GError **error), PfsChild *child,
-                                       GError **error);
+[[nodiscard]] bool pfs_entry_lookup_with(PfsEntry folder, const char *name,
+                                         bool (*await)(PfsChild *child, GError **error), PfsChild *child,
+                                         GError **error);
 
 /* The functions below take only entries that were ready. */
-PFS_CHECKED bool pfs_entry_stat(PfsEntry self, PfsAttr *attr, GError **error);
+[[nodiscard]] bool pfs_entry_stat(PfsEntry self, PfsAttr *attr, GError **error);
 
 /* *count falls short only at the end of the file. */
-PFS_CHECKED bool pfs_entry_read(PfsEntry self, void *buffer, size_t length, uint64_t offset, size_t *count,
-                                GError **error);
+[[nodiscard]] bool pfs_entry_read(PfsEntry self, void *buffer, size_t length, uint64_t offset, size_t *count,
+                                  GError **error);
 
 /* SEEK_DATA or SEEK_HOLE, as lseek() has them. */
-PFS_CHECKED bool pfs_entry_seek(PfsEntry self, int whence, uint64_t *offset, GError **error);
+[[nodiscard]] bool pfs_entry_seek(PfsEntry self, int whence, uint64_t *offset, GError **error);
 
 char *pfs_entry_read_link(PfsEntry self, GError **error);
 
@@ -128,7 +128,7 @@ char *pfs_entry_source_path(PfsEntry self);
 /* The POSIX access ACL in its xattr form. Fails with ENODATA if there is none. */
 GBytes *pfs_entry_acl(PfsEntry self, GError **error);
 
-/* What a client that caches the view must be told, by entry id. All may be NULL. */
+/* What a client that caches the view must be told, by entry id. All may be nullptr. */
 typedef struct {
     void (*forget_name)(void *data, uint64_t folder, const char *name);
     void (*forget_contents)(void *data, uint64_t entry); /* a folder's listing, or a file's bytes */

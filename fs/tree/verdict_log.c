@@ -2,7 +2,7 @@
 
 #include "decode/base/lock.h"
 
-#define MAX_KEPT 100000
+constexpr int MAX_KEPT = 100000;
 
 struct PfsVerdictLog {
     pthread_mutex_t lock; /* guards the rest */
@@ -11,7 +11,7 @@ struct PfsVerdictLog {
 };
 
 static int
-compare_paths(const void *a, const void *b, G_GNUC_UNUSED void *data)
+compare_paths(const void *a, const void *b, [[maybe_unused]] void *data)
 {
     return strcmp(a, b);
 }
@@ -28,7 +28,7 @@ pfs_verdict_log_new(void)
 {
     PfsVerdictLog *self = g_new(PfsVerdictLog, 1);
     *self = (PfsVerdictLog){
-        PTHREAD_MUTEX_INITIALIZER, g_tree_new_full(compare_paths, NULL, g_free, verdict_free), {0}};
+        PTHREAD_MUTEX_INITIALIZER, g_tree_new_full(compare_paths, nullptr, g_free, verdict_free), {0}};
     return self;
 }
 
@@ -52,8 +52,8 @@ record(PfsVerdictLog *self, const char *path, PfsVerdict verdict)
 {
     PFS_LOCKED(&self->lock);
     const PfsVerdict *known = g_tree_lookup(self->by_path, path);
-    bool news = verdict.kind != PFS_SOUND && (known == NULL || known->kind != verdict.kind);
-    if (known != NULL) {
+    bool news = verdict.kind != PFS_SOUND && (known == nullptr || known->kind != verdict.kind);
+    if (known != nullptr) {
         self->counts[pfs_verdict_class(known->kind)]--;
         g_tree_remove(self->by_path, path);
     }

@@ -9,7 +9,7 @@
 #include "fs/tree/plain.h"
 
 /* The cookies below this are for "." and "..". */
-#define FIRST_COOKIE 3
+constexpr int FIRST_COOKIE = 3;
 
 typedef struct {
     char *shown, *path;
@@ -37,17 +37,17 @@ make_set_child(Named *self, const Item *item, PfsChild *child, GError **error)
     PfsView *view = self->wrapper.node.view;
     PfsEntry folder = {&self->wrapper.node, 0};
     g_autoptr(PfsPieceSet) set = pfs_piece_set_around(view, item->path, &(bool){false});
-    if (set == NULL)
+    if (set == nullptr)
         return pfs_fault(error, ENOENT, "%s is no longer a piece of a set", item->path);
     bool archive;
     pfs_name_stem(view->options, set->whole, &archive);
     child->attr.stat.st_mode = archive ? 0 : S_IFREG;
-    g_autofree char *folder_path = NULL;
+    g_autofree char *folder_path = nullptr;
     pfs_path_split(item->path, &folder_path);
     PfsNode *node = pfs_decoded_set_get(folder, item->shown, folder_path, set, error);
-    if (node != NULL)
+    if (node != nullptr)
         pfs_child_set_node(child, node, folder);
-    return node != NULL;
+    return node != nullptr;
 }
 
 static bool
@@ -66,17 +66,17 @@ make_child(Named *self, Item *item, PfsChild *child, GError **error)
         return false;
     if (item->folder ? !S_ISDIR(stamp.mode) : !S_ISREG(stamp.mode))
         return pfs_fault(error, ENOENT, "%s was replaced", item->path);
-    PfsSuffix content = {item->by_content ? pfs_content_format_of_named(view, item->path, &stamp) : NULL, 0,
-                         true};
-    archive |= content.format != NULL;
+    PfsSuffix content = {item->by_content ? pfs_content_format_of_named(view, item->path, &stamp) : nullptr,
+                         0, true};
+    archive |= content.format != nullptr;
     child->attr.stat.st_mode = item->folder ? S_IFDIR : archive ? 0 : S_IFREG;
 
     PfsNode *node;
     if (item->folder)
         node = pfs_folder_get(view, folder, item->path, &stamp);
-    else if (content.format != NULL)
+    else if (content.format != nullptr)
         node = pfs_decoded_file_get_as(view, folder, item->shown, item->path, true, &stamp, &content);
-    else if (decoded || view->cache->options.decode.charset != NULL)
+    else if (decoded || view->cache->options.decode.charset != nullptr)
         node = pfs_decoded_file_get(view, folder, item->shown, item->path, true, &stamp);
     else
         node = pfs_plain_get(view, folder, item->path, true, &stamp, &child->attr);
@@ -106,21 +106,22 @@ listing_destroy(PfsListing *listing)
 }
 
 static PfsListing *
-named_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, G_GNUC_UNUSED PfsFreshness freshness,
-           G_GNUC_UNUSED GError **error)
+named_list(PfsNode *node, [[maybe_unused]] uint32_t member, [[maybe_unused]] PfsFreshness freshness,
+           [[maybe_unused]] GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, nullptr};
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){{&ops, ((Named *)node)->count, false}, (Named *)pfs_node_ref(node)};
     return &listing->listing;
 }
 
 static bool
-named_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+named_lookup(PfsNode *node, [[maybe_unused]] uint32_t member, const char *name, PfsChild *child,
+             GError **error)
 {
     Named *self = (Named *)node;
     Item *item = g_hash_table_lookup(self->by_name, name);
-    return item != NULL ? make_child(self, item, child, error) : pfs_fault(error, ENOENT, "%s", name);
+    return item != nullptr ? make_child(self, item, child, error) : pfs_fault(error, ENOENT, "%s", name);
 }
 
 static void
@@ -148,7 +149,7 @@ unique_name(const PfsViewOptions *options, const char *name, bool folder, GHashT
     for (unsigned number = 2; g_hash_table_contains(taken, unique); number++) {
         g_autofree char *tag = g_strdup_printf("%u", number);
         g_autofree char *tagged = pfs_name_tagged(stem, tag, 1, folder || archive);
-        g_autofree char *whole = g_strconcat(tagged, name + length, NULL);
+        g_autofree char *whole = g_strconcat(tagged, name + length, nullptr);
         g_free(unique);
         unique = pfs_name_shortened(whole);
     }
@@ -160,7 +161,7 @@ unique_name(const PfsViewOptions *options, const char *name, bool folder, GHashT
 static bool
 says_nothing(const PfsViewOptions *options, const char *name)
 {
-    for (char **suffix = options->raw; suffix != NULL && *suffix != NULL; suffix++) {
+    for (char **suffix = options->raw; suffix != nullptr && *suffix != nullptr; suffix++) {
         if (pfs_has_suffix(name, strlen(name), *suffix))
             return false;
     }
@@ -177,28 +178,28 @@ pfs_named_new(PfsView *view, const PfsSources *sources)
                                    .clear = named_clear};
     const PfsViewOptions *options = view->options;
     uint32_t count = g_strv_length(sources->paths);
-    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
     g_autofree PfsNameClaim *claims = g_new(PfsNameClaim, count);
     for (uint32_t i = 0; i < count; i++) {
         bool folder = sources->folder[i];
         g_autoptr(PfsPieceSet) set =
-            folder ? NULL : pfs_piece_set_around(view, sources->paths[i], &(bool){false});
-        const char *name = set != NULL ? set->whole : sources->names[i];
+            folder ? nullptr : pfs_piece_set_around(view, sources->paths[i], &(bool){false});
+        const char *name = set != nullptr ? set->whole : sources->names[i];
         claims[i] = (PfsNameClaim){.source = unique_name(options, name, folder, taken),
                                    .folder = folder,
                                    .decoded = !folder && pfs_name_is_decodable(options, name),
-                                   .set = set != NULL};
+                                   .set = set != nullptr};
     }
     pfs_names_assign(options, claims, count, false);
 
     Named *self = pfs_wrapper_new(sizeof *self, &ops, pfs_wrapper_key(view->top_folder, "named"),
-                                  (PfsEntry){0}, view->top_folder);
+                                  (PfsEntry){}, view->top_folder);
     self->items = g_new(Item, count);
     self->count = count;
     self->by_name = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < count; i++) {
         Item *item = &self->items[i];
-        *item = (Item){.shown = claims[i].shown != NULL ? claims[i].shown : g_strdup(claims[i].source),
+        *item = (Item){.shown = claims[i].shown != nullptr ? claims[i].shown : g_strdup(claims[i].source),
                        .path = g_strdup(sources->paths[i]),
                        .folder = sources->folder[i],
                        .in_set = claims[i].set,

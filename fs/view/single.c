@@ -7,9 +7,9 @@
 static bool
 is_lazy_file(PfsView *view, PfsListing *listing)
 {
-    g_auto(PfsChild) only = {0};
-    return view->options->lazy && pfs_listing_get(listing, 0, &only, NULL) && pfs_lazy_stand_in(&only) &&
-           pfs_lazy_file(only.entry) != NULL;
+    g_auto(PfsChild) only = {};
+    return view->options->lazy && pfs_listing_get(listing, 0, &only, nullptr) && pfs_lazy_stand_in(&only) &&
+           pfs_lazy_file(only.entry) != nullptr;
 }
 
 /* The folder whose children the root shows. */
@@ -17,8 +17,8 @@ static bool
 find_content(PfsView *view, PfsEntry *content, GError **error)
 {
     g_autoptr(PfsListing) listing = pfs_entry_list(view->source_folder, PFS_LIST_RECENT, error);
-    g_auto(PfsChild) only = {0};
-    if (listing == NULL || !pfs_listing_get(listing, 0, &only, error))
+    g_auto(PfsChild) only = {};
+    if (listing == nullptr || !pfs_listing_get(listing, 0, &only, error))
         return false;
     if (only.attr.stat.st_mode == 0 && !is_lazy_file(view, listing)) {
         /* No client holds the archive's root, and without its members it would go. */
@@ -32,20 +32,21 @@ find_content(PfsView *view, PfsEntry *content, GError **error)
 }
 
 static PfsListing *
-single_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
+single_list(PfsNode *node, [[maybe_unused]] uint32_t member, PfsFreshness freshness, GError **error)
 {
-    g_auto(PfsEntry) content = {0};
+    g_auto(PfsEntry) content = {};
     PfsListing *listing =
-        find_content(node->view, &content, error) ? pfs_entry_list(content, freshness, error) : NULL;
-    if (listing != NULL)
+        find_content(node->view, &content, error) ? pfs_entry_list(content, freshness, error) : nullptr;
+    if (listing != nullptr)
         listing->lasting = false;
     return listing;
 }
 
 static bool
-single_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+single_lookup(PfsNode *node, [[maybe_unused]] uint32_t member, const char *name, PfsChild *child,
+              GError **error)
 {
-    g_auto(PfsEntry) content = {0};
+    g_auto(PfsEntry) content = {};
     bool found = find_content(node->view, &content, error) &&
                  content.node->ops->lookup(content.node, 0, name, child, error);
     child->lasting = false;
@@ -53,11 +54,11 @@ single_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, Pf
 }
 
 static bool
-single_stat(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsAttr *attr, G_GNUC_UNUSED GError **error)
+single_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, [[maybe_unused]] GError **error)
 {
     /* While the file is away, as when it is being replaced, the mount point must still answer. */
     PfsStamp stamp = node->origin->stamp;
-    pfs_ignore(pfs_files_stamp(node->view->files, node->view->only, true, &stamp, NULL));
+    pfs_ignore(pfs_files_stamp(node->view->files, node->view->only, true, &stamp, nullptr));
     stamp.mode = S_IFDIR | pfs_access_mode(stamp.mode, true);
     pfs_attr_from_stamp(attr, (PfsEntry){node, 0}, &stamp);
     pfs_attr_set_size(attr, 0);
@@ -70,5 +71,5 @@ pfs_single_new(PfsView *view, const PfsStamp *stamp)
     static const PfsNodeOps ops = {.stat = single_stat, .list = single_list, .lookup = single_lookup};
     g_autoptr(PfsFile) origin = pfs_file_new(view->files, view->only, true, stamp);
     PfsKey key = pfs_key_add_text(view->source_folder.node->key, view->only);
-    return pfs_node_publish(pfs_node_new(sizeof(PfsNode), &ops, view, key, origin, (PfsEntry){0}));
+    return pfs_node_publish(pfs_node_new(sizeof(PfsNode), &ops, view, key, origin, (PfsEntry){}));
 }

@@ -11,10 +11,10 @@ char *
 pfs_real_path(const char *path, GError **error)
 {
     char resolved[PATH_MAX];
-    if (realpath(path, resolved) != NULL)
+    if (realpath(path, resolved) != nullptr)
         return g_strdup(resolved);
     pfs_set_fault(error, errno, "cannot use %s", path);
-    return NULL;
+    return nullptr;
 }
 
 /* An absolute path whose folders are no links. */
@@ -24,33 +24,33 @@ locate(const char *given, bool resolve, bool *folder, GError **error)
     struct stat info;
     if (stat(given, &info) != 0 || faccessat(AT_FDCWD, given, R_OK, AT_EACCESS) != 0) {
         pfs_set_fault(error, errno, "cannot use %s", given);
-        return NULL;
+        return nullptr;
     }
     *folder = S_ISDIR(info.st_mode);
     if (!*folder && !S_ISREG(info.st_mode)) {
         g_set_error(error, PFS_FAULT, EINVAL, "SOURCE must be a folder or a regular file, but %s is neither",
                     given);
-        return NULL;
+        return nullptr;
     }
     if (*folder || resolve)
         return pfs_real_path(given, error);
     g_autofree char *parent = g_path_get_dirname(given);
     g_autofree char *name = g_path_get_basename(given);
     g_autofree char *real = pfs_real_path(parent, error);
-    return real != NULL ? g_build_filename(real, name, NULL) : NULL;
+    return real != nullptr ? g_build_filename(real, name, nullptr) : nullptr;
 }
 
 static char *
 name_of(const char *given, const char *path, bool folder)
 {
-    g_autofree char *written = g_canonicalize_filename(folder ? given : path, NULL);
+    g_autofree char *written = g_canonicalize_filename(folder ? given : path, nullptr);
     return strcmp(written, "/") == 0 ? g_strdup("root") : g_path_get_basename(written);
 }
 
 static void
 raise_top(PfsSources *self, const char *path)
 {
-    while (pfs_path_within(self->top, path) == NULL) {
+    while (pfs_path_within(self->top, path) == nullptr) {
         g_autofree char *lower = self->top;
         self->top = g_path_get_dirname(lower);
     }
@@ -60,9 +60,9 @@ raise_top(PfsSources *self, const char *path)
 static bool
 check_apart(const PfsSources *self, GError **error)
 {
-    for (size_t i = 0; self->paths[i] != NULL; i++) {
-        for (char **other = self->paths; self->folder[i] && *other != NULL; other++) {
-            if (other != self->paths + i && pfs_path_within(self->paths[i], *other) != NULL) {
+    for (size_t i = 0; self->paths[i] != nullptr; i++) {
+        for (char **other = self->paths; self->folder[i] && *other != nullptr; other++) {
+            if (other != self->paths + i && pfs_path_within(self->paths[i], *other) != nullptr) {
                 g_set_error(error, PFS_FAULT, EINVAL, "%s lies in %s; name only one of them", *other,
                             self->paths[i]);
                 return false;
@@ -76,17 +76,17 @@ bool
 pfs_sources_locate(PfsSources *self, const char *const *given, bool resolve, GError **error)
 {
     size_t most = g_strv_length((char **)given);
-    *self = (PfsSources){NULL, g_new0(char *, most + 1), g_new0(char *, most + 1), g_new0(bool, most + 1)};
+    *self = (PfsSources){nullptr, g_new0(char *, most + 1), g_new0(char *, most + 1), g_new0(bool, most + 1)};
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     size_t count = 0;
-    for (; *given != NULL; given++) {
+    for (; *given != nullptr; given++) {
         g_autofree char *path = locate(*given, resolve, &self->folder[count], error);
-        if (path == NULL)
+        if (path == nullptr)
             return false;
         if (g_hash_table_contains(seen, path))
             continue;
         g_hash_table_add(seen, path);
-        if (self->top == NULL)
+        if (self->top == nullptr)
             self->top = g_path_get_dirname(path);
         raise_top(self, path);
         self->names[count] = name_of(*given, path, self->folder[count]);
@@ -100,7 +100,7 @@ pfs_sources_locate(PfsSources *self, const char *const *given, bool resolve, GEr
     }
     if (!check_apart(self, error))
         return false;
-    for (char **path = self->paths; *path != NULL; path++) {
+    for (char **path = self->paths; *path != nullptr; path++) {
         g_autofree char *absolute = *path;
         *path = g_strdup(pfs_path_within(self->top, absolute));
     }

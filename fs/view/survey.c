@@ -4,12 +4,12 @@
 #include "fs/tree/links.h"
 
 /* Beyond this many waiting folders the walk goes depth first, which needs no queue. */
-#define MAX_WAITING 1024
+constexpr int MAX_WAITING = 1024;
 /* A source that changes while it is scanned gets this many more chances. */
-#define RETRIES 3
-#define GIVE_WAY (20 * G_TIME_SPAN_MILLISECOND)
+constexpr int RETRIES = 3;
+constexpr GTimeSpan GIVE_WAY = 20 * G_TIME_SPAN_MILLISECOND;
 /* A zip without members is its end record alone. */
-#define EMPTY_ZIP_SIZE 22
+constexpr int EMPTY_ZIP_SIZE = 22;
 
 typedef struct {
     PfsEntry entry;
@@ -68,7 +68,7 @@ is_in_archive(PfsEntry folder)
 static void
 report_fault(PfsSurvey *self, PfsEntry entry, const char *name, const GError *fault)
 {
-    if (self->surveyor.fail == NULL || fault->code == ENOENT)
+    if (self->surveyor.fail == nullptr || fault->code == ENOENT)
         return;
     g_autofree char *own = pfs_entry_source_path(entry);
     g_autofree char *path = *name != '\0' ? pfs_path_join(own, name) : g_steal_pointer(&own);
@@ -78,12 +78,12 @@ report_fault(PfsSurvey *self, PfsEntry entry, const char *name, const GError *fa
 static void
 list_folder(PfsSurvey *self, Folder *folder)
 {
-    g_autoptr(GError) fault = NULL;
+    g_autoptr(GError) fault = nullptr;
     folder->listing = pfs_entry_list(folder->entry, PFS_LIST_EXACT, &fault);
     /* ESTALE says that the folder has been removed. */
-    if (folder->listing == NULL && fault->code != ESTALE)
+    if (folder->listing == nullptr && fault->code != ESTALE)
         report_fault(self, folder->entry, "", fault);
-    if (folder->listing == NULL || folder->listing->count == 0)
+    if (folder->listing == nullptr || folder->listing->count == 0)
         return;
     PFS_LOCKED(&self->lock);
     g_queue_push_head(&self->listed, folder_ref(folder));
@@ -125,7 +125,7 @@ is_blank(PfsSource *content)
     uint8_t chunk[PFS_CHUNK];
     for (uint64_t offset = 0; offset < content->size; offset += sizeof chunk) {
         size_t size = MIN(sizeof chunk, content->size - offset);
-        if (!pfs_source_read(content, chunk, size, offset, NULL) || !pfs_all_zeros(chunk, size))
+        if (!pfs_source_read(content, chunk, size, offset, nullptr) || !pfs_all_zeros(chunk, size))
             return false;
     }
     return true;
@@ -134,11 +134,11 @@ is_blank(PfsSource *content)
 static bool
 is_empty(const PfsPacked *packed)
 {
-    if (packed->growing != NULL || !pfs_name_is_decodable(packed->node.view->options, packed->name))
+    if (packed->growing != nullptr || !pfs_name_is_decodable(packed->node.view->options, packed->name))
         return false;
     if (packed->layers.verdict.kind != PFS_SOUND)
         return packed->input_size == 0;
-    if (packed->archive == NULL)
+    if (packed->archive == nullptr)
         return packed->size == 0;
     return packed->archive->catalog.header.child_count == 0 && is_blank(packed->layers.bytes);
 }
@@ -146,7 +146,7 @@ is_empty(const PfsPacked *packed)
 static bool
 is_packed(PfsEntry entry)
 {
-    return entry.member == 0 && entry.node->ops->verdict != NULL;
+    return entry.member == 0 && entry.node->ops->verdict != nullptr;
 }
 
 /* The child's entry may be set even on failure. */
@@ -155,7 +155,7 @@ get_settled(PfsSurvey *self, Folder *folder, uint32_t position, PfsChild *child,
 {
     const PfsSurveyor *surveyor = &self->surveyor;
     for (unsigned retries = RETRIES;;) {
-        g_autoptr(GError) fault = NULL;
+        g_autoptr(GError) fault = nullptr;
         if (pfs_listing_get(folder->listing, position, child, &fault) &&
             ((surveyor->count_only && is_packed(child->entry)) ||
              pfs_child_settle(child, surveyor->effort, &fault)))
@@ -171,10 +171,10 @@ get_settled(PfsSurvey *self, Folder *folder, uint32_t position, PfsChild *child,
 static void
 examine(PfsSurvey *self, Folder *folder, uint32_t position)
 {
-    g_auto(PfsChild) child = {0};
-    g_autoptr(GError) fault = NULL;
+    g_auto(PfsChild) child = {};
+    g_autoptr(GError) fault = nullptr;
     if (!get_settled(self, folder, position, &child, &fault)) {
-        bool known = child.entry.node != NULL;
+        bool known = child.entry.node != nullptr;
         report_fault(self, known ? child.entry : folder->entry, known ? "" : child.name, fault);
         return;
     }
@@ -183,7 +183,7 @@ examine(PfsSurvey *self, Folder *folder, uint32_t position)
         bool nested = is_in_archive(folder->entry);
         self->sources += !nested;
         self->bytes += nested ? 0 : packed->input_size;
-        if (child.ready && self->surveyor.visit != NULL)
+        if (child.ready && self->surveyor.visit != nullptr)
             self->surveyor.visit(self->surveyor.data, &(PfsSurveyed){child.entry, nested, is_empty(packed)});
     }
     if (child.ready && S_ISDIR(child.attr.stat.st_mode))
@@ -191,7 +191,7 @@ examine(PfsSurvey *self, Folder *folder, uint32_t position)
 }
 
 /* Ends the thread's last task and waits for another: a child of a listed folder, or a folder to list.
- * Returns NULL at the end. */
+ * Returns nullptr at the end. */
 static Folder *
 next_task(PfsSurvey *self, bool is_first, uint32_t *position)
 {
@@ -203,11 +203,11 @@ next_task(PfsSurvey *self, bool is_first, uint32_t *position)
         self->finished = true;
         pthread_cond_broadcast(&self->work_waits);
         pthread_cond_broadcast(&self->ended);
-        return NULL;
+        return nullptr;
     }
     self->busy++;
     Folder *folder = g_queue_peek_head(&self->listed);
-    if (folder == NULL)
+    if (folder == nullptr)
         return g_queue_pop_head(&self->waiting);
     *position = folder->next++;
     return folder->next == folder->listing->count ? g_queue_pop_head(&self->listed) : folder_ref(folder);
@@ -218,9 +218,9 @@ work(void *data)
 {
     PfsSurvey *self = data;
     uint32_t position = 0;
-    for (Folder *folder = next_task(self, true, &position); folder != NULL;
+    for (Folder *folder = next_task(self, true, &position); folder != nullptr;
          folder = next_task(self, false, &position)) {
-        if (folder->listing == NULL)
+        if (folder->listing == nullptr)
             list_folder(self, folder);
         else
             examine(self, folder, position);

@@ -10,13 +10,13 @@ typedef struct {
     bool empty;  /* a compressed file or archive that has no bytes, or is sound and holds nothing */
 } PfsSurveyed;
 
-/* The functions may be NULL, and are called from several threads at once. */
+/* The functions may be nullptr, and are called from several threads at once. */
 typedef struct {
     /* With PFS_EFFORT_BACKGROUND, the threads run at idle priority. With PFS_EFFORT_PEEK, archives are not
      * entered, and a source without an index is passed to `fail`. */
     PfsEffort effort;
     bool count_only;      /* settle and visit nothing */
-    const char *left_out; /* the source path of a folder not to enter, or NULL */
+    const char *left_out; /* the source path of a folder not to enter, or nullptr */
     void (*visit)(void *data, const PfsSurveyed *surveyed);
     /* For what could not be listed or read. What is removed during the walk is passed over. */
     void (*fail)(void *data, const char *path, const GError *fault);

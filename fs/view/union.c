@@ -13,17 +13,17 @@ typedef struct {
 
     pthread_mutex_t lock; /* guards the rest; held while the layers are scanned and listed */
     GArray *layers;       /* of PfsEntry, lowest first; replaced, and never changed */
-    PfsNameTable *names;  /* of Name, or NULL */
+    PfsNameTable *names;  /* of Name, or nullptr */
     gint64 layers_expiry, names_expiry;
 } Union;
 
 typedef struct {
     PfsNameTableItem item;
-    const char *displaced; /* for a tagged file, the name that a folder has taken; else NULL */
+    const char *displaced; /* for a tagged file, the name that a folder has taken; else nullptr */
     uint32_t layer;        /* the only one that has the name, or ALL */
 } Name;
 
-#define ALL UINT32_MAX
+constexpr uint32_t ALL = UINT32_MAX;
 
 typedef struct {
     PfsListing listing;
@@ -78,14 +78,14 @@ update_layers(Union *self, GError **error)
     if (!self->has_base || pfs_snapshot_is_fresh(self->layers_expiry, PFS_LIST_RECENT))
         return true;
     g_autoptr(PfsListing) listing = pfs_entry_list(self->wrapper.inner, PFS_LIST_RECENT, error);
-    if (listing == NULL)
+    if (listing == nullptr)
         return false;
     gint64 start = g_get_monotonic_time();
     g_autoptr(GArray) layers = layers_new();
     add_layer(layers, self->wrapper.inner);
     for (uint32_t i = 0; i < listing->count; i++) {
-        g_auto(PfsChild) child = {0};
-        g_autoptr(GError) cause = NULL;
+        g_auto(PfsChild) child = {};
+        g_autoptr(GError) cause = nullptr;
         if (!pfs_listing_get(listing, i, &child, &cause) || !await_type(&child, &cause)) {
             if (!has_gone(&cause, error))
                 return false;
@@ -106,7 +106,7 @@ static GArray *
 current_layers(Union *self, GError **error)
 {
     PFS_LOCKED(&self->lock);
-    return update_layers(self, error) ? g_array_ref(self->layers) : NULL;
+    return update_layers(self, error) ? g_array_ref(self->layers) : nullptr;
 }
 
 /* Adds what one layer has under the name to `found`, an array of PfsChild. */
@@ -115,14 +115,14 @@ look_in(const Union *self, GArray *layers, uint32_t number, const char *name, GA
 {
     PfsEntry layer = g_array_index(layers, PfsEntry, number);
     bool in_base = self->has_base && number == 0;
-    g_auto(PfsChild) child = {0};
-    g_autoptr(GError) cause = NULL;
+    g_auto(PfsChild) child = {};
+    g_autoptr(GError) cause = nullptr;
     if (!layer.node->ops->lookup(layer.node, layer.member, name, &child, &cause) ||
         (in_base && !await_type(&child, &cause)))
         return has_gone(&cause, error);
     if (!in_base || !is_layer(self, &child)) {
         g_array_append_val(found, child);
-        child.entry.node = NULL;
+        child.entry.node = nullptr;
     }
     return true;
 }
@@ -140,7 +140,7 @@ resolve(Union *self, GArray *layers, uint32_t only, const char *name, bool file_
             return false;
     }
     g_autoptr(GArray) folders = layers_new();
-    const PfsChild *chosen = NULL;
+    const PfsChild *chosen = nullptr;
     for (unsigned i = 0; i < found->len; i++) {
         PfsChild *candidate = &g_array_index(found, PfsChild, i);
         if ((found->len > 1 || file_only) && !await_type(candidate, error))
@@ -149,11 +149,11 @@ resolve(Union *self, GArray *layers, uint32_t only, const char *name, bool file_
         if (folder && !file_only)
             add_layer(folders, candidate->entry);
         /* An original that no listing shows must not hide a file that one does. */
-        bool yields = candidate->as_stored && chosen != NULL && !chosen->as_stored;
+        bool yields = candidate->as_stored && chosen != nullptr && !chosen->as_stored;
         if (folder ? !file_only : folders->len == 0 && !yields)
             chosen = candidate;
     }
-    if (chosen == NULL)
+    if (chosen == nullptr)
         return pfs_fault(error, ENOENT, "%s", name);
     *child = *chosen;
     child->lasting = false;
@@ -173,9 +173,9 @@ add_names(const Union *self, uint32_t number, PfsNameTable *names, GHashTable *p
 {
     g_autoptr(PfsListing) listing =
         pfs_entry_list(g_array_index(self->layers, PfsEntry, number), PFS_LIST_RECENT, error);
-    for (uint32_t i = 0; listing != NULL && i < listing->count; i++) {
-        g_auto(PfsChild) child = {0};
-        g_autoptr(GError) cause = NULL;
+    for (uint32_t i = 0; listing != nullptr && i < listing->count; i++) {
+        g_auto(PfsChild) child = {};
+        g_autoptr(GError) cause = nullptr;
         if (!pfs_listing_get(listing, i, &child, &cause) && child.name[0] == '\0')
             return pfs_pass_on(error, &cause);
         unsigned position = GPOINTER_TO_UINT(g_hash_table_lookup(positions, child.name));
@@ -185,16 +185,17 @@ add_names(const Union *self, uint32_t number, PfsNameTable *names, GHashTable *p
         if (position == 0)
             g_hash_table_insert(positions, (char *)name->item.name, GUINT_TO_POINTER(names->items->len));
     }
-    return listing != NULL;
+    return listing != nullptr;
 }
 
 static bool
 is_displaced(Union *self, const char *name)
 {
-    g_auto(PfsChild) file = {0};
-    g_auto(PfsChild) winner = {0};
-    return resolve(self, self->layers, ALL, name, true, &file, NULL) && !file.as_stored &&
-           resolve(self, self->layers, ALL, name, false, &winner, NULL) && S_ISDIR(winner.attr.stat.st_mode);
+    g_auto(PfsChild) file = {};
+    g_auto(PfsChild) winner = {};
+    return resolve(self, self->layers, ALL, name, true, &file, nullptr) && !file.as_stored &&
+           resolve(self, self->layers, ALL, name, false, &winner, nullptr) &&
+           S_ISDIR(winner.attr.stat.st_mode);
 }
 
 static void
@@ -204,7 +205,7 @@ add_displaced(Union *self, PfsNameTable *names, GHashTable *positions)
         Name name = *(Name *)pfs_name_table_at(names, i);
         if (name.layer != ALL || !is_displaced(self, name.item.name))
             continue;
-        g_autofree char *tagged = pfs_name_first_free(positions, name.item.name, TAG, false, NULL);
+        g_autofree char *tagged = pfs_name_first_free(positions, name.item.name, TAG, false, nullptr);
         Name *added = pfs_name_table_add(names, tagged);
         added->displaced = name.item.name;
         added->layer = ALL;
@@ -222,7 +223,7 @@ update_names(Union *self, PfsFreshness freshness, GError **error)
     if (pfs_snapshot_is_fresh(self->names_expiry, freshness))
         return true;
     gint64 start = g_get_monotonic_time();
-    g_autoptr(PfsNameTable) names = pfs_name_table_new(sizeof(Name), NULL);
+    g_autoptr(PfsNameTable) names = pfs_name_table_new(sizeof(Name), nullptr);
     g_autoptr(GHashTable) positions = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t i = 0; i < self->layers->len; i++) {
         if (!add_names(self, i, names, positions, error))
@@ -241,8 +242,8 @@ make_child(Listing *self, const Name *name, PfsChild *child, GError **error)
 {
     pfs_child_init(child, name->item.name, name->item.cookie, 0, 0);
     bool found = resolve(self->folder, self->layers, name->layer,
-                         name->displaced != NULL ? name->displaced : name->item.name, name->displaced != NULL,
-                         child, error);
+                         name->displaced != nullptr ? name->displaced : name->item.name,
+                         name->displaced != nullptr, child, error);
     g_strlcpy(child->name, name->item.name, sizeof child->name);
     child->cookie = name->item.cookie;
     return found;
@@ -272,13 +273,13 @@ listing_destroy(PfsListing *listing)
 }
 
 static PfsListing *
-union_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness, GError **error)
+union_list(PfsNode *node, [[maybe_unused]] uint32_t member, PfsFreshness freshness, GError **error)
 {
-    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, NULL};
+    static const PfsListingOps ops = {listing_get, listing_position_after, listing_destroy, nullptr};
     Union *self = (Union *)node;
     PFS_LOCKED(&self->lock);
     if (!update_names(self, freshness, error))
-        return NULL;
+        return nullptr;
     Listing *listing = g_new(Listing, 1);
     *listing = (Listing){{&ops, self->names->items->len, false},
                          (Union *)pfs_node_ref(node),
@@ -288,19 +289,20 @@ union_list(PfsNode *node, G_GNUC_UNUSED uint32_t member, PfsFreshness freshness,
 }
 
 static bool
-union_lookup(PfsNode *node, G_GNUC_UNUSED uint32_t member, const char *name, PfsChild *child, GError **error)
+union_lookup(PfsNode *node, [[maybe_unused]] uint32_t member, const char *name, PfsChild *child,
+             GError **error)
 {
     /* Only a tagged name needs the list of all names. */
-    if (strchr(name, '~') != NULL) {
+    if (strchr(name, '~') != nullptr) {
         g_autoptr(PfsListing) listing = union_list(node, 0, PFS_LIST_RECENT, error);
-        if (listing == NULL)
+        if (listing == nullptr)
             return false;
         const Name *listed = pfs_name_table_find(((Listing *)listing)->names, name);
-        if (listed != NULL)
+        if (listed != nullptr)
             return make_child((Listing *)listing, listed, child, error);
     }
     g_autoptr(GArray) layers = current_layers((Union *)node, error);
-    return layers != NULL && resolve((Union *)node, layers, ALL, name, false, child, error);
+    return layers != nullptr && resolve((Union *)node, layers, ALL, name, false, child, error);
 }
 
 static void
@@ -322,7 +324,7 @@ union_new(PfsKey key, PfsEntry parent, GArray *layers)
                                    .clear = union_clear};
     Union *self = pfs_wrapper_new(sizeof *self, &ops, key, parent, g_array_index(layers, PfsEntry, 0));
     self->layers = g_array_ref(layers);
-    pthread_mutex_init(&self->lock, NULL);
+    pthread_mutex_init(&self->lock, nullptr);
     return self;
 }
 
@@ -335,7 +337,7 @@ union_get(PfsEntry parent, GArray *layers)
         key = pfs_key_add_numbers(key, pfs_entry_serial(g_array_index(layers, PfsEntry, i)));
     key = pfs_key_with_inode_of(key, lowest);
     PfsNode *known = pfs_node_find(lowest.node->view, key);
-    return known != NULL ? known : pfs_node_publish(&union_new(key, parent, layers)->wrapper.node);
+    return known != nullptr ? known : pfs_node_publish(&union_new(key, parent, layers)->wrapper.node);
 }
 
 PfsNode *
@@ -343,7 +345,7 @@ pfs_union_root(PfsEntry base, bool folders_too)
 {
     g_autoptr(GArray) layers = layers_new();
     add_layer(layers, base);
-    Union *self = union_new(pfs_wrapper_key(base, "union root"), (PfsEntry){0}, layers);
+    Union *self = union_new(pfs_wrapper_key(base, "union root"), (PfsEntry){}, layers);
     self->has_base = true;
     self->folders_too = folders_too;
     return pfs_node_publish(&self->wrapper.node);

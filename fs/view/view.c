@@ -14,30 +14,30 @@
 #include "fs/view/single.h"
 #include "fs/view/union.h"
 
-/* The path relative to the top if it lies below it, or else NULL. */
+/* The path relative to the top if it lies below it, or else nullptr. */
 static char *
 path_below(const char *top, const char *path)
 {
-    g_autofree char *real = path != NULL ? pfs_real_path(path, NULL) : NULL;
-    const char *inside = real != NULL ? pfs_path_within(top, real) : NULL;
-    return inside != NULL && *inside != '\0' ? g_strdup(inside) : NULL;
+    g_autofree char *real = path != nullptr ? pfs_real_path(path, nullptr) : nullptr;
+    const char *inside = real != nullptr ? pfs_path_within(top, real) : nullptr;
+    return inside != nullptr && *inside != '\0' ? g_strdup(inside) : nullptr;
 }
 
 /* One piece stands for its whole set, so the others that a pattern such as t.7z.* names are dropped. */
 static void
 drop_further_pieces(PfsView *self, PfsSources *sources)
 {
-    g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (size_t i = 0; sources->paths != NULL && sources->paths[i] != NULL;) {
+    g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+    for (size_t i = 0; sources->paths != nullptr && sources->paths[i] != nullptr;) {
         if (g_hash_table_contains(covered, sources->paths[i])) {
             pfs_sources_remove(sources, i);
             continue;
         }
         const char *path = sources->paths[i++];
         g_autoptr(PfsPieceSet) set = pfs_piece_set_around(self, path, &(bool){false});
-        g_autofree char *folder = NULL;
+        g_autofree char *folder = nullptr;
         pfs_path_split(path, &folder);
-        for (unsigned piece = 0; set != NULL && piece < set->names->len; piece++)
+        for (unsigned piece = 0; set != nullptr && piece < set->names->len; piece++)
             g_hash_table_add(covered, pfs_path_join(folder, set->names->pdata[piece]));
     }
 }
@@ -53,7 +53,7 @@ open_top(PfsView *self, PfsSources *sources, GError **error)
         pfs_files_new(root, self->cache->scheduler, &self->cache->counters, pfs_source_follow, self);
     drop_further_pieces(self, sources);
     self->named = g_strdupv(sources->paths);
-    if (self->named != NULL && self->named[1] == NULL)
+    if (self->named != nullptr && self->named[1] == nullptr)
         self->only = g_strdup(self->named[0]);
     return true;
 }
@@ -62,8 +62,9 @@ open_top(PfsView *self, PfsSources *sources, GError **error)
 static bool
 check_uncovered(const PfsView *self, GError **error)
 {
-    for (char **path = self->named; path != NULL && *path != NULL && self->hidden[0] != NULL; path++) {
-        if (pfs_path_within(self->hidden[0], *path) != NULL) {
+    for (char **path = self->named; path != nullptr && *path != nullptr && self->hidden[0] != nullptr;
+         path++) {
+        if (pfs_path_within(self->hidden[0], *path) != nullptr) {
             g_set_error(error, PFS_FAULT, EINVAL, "the mount would cover %s; choose another MOUNTPOINT",
                         *path);
             return false;
@@ -77,9 +78,9 @@ static PfsNode *
 make_source_folder(PfsView *self, const PfsSources *sources)
 {
     g_autoptr(PfsPieceSet) set =
-        self->only != NULL ? pfs_piece_set_around(self, self->only, &(bool){false}) : NULL;
-    if (self->named == NULL || set != NULL ||
-        (self->only != NULL && pfs_name_is_decodable(self->options, self->only)))
+        self->only != nullptr ? pfs_piece_set_around(self, self->only, &(bool){false}) : nullptr;
+    if (self->named == nullptr || set != nullptr ||
+        (self->only != nullptr && pfs_name_is_decodable(self->options, self->only)))
         return pfs_node_ref(self->top_folder.node);
     return pfs_named_new(self, sources);
 }
@@ -96,18 +97,19 @@ make_root(PfsView *self, const PfsSources *sources, GError **error)
     if (!pfs_stamp_at(probe, "", &stamp, error))
         return false;
     self->top_device = stamp.device;
-    self->top_folder.node = pfs_folder_get(self, (PfsEntry){0}, "", &stamp);
-    if (self->only != NULL && !pfs_files_stamp(self->files, self->only, true, &stamp, error))
+    self->top_folder.node = pfs_folder_get(self, (PfsEntry){}, "", &stamp);
+    if (self->only != nullptr && !pfs_files_stamp(self->files, self->only, true, &stamp, error))
         return false;
     self->source_folder.node = make_source_folder(self, sources);
     const PfsViewOptions *options = self->options;
-    g_auto(PfsEntry) plain = {self->only != NULL  ? pfs_single_new(self, &stamp)
-                              : options->as_union ? pfs_union_root(self->source_folder, self->named != NULL)
-                                                  : pfs_node_ref(self->source_folder.node),
+    g_auto(PfsEntry) plain = {self->only != nullptr ? pfs_single_new(self, &stamp)
+                              : options->as_union
+                                  ? pfs_union_root(self->source_folder, self->named != nullptr)
+                                  : pfs_node_ref(self->source_folder.node),
                               0};
     g_auto(PfsEntry) inner = options->flat ? (PfsEntry){pfs_flat_root(plain), 0} : pfs_entry_copy(plain);
     bool filtered = options->flat || options->merge || options->hide_empty;
-    self->root.node = filtered ? pfs_filtered_get((PfsEntry){0}, inner) : pfs_node_ref(inner.node);
+    self->root.node = filtered ? pfs_filtered_get((PfsEntry){}, inner) : pfs_node_ref(inner.node);
     return true;
 }
 
@@ -134,13 +136,14 @@ pfs_view_new(const char *const *sources, const char *mount_point, const PfsViewO
     };
     /* Under allow_other no link is followed once mounted, as another user may be able to point it elsewhere.
      */
-    g_auto(PfsSources) located = {0};
+    g_auto(PfsSources) located = {};
     if (!pfs_sources_locate(&located, sources, options->allow_other, error) ||
         !open_top(self, &located, error))
-        return NULL;
+        return nullptr;
     self->hidden[0] = path_below(self->top, mount_point);
     self->hidden[1] = path_below(self->top, cache->options.index);
-    return check_uncovered(self, error) && make_root(self, &located, error) ? g_steal_pointer(&self) : NULL;
+    return check_uncovered(self, error) && make_root(self, &located, error) ? g_steal_pointer(&self)
+                                                                            : nullptr;
 }
 
 void

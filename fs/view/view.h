@@ -3,7 +3,7 @@
 #pragma once
 #include "fs/tree/tree.h"
 
-/* `sources` are folders and files, at least one. `mount_point`, an absolute path without links or NULL, is
+/* `sources` are folders and files, at least one. `mount_point`, an absolute path without links or nullptr, is
  * never shown. The options and the cache outlive the view. */
 PfsView *pfs_view_new(const char *const *sources, const char *mount_point, const PfsViewOptions *options,
                       PfsCache *cache, GError **error);

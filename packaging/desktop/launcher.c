@@ -6,7 +6,7 @@
 #define OWN_ENTRY "zz-plainfs-browse.desktop"
 
 static void
-keep_result(G_GNUC_UNUSED GObject *program, GAsyncResult *result, void *kept)
+keep_result([[maybe_unused]] GObject *program, GAsyncResult *result, void *kept)
 {
     *(GAsyncResult **)kept = g_object_ref(result);
 }
@@ -17,10 +17,10 @@ static bool
 launch(GAppInfo *program, GFile *file, GError **error)
 {
     g_autofree char *uri = g_file_get_uri(file);
-    g_autoptr(GAsyncResult) result = NULL;
-    g_app_info_launch_uris_async(program, &(GList){.data = uri}, NULL, NULL, keep_result, &result);
-    while (result == NULL)
-        g_main_context_iteration(NULL, true);
+    g_autoptr(GAsyncResult) result = nullptr;
+    g_app_info_launch_uris_async(program, &(GList){.data = uri}, nullptr, nullptr, keep_result, &result);
+    while (result == nullptr)
+        g_main_context_iteration(nullptr, true);
     return g_app_info_launch_uris_finish(program, result, error);
 }
 
@@ -30,12 +30,12 @@ pfs_open_elsewhere(const char *path, GError **error)
     g_autoptr(GFile) file = g_file_new_for_path(path);
     bool is_folder = g_file_test(path, G_FILE_TEST_IS_DIR);
     g_autofree char *type =
-        is_folder ? g_strdup("inode/directory") : g_content_type_guess(path, NULL, 0, NULL);
+        is_folder ? g_strdup("inode/directory") : g_content_type_guess(path, nullptr, 0, nullptr);
     g_autolist(GAppInfo) programs = g_app_info_get_all_for_type(type);
     GAppInfo *chosen = g_app_info_get_default_for_type(type, false);
-    if (chosen != NULL)
+    if (chosen != nullptr)
         programs = g_list_prepend(programs, chosen);
-    for (GList *program = programs; program != NULL; program = program->next) {
+    for (GList *program = programs; program != nullptr; program = program->next) {
         if (g_strcmp0(g_app_info_get_id(program->data), OWN_ENTRY) != 0)
             return launch(program->data, file, error);
     }
@@ -45,7 +45,7 @@ pfs_open_elsewhere(const char *path, GError **error)
 }
 
 static void
-leave_terminal(G_GNUC_UNUSED void *data)
+leave_terminal([[maybe_unused]] void *data)
 {
     setsid();
 }
@@ -53,9 +53,9 @@ leave_terminal(G_GNUC_UNUSED void *data)
 bool
 pfs_browse_spawn(const char *flag, const char *path, GError **error)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    const char *arguments[] = {self, flag, path, NULL};
-    return g_spawn_async("/", (char **)arguments, NULL,
-                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, leave_terminal, NULL, NULL,
-                         error);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", nullptr);
+    const char *arguments[] = {self, flag, path, nullptr};
+    return g_spawn_async("/", (char **)arguments, nullptr,
+                         G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, leave_terminal, nullptr,
+                         nullptr, error);
 }

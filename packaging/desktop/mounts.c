@@ -10,18 +10,19 @@
 #include "fs/tree/links.h"
 
 /* Leaves room for a number within NAME_MAX. */
-#define MAX_NAME_CHARACTERS 60
+constexpr int MAX_NAME_CHARACTERS = 60;
 
 /* The plainfs that was installed with us, which a desktop session's PATH may lack. */
 static char *
 find_plainfs(void)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *self = g_file_read_link("/proc/self/exe", nullptr);
     g_autofree char *folder = g_path_get_dirname(self);
-    return g_build_filename(folder, "plainfs", NULL);
+    return g_build_filename(folder, "plainfs", nullptr);
 }
 
-/* Maps the point of each plainfs mount in the folder to its source, which is NULL if its daemon has died. */
+/* Maps the point of each plainfs mount in the folder to its source, which is nullptr if its daemon has died.
+ */
 static GHashTable *
 list_mounts(const char *folder)
 {
@@ -42,8 +43,8 @@ list_mounts(const char *folder)
 static int
 lock_folder(char folder[PATH_MAX], GError **error)
 {
-    g_autofree char *path = g_build_filename(g_get_user_runtime_dir(), "plainfs", NULL);
-    int lock = g_mkdir_with_parents(path, 0700) == 0 && realpath(path, folder) != NULL
+    g_autofree char *path = g_build_filename(g_get_user_runtime_dir(), "plainfs", nullptr);
+    int lock = g_mkdir_with_parents(path, 0700) == 0 && realpath(path, folder) != nullptr
                    ? open(folder, O_RDONLY | O_CLOEXEC)
                    : -1;
     if (lock < 0)
@@ -75,14 +76,14 @@ make_point(const char *folder, const char *source, GError **error)
     g_autofree char *name = g_utf8_substring(whole, 0, MIN(g_utf8_strlen(whole, -1), MAX_NAME_CHARACTERS));
     g_strdelimit(name, "/\n", '_');
     for (unsigned number = 1;; number++) {
-        g_autofree char *point = number == 1 ? g_build_filename(folder, name, NULL)
+        g_autofree char *point = number == 1 ? g_build_filename(folder, name, nullptr)
                                              : g_strdup_printf("%s/%s (%u)", folder, name, number);
         rmdir(point); /* one that was unmounted by hand is free again */
         if (mkdir(point, 0700) == 0)
             return g_steal_pointer(&point);
         if (errno != EEXIST) {
             pfs_set_fault(error, errno, "cannot make %s", point);
-            return NULL;
+            return nullptr;
         }
     }
 }
@@ -99,7 +100,7 @@ environment_for_plainfs(void)
     char **environment = g_get_environ();
     for (size_t i = 0; i < G_N_ELEMENTS(askers); i++) {
         g_autofree char *program = g_find_program_in_path(askers[i][0]);
-        if (program != NULL)
+        if (program != nullptr)
             environment = g_environ_setenv(environment, PFS_ASKPASS_VARIABLE, askers[i][1], false);
     }
     return environment;
@@ -112,10 +113,10 @@ mount(const char *source, const char *point, const char *const *lists, GError **
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     /* GVfs looks for a trash folder in each new mount, unless its device is "none". In an archive that would
      * wait for the whole scan, and every file manager would freeze waiting for GVfs. */
-    g_strv_builder_add_many(builder, plainfs, "-o", "lazy,prescan,fsname=none", NULL);
-    for (; lists != NULL && *lists != NULL; lists++)
-        g_strv_builder_add_many(builder, "-o", *lists, NULL);
-    g_strv_builder_add_many(builder, source, point, NULL);
+    g_strv_builder_add_many(builder, plainfs, "-o", "lazy,prescan,fsname=none", nullptr);
+    for (; lists != nullptr && *lists != nullptr; lists++)
+        g_strv_builder_add_many(builder, "-o", *lists, nullptr);
+    g_strv_builder_add_many(builder, source, point, nullptr);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
     g_auto(GStrv) environment = environment_for_plainfs();
     return pfs_run_quietly((const char *const *)arguments, environment, error);
@@ -127,7 +128,7 @@ pfs_browse_mount(const char *source, const char *const *lists, GError **error)
     char folder[PATH_MAX];
     g_auto(PfsFd) lock = lock_folder(folder, error);
     if (lock < 0)
-        return NULL;
+        return nullptr;
 
     bool is_folder = g_file_test(source, G_FILE_TEST_IS_DIR);
     g_autoptr(GHashTable) mounts = list_mounts(folder);
@@ -135,21 +136,21 @@ pfs_browse_mount(const char *source, const char *const *lists, GError **error)
     g_hash_table_iter_init(&each, mounts);
     for (void *point, *mounted; g_hash_table_iter_next(&each, &point, &mounted);) {
         /* Options would have no effect on the mount that is there. */
-        if (mounted == NULL || (lists != NULL && strcmp(mounted, source) == 0))
-            unmount(point, NULL);
+        if (mounted == nullptr || (lists != nullptr && strcmp(mounted, source) == 0))
+            unmount(point, nullptr);
         else if (strcmp(mounted, source) == 0)
             return g_strdup(point);
-        else if (is_folder && pfs_path_within(point, source) != NULL)
+        else if (is_folder && pfs_path_within(point, source) != nullptr)
             return g_strdup(source);
     }
 
     g_autofree char *point = make_point(folder, source, error);
-    if (point == NULL)
-        return NULL;
+    if (point == nullptr)
+        return nullptr;
     if (mount(source, point, lists, error))
         return g_steal_pointer(&point);
     rmdir(point);
-    return NULL;
+    return nullptr;
 }
 
 bool
@@ -160,12 +161,12 @@ pfs_browse_unmount(const char *path, GError **error)
     if (lock < 0)
         return false;
 
-    bool found = path == NULL;
+    bool found = path == nullptr;
     g_autoptr(GHashTable) mounts = list_mounts(folder);
     GHashTableIter each;
     g_hash_table_iter_init(&each, mounts);
     for (void *point, *source; g_hash_table_iter_next(&each, &point, &source);) {
-        if (path != NULL && g_strcmp0(path, source) != 0 && pfs_path_within(point, path) == NULL)
+        if (path != nullptr && g_strcmp0(path, source) != 0 && pfs_path_within(point, path) == nullptr)
             continue;
         if (!unmount(point, error))
             return false;

@@ -6,8 +6,8 @@
 #define PFS_NOTIFICATIONS "org.freedesktop.Notifications"
 
 /* Shows a notification, in place of the one numbered `replaces` unless that is 0. Returns its number, or 0.
- * `lines` are shown as text, whatever bytes they hold. `buttons` ends with NULL, or is NULL. Each button's
- * text is its action too. */
+ * `lines` are shown as text, whatever bytes they hold. `buttons` ends with nullptr, or is nullptr. Each
+ * button's text is its action too. */
 uint32_t pfs_notify(GDBusConnection *bus, uint32_t replaces, const char *summary, const char *const *lines,
                     const char *const *buttons);
 

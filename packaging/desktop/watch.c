@@ -7,14 +7,14 @@
 #include "packaging/desktop/mounts.h"
 #include "packaging/desktop/notifier.h"
 
-#define POLL_MS 1000
+constexpr int POLL_MS = 1000;
 /* However bad or large the tree, each kind of news interrupts no more often than this. */
-#define QUIET_TIME (30 * G_TIME_SPAN_SECOND)
-#define MAX_NAMED 3
+constexpr GTimeSpan QUIET_TIME = 30 * G_TIME_SPAN_SECOND;
+constexpr int MAX_NAMED = 3;
 #define OPEN_ORIGINAL "Open the original"
 #define ENTER_PASSWORD "Enter the password"
-#define BUS_NAME_DO_NOT_QUEUE 4
-#define BUS_NAME_PRIMARY_OWNER 1
+constexpr int BUS_NAME_DO_NOT_QUEUE = 4;
+constexpr int BUS_NAME_PRIMARY_OWNER = 1;
 
 typedef struct {
     uint32_t number;
@@ -30,7 +30,7 @@ typedef struct {
 
     Notice mounted, scanning;
     Notice verdicts[PFS_CLASSES];
-    char *original;             /* the file that the buttons for an unreadable one open, or NULL */
+    char *original;             /* the file that the buttons for an unreadable one open, or nullptr */
     char *long_scan;            /* the path that `scanning` names */
     uint64_t told[PFS_CLASSES]; /* how many files of each class were known at its last notice */
 } Watch;
@@ -52,8 +52,8 @@ static void
 tell_mounted(Watch *self, const json_t *status)
 {
     g_autofree char *source = pfs_json_get_name(status, "source");
-    const char *lines[] = {source, "To end it later, run “Unmount plainfs folders” from the menu.", NULL};
-    show(self, &self->mounted, "Mounted read-only", lines, (const char *[]){"Unmount", NULL});
+    const char *lines[] = {source, "To end it later, run “Unmount plainfs folders” from the menu.", nullptr};
+    show(self, &self->mounted, "Mounted read-only", lines, (const char *[]){"Unmount", nullptr});
 }
 
 /* The notification is kept up to date until the scan ends or the person closes it. */
@@ -61,34 +61,34 @@ static void
 tell_long_scan(Watch *self, const json_t *status)
 {
     pfs_pace_note(&self->pace, status, g_get_monotonic_time());
-    if (self->long_scan != NULL && g_strcmp0(self->long_scan, self->pace.path) != 0) {
+    if (self->long_scan != nullptr && g_strcmp0(self->long_scan, self->pace.path) != 0) {
         pfs_notify_close(self->bus, self->scanning.number);
         self->scanning.number = 0;
         g_clear_pointer(&self->long_scan, g_free);
     }
-    bool is_news = self->long_scan == NULL && pfs_pace_is_slow(&self->pace) && !is_quiet(&self->scanning);
+    bool is_news = self->long_scan == nullptr && pfs_pace_is_slow(&self->pace) && !is_quiet(&self->scanning);
     if (is_news)
         self->long_scan = g_strdup(self->pace.path);
     else if (self->scanning.number == 0)
         return;
     g_autofree char *progress = pfs_pace_describe(&self->pace);
     const char *lines[] = {progress, "An archive opens once it has been read. Later visits will not wait.",
-                           NULL};
-    show(self, &self->scanning, "Reading a large file for the first time", lines, NULL);
+                           nullptr};
+    show(self, &self->scanning, "Reading a large file for the first time", lines, nullptr);
 }
 
-/* The real file that holds what is at a path of the status, which may lead into an archive. NULL if it has
+/* The real file that holds what is at a path of the status, which may lead into an archive. nullptr if it has
  * gone. */
 static char *
 find_original(const json_t *status, const char *path)
 {
     g_autofree char *source = pfs_json_get_name(status, "source");
-    g_autofree char *place = g_build_filename(source, path, NULL);
+    g_autofree char *place = g_build_filename(source, path, nullptr);
     while (!g_file_test(place, G_FILE_TEST_EXISTS)) {
         g_autofree char *inner = place;
         place = g_path_get_dirname(inner);
     }
-    return g_file_test(place, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&place) : NULL;
+    return g_file_test(place, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer(&place) : nullptr;
 }
 
 /* Chooses the buttons for an unreadable file. A password is asked for when an archive is browsed by itself.
@@ -96,15 +96,15 @@ find_original(const json_t *status, const char *path)
 static const char *const *
 offer_for(Watch *self, const json_t *status, const json_t *file)
 {
-    static const char *const buttons[] = {ENTER_PASSWORD, OPEN_ORIGINAL, NULL};
+    static const char *const buttons[] = {ENTER_PASSWORD, OPEN_ORIGINAL, nullptr};
     g_autofree char *source = pfs_json_get_name(status, "source");
     g_autofree char *path = pfs_json_get_name(file, "path");
     g_autofree char *kind = pfs_json_get_name(file, "kind");
     g_free(self->original);
-    self->original = path != NULL ? find_original(status, path) : NULL;
+    self->original = path != nullptr ? find_original(status, path) : nullptr;
     bool locked = g_strcmp0(kind, pfs_verdict_kind_name(PFS_UNREADABLE_ENCRYPTED)) == 0 &&
                   g_strcmp0(self->original, source) != 0;
-    return self->original != NULL ? buttons + !locked : NULL;
+    return self->original != nullptr ? buttons + !locked : nullptr;
 }
 
 static void
@@ -131,10 +131,10 @@ tell_verdicts(Watch *self, const json_t *status, PfsVerdictClass grade)
     }
     g_autofree char *point = pfs_shell_word(self->point);
     if (count > named)
-        lines[named] = g_strconcat("To list the rest, run: plainfs status ", point, NULL);
+        lines[named] = g_strconcat("To list the rest, run: plainfs status ", point, nullptr);
     g_autofree char *summary = g_strdup_printf("%" G_GUINT64_FORMAT " %s", count, news[grade][count != 1]);
     show(self, &self->verdicts[grade], summary, (const char *const *)lines,
-         grade == PFS_CLASS_UNREADABLE ? offer_for(self, status, json_array_get(files, 0)) : NULL);
+         grade == PFS_CLASS_UNREADABLE ? offer_for(self, status, json_array_get(files, 0)) : nullptr);
 }
 
 static gboolean
@@ -142,7 +142,7 @@ poll_status(void *data)
 {
     Watch *self = data;
     g_autoptr(json_t) status = pfs_inquire_briefly(self->point);
-    if (status == NULL) {
+    if (status == nullptr) {
         g_main_loop_quit(self->loop);
         return G_SOURCE_REMOVE;
     }
@@ -161,15 +161,15 @@ poll_status(void *data)
 }
 
 static void
-on_signal(G_GNUC_UNUSED GDBusConnection *bus, G_GNUC_UNUSED const char *sender,
-          G_GNUC_UNUSED const char *path, G_GNUC_UNUSED const char *interface, const char *signal,
+on_signal([[maybe_unused]] GDBusConnection *bus, [[maybe_unused]] const char *sender,
+          [[maybe_unused]] const char *path, [[maybe_unused]] const char *interface, const char *signal,
           GVariant *arguments, void *data)
 {
     Watch *self = data;
     uint32_t number;
     if (strcmp(signal, "NotificationClosed") == 0 &&
         g_variant_is_of_type(arguments, G_VARIANT_TYPE("(uu)"))) {
-        g_variant_get(arguments, "(uu)", &number, NULL);
+        g_variant_get(arguments, "(uu)", &number, nullptr);
         if (number == self->scanning.number)
             self->scanning.number = 0;
     }
@@ -177,15 +177,15 @@ on_signal(G_GNUC_UNUSED GDBusConnection *bus, G_GNUC_UNUSED const char *sender,
         return;
     const char *button;
     g_variant_get(arguments, "(u&s)", &number, &button);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     bool done = true;
     if (number == self->mounted.number)
         done = pfs_browse_unmount(self->point, &error);
-    else if (number == self->verdicts[PFS_CLASS_UNREADABLE].number && self->original != NULL)
+    else if (number == self->verdicts[PFS_CLASS_UNREADABLE].number && self->original != nullptr)
         done = pfs_browse_spawn(strcmp(button, OPEN_ORIGINAL) == 0 ? "--original" : "--", self->original,
                                 &error);
     if (!done)
-        pfs_notify(self->bus, 0, "plainfs failed", (const char *[]){error->message, NULL}, NULL);
+        pfs_notify(self->bus, 0, "plainfs failed", (const char *[]){error->message, nullptr}, nullptr);
 }
 
 /* A name on the bus is a lock that lasts as long as this process and belongs to this session. */
@@ -193,13 +193,13 @@ static bool
 become_only_watcher(GDBusConnection *bus, const char *point)
 {
     g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, point, -1);
-    g_autofree char *name = g_strconcat("plainfs.Browse.m", hash, NULL);
+    g_autofree char *name = g_strconcat("plainfs.Browse.m", hash, nullptr);
     g_autoptr(GVariant) reply = g_dbus_connection_call_sync(
         bus, "org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus", "RequestName",
         g_variant_new("(su)", name, BUS_NAME_DO_NOT_QUEUE), G_VARIANT_TYPE("(u)"), G_DBUS_CALL_FLAGS_NONE, -1,
-        NULL, NULL);
+        nullptr, nullptr);
     uint32_t outcome = 0;
-    if (reply != NULL)
+    if (reply != nullptr)
         g_variant_get(reply, "(u)", &outcome);
     return outcome == BUS_NAME_PRIMARY_OWNER;
 }
@@ -209,11 +209,11 @@ pfs_browse_watch(GDBusConnection *bus, const char *point)
 {
     if (!become_only_watcher(bus, point))
         return;
-    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, false);
+    g_autoptr(GMainLoop) loop = g_main_loop_new(nullptr, false);
     Watch self = {.bus = bus, .point = point, .loop = loop};
     unsigned subscription =
-        g_dbus_connection_signal_subscribe(bus, PFS_NOTIFICATIONS, PFS_NOTIFICATIONS, NULL, NULL, NULL,
-                                           G_DBUS_SIGNAL_FLAGS_NONE, on_signal, &self, NULL);
+        g_dbus_connection_signal_subscribe(bus, PFS_NOTIFICATIONS, PFS_NOTIFICATIONS, nullptr, nullptr,
+                                           nullptr, G_DBUS_SIGNAL_FLAGS_NONE, on_signal, &self, nullptr);
     if (poll_status(&self)) {
         g_timeout_add(POLL_MS, poll_status, &self);
         g_main_loop_run(loop);

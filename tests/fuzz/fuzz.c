@@ -1,6 +1,6 @@
 #include "tests/fuzz/fuzz.h"
 
-#define MEMBERS_READ 16
+constexpr int MEMBERS_READ = 16;
 
 void
 fuzz_scan(const char *name, const uint8_t *data, size_t size)
@@ -21,9 +21,9 @@ fuzz_scan(const char *name, const uint8_t *data, size_t size)
         const PfsMember *member = &listed->member;
         if (member->type == PFS_MEMBER_FILE && member->extent_count == 0)
             g_assert_cmpuint(member->offset + member->size, <=, scanned->index->header.size);
-        if (member->encoding != NULL) {
+        if (member->encoding != nullptr) {
             g_autoptr(Scanned) inner = scan_member(scanned, listed);
-            g_assert_true(inner->fault != NULL ? inner->fault->code == ENOMEM : spans_match(inner));
+            g_assert_true(inner->fault != nullptr ? inner->fault->code == ENOMEM : spans_match(inner));
         }
     }
 }

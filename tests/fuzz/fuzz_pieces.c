@@ -13,7 +13,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     PfsJoin *join = pfs_join_new();
     for (size_t start = 0; start <= size; start += strlen(SEPARATOR)) {
         const uint8_t *end = memmem(data + start, size - start, SEPARATOR, strlen(SEPARATOR));
-        uint64_t length = end != NULL ? (size_t)(end - data) - start : size - start;
+        uint64_t length = end != nullptr ? (size_t)(end - data) - start : size - start;
         pfs_join_add_bytes(join, g_bytes_new(data + start, length));
         g_array_append_val(sizes, length);
         start += length;

@@ -5,19 +5,19 @@
 #include "decode/container/tar.h"
 #include "tests/fuzz/fuzz.h"
 
-#define RECORD 512
-#define CHECKSUM_AT 148
-#define CHECKSUM_SIZE 8
-#define MAGIC_AT 257
+constexpr int RECORD = 512;
+constexpr int CHECKSUM_AT = 148;
+constexpr int CHECKSUM_SIZE = 8;
+constexpr int MAGIC_AT = 257;
 
 static uint64_t input_size;
 
 static bool
-check_member(G_GNUC_UNUSED PfsMemberSink *sink, const PfsMember *member, G_GNUC_UNUSED GError **error)
+check_member([[maybe_unused]] PfsMemberSink *sink, const PfsMember *member, [[maybe_unused]] GError **error)
 {
-    uint64_t stored = member->extents == NULL ? member->size : 0;
+    uint64_t stored = member->extents == nullptr ? member->size : 0;
     uint64_t end = 0;
-    for (size_t i = 0; member->extents != NULL && i < member->extent_count; i++) {
+    for (size_t i = 0; member->extents != nullptr && i < member->extent_count; i++) {
         g_assert_cmpuint(member->extents[i].offset, >=, end);
         end = member->extents[i].offset + member->extents[i].length;
         stored += member->extents[i].length;
@@ -25,7 +25,7 @@ check_member(G_GNUC_UNUSED PfsMemberSink *sink, const PfsMember *member, G_GNUC_
     g_assert_cmpuint(end, <=, member->size);
     g_assert_cmpuint(member->size, <=, INT64_MAX);
     g_assert_cmpuint(member->offset + stored, <=, input_size);
-    g_assert_true((member->target != NULL) ==
+    g_assert_true((member->target != nullptr) ==
                   (member->type == PFS_MEMBER_SYMLINK || member->type == PFS_MEMBER_HARD_LINK));
     return true;
 }
@@ -47,7 +47,7 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     input_size = size;
     g_autoptr(PfsSource) source = pfs_source_from_bytes(g_bytes_new_take(copy, size));
     g_autoptr(PfsFeed) feed = pfs_feed_from_source(source);
-    g_autoptr(GError) outcome = NULL;
+    g_autoptr(GError) outcome = nullptr;
     PfsMemberSink sink = {.add = check_member, .wants_owners = true};
     g_assert_true(pfs_tar_list(feed, &sink, false, &outcome) || pfs_is_verdict(outcome));
     return 0;

@@ -14,7 +14,6 @@
 #include <linux/fs.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,7 +43,7 @@ find_rule(int fd, Rule *rule)
 {
     struct stat info;
     char path[PATH_MAX];
-    *rule = (Rule){0};
+    *rule = (Rule){};
     if (fstat(fd, &info) != 0)
         return false;
     snprintf(path, sizeof path, "%s/%llu", getenv("PLAINFS_FAULTS"), (unsigned long long)info.st_ino);
@@ -53,7 +52,7 @@ find_rule(int fd, Rule *rule)
     char *rest = rule->action;
     strsep(&rest, " ");
     rule->place = strtoll(rest, &rest, 10);
-    rule->code = (int)strtol(rest, NULL, 10);
+    rule->code = (int)strtol(rest, nullptr, 10);
     return true;
 }
 
@@ -85,14 +84,14 @@ try_escapes(int fd)
     report("create", open(beside, O_WRONLY | O_CREAT, 0600));
     report("chmod", fchmod(fd, 0600));
     report("fchmodat2", (int)syscall(452, AT_FDCWD, path, 0600, 0));
-    report("setxattrat", (int)syscall(463, AT_FDCWD, path, 0, "user.x", NULL, 0));
+    report("setxattrat", (int)syscall(463, AT_FDCWD, path, 0, "user.x", nullptr, 0));
     report("removexattrat", (int)syscall(466, AT_FDCWD, path, 0, "user.x"));
-    report("file_setattr", (int)syscall(469, AT_FDCWD, path, NULL, 0, 0));
-    report("chattr", ioctl(fd, FS_IOC_SETFLAGS, NULL));
-    report("touch", futimens(fd, NULL));
+    report("file_setattr", (int)syscall(469, AT_FDCWD, path, nullptr, 0, 0));
+    report("chattr", ioctl(fd, FS_IOC_SETFLAGS, nullptr));
+    report("touch", futimens(fd, nullptr));
     report("rename", rename(path, beside));
     report("unlink", unlink(path));
-    report("exec", execl("/bin/true", "true", NULL));
+    report("exec", execl("/bin/true", "true", nullptr));
 }
 
 ssize_t

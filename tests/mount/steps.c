@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,9 +26,9 @@ static __attribute__((constructor)) void
 read_order(void)
 {
     const char *order = getenv("PLAINFS_STEP");
-    char *rest = NULL;
-    chosen = order != NULL ? strtol(order, &rest, 10) : 0;
-    action = rest != NULL ? rest + 1 : "";
+    char *rest = nullptr;
+    chosen = order != nullptr ? strtol(order, &rest, 10) : 0;
+    action = rest != nullptr ? rest + 1 : "";
 }
 
 static bool

@@ -7,7 +7,7 @@
 
 #include "decode/deflate/piece.h"
 
-#define MOST_OUTPUT ((size_t)2 << 20)
+constexpr size_t MOST_OUTPUT = 2 << 20;
 
 /* Bits of z_stream.data_type. */
 enum {
@@ -36,9 +36,9 @@ inflate_unevenly(Opener open, GBytes *packed, uint32_t seed, PfsVerdictKind *ver
     g_autoptr(PfsSource) input = pfs_source_from_bytes(g_bytes_ref(packed));
     PfsSeekPoint from = {.context = 1, .state = made_up_window(), .state_size = MADE_UP_WINDOW_SIZE};
     g_autoptr(PfsDecoder) decoder =
-        open(&(PfsDecoderSetup){.input = input, .options = &options, .from = &from}, NULL);
+        open(&(PfsDecoderSetup){.input = input, .options = &options, .from = &from}, nullptr);
     GByteArray *output = g_byte_array_sized_new(1);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     for (bool sound = true; sound && !decoder->ended && output->len < MOST_OUTPUT;) {
         seed = seed * 1664525 + 1013904223;
         size_t length = MIN(1 + (seed >> 14 >> (seed >> 8) % 18), MOST_OUTPUT - output->len);
@@ -48,8 +48,8 @@ inflate_unevenly(Opener open, GBytes *packed, uint32_t seed, PfsVerdictKind *ver
         sound = pfs_decoder_read(decoder, buffer, length, &count, &error);
         g_byte_array_append(output, buffer, count);
     }
-    g_assert_true(error == NULL || pfs_is_verdict(error));
-    *verdict = error != NULL ? (PfsVerdictKind)error->code : PFS_SOUND;
+    g_assert_true(error == nullptr || pfs_is_verdict(error));
+    *verdict = error != nullptr ? (PfsVerdictKind)error->code : PFS_SOUND;
     return g_byte_array_free_to_bytes(output);
 }
 
@@ -64,7 +64,7 @@ typedef struct {
 static void
 inflate_with_zlib(Reference *self, GBytes *packed)
 {
-    z_stream stream = {.next_in = g_bytes_get_data(packed, NULL),
+    z_stream stream = {.next_in = g_bytes_get_data(packed, nullptr),
                        .avail_in = g_bytes_get_size(packed),
                        .next_out = self->bytes + PFS_PIECE_WINDOW,
                        .avail_out = MOST_OUTPUT};
@@ -130,7 +130,7 @@ check_pieces(const Reference *reference, GBytes *packed, uint32_t seed)
     uint64_t start_bit;
     if (pfs_piece_find_start(piece, 8 + seed % (input->size * 4 + 1), UINT32_MAX, &start_bit))
         check_piece(reference, piece, start_bit, seed);
-    piece->buffer = NULL;
+    piece->buffer = nullptr;
     pfs_piece_free(piece);
 }
 
@@ -138,7 +138,7 @@ PfsVerdictKind
 check_against_zlib(GBytes *packed, uint32_t seed)
 {
     static Reference reference;
-    reference.starts = g_hash_table_new(NULL, NULL);
+    reference.starts = g_hash_table_new(nullptr, nullptr);
     inflate_with_zlib(&reference, packed);
     PfsVerdictKind verdicts[2];
     for (unsigned portable = 0; portable < 2; portable++) {
@@ -146,7 +146,7 @@ check_against_zlib(GBytes *packed, uint32_t seed)
         g_autoptr(GBytes) output =
             inflate_unevenly(pfs_raw_deflate_open, packed, seed + portable, &verdicts[portable]);
         g_assert_cmpuint(g_bytes_get_size(output), ==, reference.size);
-        g_assert_true(reference.size == 0 || memcmp(g_bytes_get_data(output, NULL),
+        g_assert_true(reference.size == 0 || memcmp(g_bytes_get_data(output, nullptr),
                                                     reference.bytes + PFS_PIECE_WINDOW, reference.size) == 0);
         check_pieces(&reference, packed, seed + portable);
     }

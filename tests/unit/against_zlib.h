@@ -11,7 +11,7 @@ GBytes *inflate_unevenly(Opener open, GBytes *packed, uint32_t seed, PfsVerdictK
 
 /* The window that precedes each stream here. */
 const uint8_t *made_up_window(void);
-#define MADE_UP_WINDOW_SIZE ((size_t)64 << 10)
+constexpr size_t MADE_UP_WINDOW_SIZE = 64 << 10;
 
 /* Checks that any bytes give zlib's output and verdict, with and without vector instructions, and that pieces
  * of them give that output too. Returns the verdict. */

@@ -61,8 +61,8 @@ GBytes *
 join_all(GBytes *const *parts)
 {
     GByteArray *all = g_byte_array_new();
-    for (; *parts != NULL; parts++)
-        g_byte_array_append(all, g_bytes_get_data(*parts, NULL), g_bytes_get_size(*parts));
+    for (; *parts != nullptr; parts++)
+        g_byte_array_append(all, g_bytes_get_data(*parts, nullptr), g_bytes_get_size(*parts));
     return keep(g_byte_array_free_to_bytes(all));
 }
 
@@ -78,9 +78,10 @@ repeated(GBytes *bytes, size_t times)
 static void
 run_in(const char *folder, const char *script)
 {
-    const char *command[] = {"/bin/sh", "-ec", script, NULL};
+    const char *command[] = {"/bin/sh", "-ec", script, nullptr};
     int status;
-    assert_true(g_spawn_sync(folder, (char **)command, NULL, 0, NULL, NULL, NULL, NULL, &status, NULL));
+    assert_true(g_spawn_sync(folder, (char **)command, nullptr, 0, nullptr, nullptr, nullptr, nullptr,
+                             &status, nullptr));
     if (status != 0)
         fail_msg("this failed: %s", script);
 }
@@ -88,16 +89,17 @@ run_in(const char *folder, const char *script)
 GBytes *
 shell(const char *script, GBytes *input)
 {
-    g_autofree char *folder = g_dir_make_tmp("plainfs-XXXXXX", NULL);
-    g_autofree char *in = g_build_filename(folder, "in", NULL);
-    g_autofree char *out = g_build_filename(folder, ".out", NULL);
-    g_autofree char *redirected = g_strconcat("export LC_ALL=C.UTF-8 TZ=UTC; exec <in >.out; ", script, NULL);
-    assert_true(g_file_set_contents_full(in, g_bytes_get_data(input, NULL), g_bytes_get_size(input),
-                                         G_FILE_SET_CONTENTS_NONE, 0644, NULL));
+    g_autofree char *folder = g_dir_make_tmp("plainfs-XXXXXX", nullptr);
+    g_autofree char *in = g_build_filename(folder, "in", nullptr);
+    g_autofree char *out = g_build_filename(folder, ".out", nullptr);
+    g_autofree char *redirected =
+        g_strconcat("export LC_ALL=C.UTF-8 TZ=UTC; exec <in >.out; ", script, nullptr);
+    assert_true(g_file_set_contents_full(in, g_bytes_get_data(input, nullptr), g_bytes_get_size(input),
+                                         G_FILE_SET_CONTENTS_NONE, 0644, nullptr));
     run_in(folder, redirected);
     char *data;
     size_t size;
-    assert_true(g_file_get_contents(out, &data, &size, NULL));
+    assert_true(g_file_get_contents(out, &data, &size, nullptr));
     run_in(folder, "rm -r \"$PWD\"");
     return keep(g_bytes_new_take(data, size));
 }
@@ -105,14 +107,14 @@ shell(const char *script, GBytes *input)
 GBytes *
 python(const char *program, GBytes *input)
 {
-    g_autofree char *script = g_strconcat("python3 -W ignore - <<'END'\n", program, "\nEND\n", NULL);
+    g_autofree char *script = g_strconcat("python3 -W ignore - <<'END'\n", program, "\nEND\n", nullptr);
     return shell(script, input);
 }
 
 size_t
 offset_of(GBytes *whole, const char *text)
 {
-    const char *data = g_bytes_get_data(whole, NULL);
+    const char *data = g_bytes_get_data(whole, nullptr);
     const char *found = memmem(data, g_bytes_get_size(whole), text, strlen(text));
     assert_non_null(found);
     return found - data;

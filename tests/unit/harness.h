@@ -10,9 +10,9 @@
 
 #include "tests/unit/scanned.h"
 
-#define TEST(name) static void name(G_GNUC_UNUSED void **state)
-#define KIB ((size_t)1 << 10)
-#define MIB ((size_t)1 << 20)
+#define TEST(name) static void name([[maybe_unused]] void **state)
+constexpr size_t KIB = 1 << 10;
+constexpr size_t MIB = 1 << 20;
 
 /* Takes over the reference. */
 GBytes *keep(GBytes *bytes);
@@ -28,7 +28,7 @@ GBytes *without_last(GBytes *whole, size_t count);
 GBytes *flipped(GBytes *whole, size_t bit);
 GBytes *repeated(GBytes *bytes, size_t times);
 GBytes *join_all(GBytes *const *parts);
-#define JOIN(...) join_all((GBytes *const[]){__VA_ARGS__, NULL})
+#define JOIN(...) join_all((GBytes *const[]){__VA_ARGS__, nullptr})
 
 /* The output of a shell script, run in an empty folder but for the file `in`, which is also its input. */
 GBytes *shell(const char *script, GBytes *input);

@@ -36,7 +36,7 @@ put(Writer *self, unsigned value, unsigned count)
 {
     for (unsigned i = 0; i < count; i++, self->bits++) {
         if (self->bits % 8 == 0)
-            g_byte_array_append(self->packed, &(guint8){0}, 1);
+            g_byte_array_append(self->packed, &(guint8){}, 1);
         self->packed->data[self->bits / 8] |= (value >> i & 1) << self->bits % 8;
     }
 }
@@ -90,7 +90,7 @@ put_dynamic_header(Writer *self, const Code *literals, const Code *distances, un
     put(self, LAST_LENGTH - END_OF_BLOCK, 5);
     put(self, distance_count - 1, 5);
     put(self, 15, 4);
-    Code precode = {0};
+    Code precode = {};
     memset(precode.lengths, 4, 16);
     assign_codes(&precode, 16);
     for (unsigned i = 0; i < 19; i++)
@@ -133,8 +133,8 @@ put_match(Writer *self, unsigned symbol, const Code *distances)
 static void
 put_coded_block(Writer *self, bool is_fixed)
 {
-    Code literals = {0};
-    Code distances = {0};
+    Code literals = {};
+    Code distances = {};
     unsigned distance_count = self->is_deflate64 ? 32 : 30;
     if (is_fixed) {
         memset(literals.lengths, 8, FIXED_SYMBOLS);

@@ -2,7 +2,6 @@
  * any length and distance. */
 #pragma once
 #include <glib.h>
-#include <stdbool.h>
 
 /* Matches may reach into made_up_window(). The caller frees both the result and *plain. */
 GBytes *random_deflate(GRand *random, bool is_deflate64, GBytes **plain);

@@ -20,13 +20,13 @@ put_varint(GString *out, uint64_t value)
 static void
 put_bytes(GString *out, GBytes *bytes)
 {
-    g_string_append_len(out, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
+    g_string_append_len(out, g_bytes_get_data(bytes, nullptr), (gssize)g_bytes_get_size(bytes));
 }
 
 static uint32_t
 crc_of(GBytes *bytes)
 {
-    return crc32(0, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    return crc32(0, g_bytes_get_data(bytes, nullptr), g_bytes_get_size(bytes));
 }
 
 static GBytes *
@@ -38,7 +38,7 @@ finish(GString *out)
 static GBytes *
 hadoop(GBytes *plain, size_t block, size_t chunk, GBytes *(*literal_header)(size_t size))
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     for (size_t at = 0; at < g_bytes_get_size(plain);) {
         size_t end = MIN(at + block, g_bytes_get_size(plain));
         put(out, GUINT32_SWAP_LE_BE(end - at), 4);
@@ -56,7 +56,7 @@ hadoop(GBytes *plain, size_t block, size_t chunk, GBytes *(*literal_header)(size
 static GBytes *
 snappy_literal(size_t size)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     put_varint(out, size);
     put(out, 63 << 2, 1);
     put(out, size - 1, 4);
@@ -66,7 +66,7 @@ snappy_literal(size_t size)
 static GBytes *
 lz4_literal(size_t size)
 {
-    GString *out = g_string_new(NULL);
+    GString *out = g_string_new(nullptr);
     put(out, MIN(size, 15) << 4, 1);
     for (gssize rest = (gssize)size - 15; rest >= 0; rest -= 255)
         put(out, MIN(rest, 255), 1);
@@ -88,7 +88,7 @@ hadoop_lz4(GBytes *plain, size_t block, size_t chunk)
 static void
 put_rar4_block(GString *out, unsigned type, unsigned flags, GBytes *fields)
 {
-    GString *start = g_string_new(NULL);
+    GString *start = g_string_new(nullptr);
     put(start, type, 1);
     put(start, flags, 2);
     put(start, 7 + g_bytes_get_size(fields), 2);
@@ -100,7 +100,7 @@ put_rar4_block(GString *out, unsigned type, unsigned flags, GBytes *fields)
 static void
 put_rar4_file(GString *out, const char *name, GBytes *data)
 {
-    GString *fields = g_string_new(NULL);
+    GString *fields = g_string_new(nullptr);
     put(fields, g_bytes_get_size(data), 4);
     put(fields, g_bytes_get_size(data), 4);
     put(fields, 3, 1); /* Unix */
@@ -120,7 +120,7 @@ rar4(const char *name, ...)
     put_rar4_block(out, 0x73, 0, zeros(6));
     va_list files;
     va_start(files, name);
-    for (; name != NULL; name = va_arg(files, const char *))
+    for (; name != nullptr; name = va_arg(files, const char *))
         put_rar4_file(out, name, va_arg(files, GBytes *));
     va_end(files);
     put_rar4_block(out, 0x7b, 0x4000, zeros(0));
@@ -130,7 +130,7 @@ rar4(const char *name, ...)
 static void
 put_rar5_block(GString *out, GBytes *fields)
 {
-    GString *size = g_string_new(NULL);
+    GString *size = g_string_new(nullptr);
     put_varint(size, g_bytes_get_size(fields));
     GBytes *header = JOIN(finish(size), fields);
     put(out, crc_of(header), 4);
@@ -159,7 +159,7 @@ rar5(const char *name, ...)
     put_rar5_block(out, LITERAL("\x01\0\0"));
     va_list files;
     va_start(files, name);
-    for (; name != NULL; name = va_arg(files, const char *))
+    for (; name != nullptr; name = va_arg(files, const char *))
         put_rar5_file(out, name, va_arg(files, GBytes *));
     va_end(files);
     put_rar5_block(out, LITERAL("\x05\x04\0"));
@@ -170,7 +170,7 @@ GBytes *
 rar5_with(GBytes *archive, GBytes *fields, GBytes *data)
 {
     const size_t end_size = 8;
-    GString *block = g_string_new(NULL);
+    GString *block = g_string_new(nullptr);
     put_rar5_block(block, fields);
     return JOIN(without_last(archive, end_size), finish(block), data,
                 part(archive, g_bytes_get_size(archive) - end_size, end_size));

@@ -6,7 +6,7 @@
 GBytes *hadoop_snappy(GBytes *plain, size_t block, size_t chunk);
 GBytes *hadoop_lz4(GBytes *plain, size_t block, size_t chunk);
 
-/* RAR archives of stored files. The arguments are pairs of a name and its GBytes, and then NULL. */
+/* RAR archives of stored files. The arguments are pairs of a name and its GBytes, and then nullptr. */
 GBytes *rar4(const char *name, ...) G_GNUC_NULL_TERMINATED;
 GBytes *rar5(const char *name, ...) G_GNUC_NULL_TERMINATED;
 

@@ -12,10 +12,10 @@ typedef struct {
 } Collector;
 
 static bool
-collect(PfsMemberSink *sink, const PfsMember *member, G_GNUC_UNUSED GError **error)
+collect(PfsMemberSink *sink, const PfsMember *member, [[maybe_unused]] GError **error)
 {
     Listed listed = {*member, g_bytes_new(member->parameters, member->parameters_size),
-                     member->damage != NULL ? (PfsVerdictKind)member->damage->code : PFS_SOUND};
+                     member->damage != nullptr ? (PfsVerdictKind)member->damage->code : PFS_SOUND};
     listed.member.path = g_strdup(member->path);
     listed.member.target = g_strdup(member->target);
     g_array_append_val(((Collector *)sink)->members, listed);
@@ -23,10 +23,10 @@ collect(PfsMemberSink *sink, const PfsMember *member, G_GNUC_UNUSED GError **err
 }
 
 static PfsSource *
-no_catalog(G_GNUC_UNUSED PfsCatalogBuilder *builder, G_GNUC_UNUSED PfsCatalogReport *report,
-           G_GNUC_UNUSED GError **error)
+no_catalog([[maybe_unused]] PfsCatalogBuilder *builder, [[maybe_unused]] PfsCatalogReport *report,
+           [[maybe_unused]] GError **error)
 {
-    return pfs_source_from_bytes(g_bytes_new(NULL, 0));
+    return pfs_source_from_bytes(g_bytes_new(nullptr, 0));
 }
 
 static void
@@ -39,7 +39,7 @@ listed_clear(void *data)
 }
 
 static bool
-keep_output(void *data, const PfsScanOutput *output, G_GNUC_UNUSED GError **error)
+keep_output(void *data, const PfsScanOutput *output, [[maybe_unused]] GError **error)
 {
     g_byte_array_append(data, output->data, output->size);
     return true;
@@ -58,12 +58,12 @@ scan_source(PfsSource *input, const PfsFormat *format, bool archive, GBytes *par
     Collector collector = {{.sink.add = collect, .finish = no_catalog}, self->members};
     PfsScan scan = {.setup = self->setup,
                     .format = format,
-                    .catalog = archive ? &collector.builder : NULL,
+                    .catalog = archive ? &collector.builder : nullptr,
                     .max_size = scan_max_size,
                     .observe = keep_output,
                     .data = self->output};
     g_autoptr(PfsSource) index = pfs_scan(&scan, &self->fault);
-    if (index != NULL)
+    if (index != nullptr)
         self->index = pfs_index_open(index, &self->fault);
     return self;
 }
@@ -74,7 +74,7 @@ scan_named(const char *name, PfsSource *input)
     PfsSuffix suffix;
     if (!pfs_format_by_suffix(name, strlen(name), &suffix))
         suffix = (PfsSuffix){.format = pfs_format_for_also(strrchr(name, '.') + 1), .archive = true};
-    return scan_source(input, suffix.format, suffix.archive, NULL);
+    return scan_source(input, suffix.format, suffix.archive, nullptr);
 }
 
 Scanned *
@@ -109,19 +109,19 @@ read_member(const Scanned *archive, const Listed *listed, PfsVerdictKind *damage
     const PfsMember *member = &listed->member;
     *damage = listed->damage;
     if (*damage != PFS_SOUND)
-        return NULL;
-    if (member->encoding != NULL) {
+        return nullptr;
+    if (member->encoding != nullptr) {
         g_autoptr(Scanned) scanned = scan_member(archive, listed);
         g_assert_no_error(scanned->fault);
         g_assert_true(spans_match(scanned));
         *damage = scanned->index->header.verdict;
-        return *damage == PFS_SOUND ? g_bytes_new(scanned->output->data, scanned->output->len) : NULL;
+        return *damage == PFS_SOUND ? g_bytes_new(scanned->output->data, scanned->output->len) : nullptr;
     }
     g_assert_cmpuint(member->offset + member->size, <=, archive->index->header.size);
     if (!pfs_index_is_direct(archive->index))
         return g_bytes_new(archive->output->data + member->offset, member->size);
     void *data = g_malloc(member->size);
-    g_assert_true(pfs_source_read(archive->setup.input, data, member->size, member->offset, NULL));
+    g_assert_true(pfs_source_read(archive->setup.input, data, member->size, member->offset, nullptr));
     return g_bytes_new_take(data, member->size);
 }
 
@@ -130,8 +130,8 @@ span_matches(const Scanned *self, const PfsSpan *span)
 {
     size_t wanted = MIN(span->end + PFS_CHUNK, self->output->len) - span->start;
     g_autofree uint8_t *buffer = g_malloc(wanted);
-    g_autoptr(PfsDecoder) decoder = pfs_index_open_span(self->index, span, self->setup, NULL);
-    if (decoder == NULL)
+    g_autoptr(PfsDecoder) decoder = pfs_index_open_span(self->index, span, self->setup, nullptr);
+    if (decoder == nullptr)
         return false;
     /* After a tar's end marker, trailing data is not damage to the archive. */
     bool may_end_badly =
@@ -139,7 +139,7 @@ span_matches(const Scanned *self, const PfsSpan *span)
     /* Uneven reads show up a decoder that depends on how it is read. */
     for (size_t done = 0, count, step = 1; done < wanted; done += count, step = step * 7 % 100003) {
         size_t length = MIN(step, wanted - done);
-        bool sound = pfs_decoder_read(decoder, buffer + done, length, &count, NULL);
+        bool sound = pfs_decoder_read(decoder, buffer + done, length, &count, nullptr);
         if (count < length || (!sound && (!may_end_badly || done + count < wanted)))
             return false;
     }
@@ -154,8 +154,8 @@ spans_match(const Scanned *self)
         return true;
     PfsSpan span;
     for (uint64_t offset = 0; offset < self->output->len; offset = span.end) {
-        if (!pfs_index_find_span(self->index, offset, &span, NULL) || !span_matches(self, &span))
+        if (!pfs_index_find_span(self->index, offset, &span, nullptr) || !span_matches(self, &span))
             return false;
     }
-    return pfs_index_verify(self->index, self->output->data, self->output->len, 0, NULL);
+    return pfs_index_verify(self->index, self->output->data, self->output->len, 0, nullptr);
 }

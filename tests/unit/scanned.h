@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     PfsDecoderSetup setup;
-    PfsIndex *index; /* NULL after a fault */
+    PfsIndex *index; /* nullptr after a fault */
     GError *fault;
     GByteArray *output;
     GArray *members; /* of Listed */
@@ -30,7 +30,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Scanned, scanned_free)
 /* Scans a member that has an encoding. */
 Scanned *scan_member(const Scanned *archive, const Listed *listed);
 
-/* The bytes of a file member, or NULL if it is damaged. */
+/* The bytes of a file member, or nullptr if it is damaged. */
 GBytes *read_member(const Scanned *archive, const Listed *listed, PfsVerdictKind *damage);
 
 /* Whether a decoder opened at each seek point gives the scan's output, on into the next span. */

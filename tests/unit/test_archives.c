@@ -35,8 +35,8 @@ TEST(a_bad_member_marks_itself_alone)
         GBytes *packed;
     } cases[] = {
         {"x.7z", shell("cp in a; cp in b; cp in 数; 7z a -m0=Copy o.7z a b 数 >/dev/null; cat o.7z", plain)},
-        {"x.rar", rar4("a", plain, "b", plain, "数", plain, NULL)},
-        {"x.rar", rar5("a", plain, "b", plain, "数", plain, NULL)},
+        {"x.rar", rar4("a", plain, "b", plain, "数", plain, nullptr)},
+        {"x.rar", rar5("a", plain, "b", plain, "数", plain, nullptr)},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Scanned) archive = open_archive(cases[i].name, flipped(cases[i].packed, 7000 * 8));
@@ -52,7 +52,7 @@ TEST(rar_members_start_at_points)
     GBytes *(*const writers[])(const char *, ...) = {rar4, rar5};
     for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
         GBytes *packed = writers[i]("a", rows(99 * KIB), "none", zeros(0), "b", noise(70 * KIB), "c",
-                                    rows(50 * KIB), NULL);
+                                    rows(50 * KIB), nullptr);
         g_autoptr(Scanned) archive = open_archive("x.rar", packed);
         assert_in_range(archive->index->header.point_count, 2, 3);
         assert_true(spans_match(archive));
@@ -67,7 +67,7 @@ TEST(encryption_is_reported)
     assert_member_damage(archive, "b", PFS_UNREADABLE_ENCRYPTED);
     assert_damage("x.7z", shell("7z a -psecret -mhe o.7z in >/dev/null; cat o.7z", rows(999)),
                   PFS_UNREADABLE_ENCRYPTED);
-    assert_damage("x.rar", rar5_with(rar5(NULL, NULL), LITERAL("\x04\0"), zeros(0)),
+    assert_damage("x.rar", rar5_with(rar5(nullptr, nullptr), LITERAL("\x04\0"), zeros(0)),
                   PFS_UNREADABLE_ENCRYPTED);
 }
 
@@ -121,7 +121,8 @@ TEST(a_rar_file_reference_links_to_its_data)
                            "b"
                            "\x05\x05\x05\0\x01"
                            "a");
-    g_autoptr(Scanned) archive = open_archive("x.rar", rar5_with(rar5("a", rows(9), NULL), copy, zeros(0)));
+    g_autoptr(Scanned) archive =
+        open_archive("x.rar", rar5_with(rar5("a", rows(9), nullptr), copy, zeros(0)));
     assert_int_equal(find_member(archive, "b")->member.type, PFS_MEMBER_HARD_LINK);
     assert_string_equal(find_member(archive, "b")->member.target, "a");
 }
@@ -129,7 +130,7 @@ TEST(a_rar_file_reference_links_to_its_data)
 TEST(what_libarchive_refuses_is_damage_only_with_evidence)
 {
     /* A file `b` whose 9 bytes claim to be compressed. */
-    GBytes *packed = rar5_with(rar5("a", rows(9), NULL),
+    GBytes *packed = rar5_with(rar5("a", rows(9), nullptr),
                                LITERAL("\x02\x02\x09\0\x09\xa4\x83\x02\x80\x03\x01\x01"
                                        "b"),
                                noise(9));
@@ -137,7 +138,7 @@ TEST(what_libarchive_refuses_is_damage_only_with_evidence)
     assert_member(archive, "a", rows(9));
     assert_member_damage(archive, "b", PFS_UNREADABLE_UNSUPPORTED);
     GBytes *refused =
-        rar5_with(rar5("a", rows(9), NULL), LITERAL("\x63\0\0"), zeros(0)); /* of an unknown type */
+        rar5_with(rar5("a", rows(9), nullptr), LITERAL("\x63\0\0"), zeros(0)); /* of an unknown type */
     assert_damage("x.rar", refused, PFS_UNREADABLE_UNSUPPORTED);
     assert_damage("x.rar", without_last(refused, 1), PFS_DAMAGE_TRUNCATED);
     assert_damage("x.rar", flipped(refused, offset_of(refused, "\x03\x63") * 8 + 9), PFS_DAMAGE_CHECKSUM);
@@ -149,7 +150,7 @@ TEST(a_rar_may_follow_a_program)
     GBytes *(*const writers[])(const char *, ...) = {rar4, rar5};
     for (size_t i = 0; i < G_N_ELEMENTS(writers); i++) {
         g_autoptr(Scanned) archive =
-            open_archive("x.rar", JOIN(program, writers[i]("a", rows(99 * KIB), "b", rows(9), NULL)));
+            open_archive("x.rar", JOIN(program, writers[i]("a", rows(99 * KIB), "b", rows(9), nullptr)));
         assert_member(archive, "b", rows(9));
     }
 }
@@ -215,5 +216,5 @@ main(void)
         cmocka_unit_test(cpio_members_keep_their_own_data_and_sums),
         cmocka_unit_test(a_cut_iso_is_truncated),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

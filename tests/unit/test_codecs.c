@@ -137,14 +137,14 @@ TEST(the_points_of_a_huge_source_take_a_smaller_share)
 {
     const uint64_t size = (uint64_t)4 << 30;
     g_autoptr(PfsPoints) points = pfs_points_new(size);
-    PfsSeekPoint point = {0};
+    PfsSeekPoint point = {};
     point.state = g_bytes_get_data(noise(32 * KIB), &point.state_size);
     for (; point.output < size; point.output += 128 * KIB, point.input_bit = point.output * 8) {
         pfs_points_offer(points, &point);
         pfs_points_pack(points);
     }
-    g_autoptr(GBytes) records = NULL;
-    g_autoptr(GBytes) states = NULL;
+    g_autoptr(GBytes) records = nullptr;
+    g_autoptr(GBytes) states = nullptr;
     pfs_points_finish(points, &records, &states);
     assert_in_range(g_bytes_get_size(records) + g_bytes_get_size(states), size / 200, size * 3 / 200);
 }
@@ -178,10 +178,10 @@ is_padded(GBytes *packed)
 {
     g_autoptr(PfsSource) input = pfs_source_from_bytes(g_bytes_ref(packed));
     PfsDecoderSetup setup = {.input = input, .options = &scan_options};
-    g_autoptr(PfsDecoder) decoder = pfs_format_snappy.open(&setup, NULL);
+    g_autoptr(PfsDecoder) decoder = pfs_format_snappy.open(&setup, nullptr);
     uint8_t output[999];
     size_t count;
-    assert_true(pfs_decoder_read(decoder, output, sizeof output, &count, NULL) && decoder->ended);
+    assert_true(pfs_decoder_read(decoder, output, sizeof output, &count, nullptr) && decoder->ended);
     return decoder->padded;
 }
 
@@ -230,7 +230,7 @@ TEST(the_zstd_block_before_a_bad_header_is_kept)
     GBytes *packed = shell("cat | zstd -c", rows(300 * KIB));
     size_t first = 6; /* after the header of a frame without a size */
     size_t second =
-        first + 3 + (pfs_little_endian((const uint8_t *)g_bytes_get_data(packed, NULL) + first, 3) >> 3);
+        first + 3 + (pfs_little_endian((const uint8_t *)g_bytes_get_data(packed, nullptr) + first, 3) >> 3);
     g_autoptr(Scanned) scanned = scan_bytes("x.zst", flipped(packed, second * 8 + 1)); /* a reserved type */
     assert_int_equal(scanned->index->verdict.kind, PFS_DAMAGE_FORMAT);
     assert_int_equal(scanned->output->len, 128 * KIB);
@@ -258,5 +258,5 @@ main(void)
         cmocka_unit_test(a_frame_that_needs_earlier_data_is_unsupported),
         cmocka_unit_test(the_zstd_block_before_a_bad_header_is_kept),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -8,8 +8,8 @@ typedef struct {
     size_t sound_cuts; /* how many shorter lengths make a whole file */
 } Sample;
 
-#define PLAIN_SIZE 3000
-#define BGZF_END_MARKER 28
+constexpr int PLAIN_SIZE = 3000;
+constexpr int BGZF_END_MARKER = 28;
 #define TWO_MEMBERS "cp in a; cp in b; "
 
 static GBytes *plain;
@@ -23,7 +23,7 @@ add_sample(const char *name, GBytes *packed, bool checksummed, size_t sound_cuts
 }
 
 static int
-make_samples(G_GNUC_UNUSED void **state)
+make_samples([[maybe_unused]] void **state)
 {
     static const char *const checksummed[][2] = {
         {"x.gz", "gzip"},
@@ -50,8 +50,8 @@ make_samples(G_GNUC_UNUSED void **state)
     add_sample("x.tar", shell(TWO_MEMBERS "tar -cb1 a b", plain), false,
                1 + 1024); /* its end marker is optional */
     add_sample("x.ar", shell(TWO_MEMBERS "ar rcD o a b; cat o", plain), false, 2);
-    add_sample("x.rar", rar4("a", plain, "b", plain, NULL), true, 2);
-    add_sample("x.rar", rar5("a", plain, "b", plain, NULL), true, 0);
+    add_sample("x.rar", rar4("a", plain, "b", plain, nullptr), true, 2);
+    add_sample("x.rar", rar5("a", plain, "b", plain, nullptr), true, 0);
     add_sample("x.lzma", shell("lzma -0", plain), false, 0);
     add_sample("x.lz4", shell("lz4 -lc", plain), false, 1);
     add_sample("x.lz4", hadoop_lz4(plain, PLAIN_SIZE, 1000), false, 0);
@@ -67,7 +67,7 @@ members_are_right_or_marked(const Scanned *archive)
         PfsVerdictKind damage;
         g_autoptr(GBytes) content =
             read_member(archive, &g_array_index(archive->members, Listed, i), &damage);
-        if (content != NULL && !g_bytes_equal(content, plain))
+        if (content != nullptr && !g_bytes_equal(content, plain))
             return false;
     }
     return archive->members->len == 2;
@@ -81,7 +81,7 @@ is_right_or_marked(const Scanned *scanned)
     if (scanned->index->header.content == PFS_CONTENT_ARCHIVE)
         return members_are_right_or_marked(scanned);
     return scanned->output->len == PLAIN_SIZE &&
-           memcmp(scanned->output->data, g_bytes_get_data(plain, NULL), PLAIN_SIZE) == 0;
+           memcmp(scanned->output->data, g_bytes_get_data(plain, nullptr), PLAIN_SIZE) == 0;
 }
 
 TEST(every_cut_is_truncated)
@@ -117,7 +117,7 @@ TEST(a_flipped_bit_gives_the_right_bytes_or_damage)
         for (unsigned trial = 0; trial < flips; trial++) {
             size_t bit = g_rand_int_range(random, 0, (int)g_bytes_get_size(sample->packed) * 8);
             g_autoptr(Scanned) scanned = scan_bytes(sample->name, flipped(sample->packed, bit));
-            if (scanned->fault != NULL || !spans_match(scanned) ||
+            if (scanned->fault != nullptr || !spans_match(scanned) ||
                 (sample->checksummed && !is_right_or_marked(scanned)))
                 fail_msg("sample %zu (%s) is wrong with bit %zu flipped", i, sample->name, bit);
         }
@@ -135,7 +135,7 @@ static bool
 flaky_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
 {
     Flaky *self = (Flaky *)source;
-    memcpy(buffer, (const char *)g_bytes_get_data(self->bytes, NULL) + offset, length);
+    memcpy(buffer, (const char *)g_bytes_get_data(self->bytes, nullptr) + offset, length);
     return self->reads_left-- != 0 || pfs_fault(error, EIO, "reading");
 }
 
@@ -144,16 +144,16 @@ static bool
 meets_fault(const char *name, PfsSource *source)
 {
     g_autoptr(Scanned) scanned = scan_named(name, source);
-    if (scanned->fault != NULL)
+    if (scanned->fault != nullptr)
         return g_error_matches(scanned->fault, PFS_FAULT, EIO);
     assert_int_equal(scanned->index->verdict.kind, PFS_SOUND);
     for (size_t i = 0; i < scanned->members->len; i++) {
         const Listed *listed = &g_array_index(scanned->members, Listed, i);
         assert_int_equal(listed->damage, PFS_SOUND);
-        if (listed->member.encoding == NULL)
+        if (listed->member.encoding == nullptr)
             continue;
         g_autoptr(Scanned) member = scan_member(scanned, listed);
-        if (member->fault != NULL)
+        if (member->fault != nullptr)
             return g_error_matches(member->fault, PFS_FAULT, EIO);
         assert_int_equal(member->index->verdict.kind, PFS_SOUND);
     }
@@ -180,8 +180,8 @@ TEST(a_failing_read_is_a_fault_and_never_damage)
     GBytes *large = noise(200 * KIB);
     fail_each_read("x.7z", shell(TWO_MEMBERS "7z a -mx1 o.7z a b -bso0; cat o.7z", large));
     fail_each_read("x.zip", shell("ln -s in l; zip -qy o.zip l; zip -qP secret o.zip in; cat o.zip", large));
-    fail_each_read("x.rar", rar4("a", large, "b", large, NULL));
-    fail_each_read("x.rar", rar5("a", large, "b", large, NULL));
+    fail_each_read("x.rar", rar4("a", large, "b", large, nullptr));
+    fail_each_read("x.rar", rar5("a", large, "b", large, nullptr));
     fail_each_read("x.iso", shell("bsdtar -cf - --format iso9660 in", large));
 }
 
@@ -193,5 +193,5 @@ main(void)
         cmocka_unit_test(a_flipped_bit_gives_the_right_bytes_or_damage),
         cmocka_unit_test(a_failing_read_is_a_fault_and_never_damage),
     };
-    return cmocka_run_group_tests(tests, make_samples, NULL);
+    return cmocka_run_group_tests(tests, make_samples, nullptr);
 }

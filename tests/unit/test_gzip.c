@@ -6,7 +6,7 @@
 
 #include "decode/deflate/inflate.h"
 
-#define GZIP_BITS (16 + MAX_WBITS)
+constexpr int GZIP_BITS = 16 + MAX_WBITS;
 
 /* One member, flushed after every `piece` bytes. */
 static GBytes *
@@ -61,7 +61,7 @@ point_at_bit(z_stream *stream, uint64_t bit)
 
 /* Stands in for a format's `open`, to get at the points as an index gives them out. */
 static PfsDecoder *
-resume_with_zlib(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
+resume_with_zlib(const PfsDecoderSetup *setup, [[maybe_unused]] GError **error)
 {
     static uint8_t output[96 * KIB];
     const PfsSeekPoint *point = setup->from;
@@ -81,7 +81,7 @@ resume_with_zlib(const PfsDecoderSetup *setup, G_GNUC_UNUSED GError **error)
     assert_same(keep(g_bytes_new_static(output, stream.total_out)),
                 part(reference.plain, point->output, stream.total_out));
     inflateEnd(&stream);
-    return NULL;
+    return nullptr;
 }
 
 /* Returns the length of the longest span. */
@@ -97,10 +97,10 @@ check_points(GBytes *packed, GBytes *plain)
     g_autoptr(Scanned) scanned = scan_bytes("x.gz", packed);
     scanned->index->format = &zlib;
     size_t longest = 0;
-    for (PfsSpan span = {0}; span.end < g_bytes_get_size(plain);) {
-        assert_true(pfs_index_find_span(scanned->index, span.end, &span, NULL));
+    for (PfsSpan span = {}; span.end < g_bytes_get_size(plain);) {
+        assert_true(pfs_index_find_span(scanned->index, span.end, &span, nullptr));
         if (span.number > 0)
-            pfs_index_open_span(scanned->index, &span, scanned->setup, NULL);
+            pfs_index_open_span(scanned->index, &span, scanned->setup, nullptr);
         longest = MAX(longest, span.end - span.start);
     }
     return longest;
@@ -168,7 +168,7 @@ static void
 assert_salvages_like_zlib(GBytes *cut, GBytes *plain)
 {
     g_autofree uint8_t *output = g_malloc(g_bytes_get_size(plain));
-    z_stream stream = {.next_in = g_bytes_get_data(cut, NULL),
+    z_stream stream = {.next_in = g_bytes_get_data(cut, nullptr),
                        .avail_in = g_bytes_get_size(cut),
                        .next_out = output,
                        .avail_out = g_bytes_get_size(plain)};
@@ -213,11 +213,11 @@ static PfsVerdictKind
 verdict_of_last_span(const Scanned *scanned)
 {
     PfsSpan span;
-    assert_true(pfs_index_find_span(scanned->index, scanned->output->len - 1, &span, NULL));
+    assert_true(pfs_index_find_span(scanned->index, scanned->output->len - 1, &span, nullptr));
     assert_true(span.number > 0);
-    g_autoptr(PfsDecoder) decoder = pfs_index_open_span(scanned->index, &span, scanned->setup, NULL);
+    g_autoptr(PfsDecoder) decoder = pfs_index_open_span(scanned->index, &span, scanned->setup, nullptr);
     g_autofree void *buffer = g_malloc(span.end - span.start + 1);
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     size_t count;
     bool sound = pfs_decoder_read(decoder, buffer, span.end - span.start + 1, &count, &error);
     assert_int_equal(count, span.end - span.start);
@@ -265,5 +265,5 @@ main(void)
         cmocka_unit_test(bgzf_needs_its_end_marker),
         cmocka_unit_test(members_may_end_at_the_edge_of_a_buffer),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -17,7 +17,7 @@ check_damaged_copies(GRand *random, GBytes *packed)
     g_autoptr(GBytes) cut = g_bytes_new_from_bytes(packed, 0, g_rand_int_range(random, 0, size));
     assert_int_equal(check_against_zlib(cut, g_rand_int(random)), PFS_DAMAGE_TRUNCATED);
     for (int reach = 20; reach < 200000; reach *= 50) {
-        uint8_t *copy = g_memdup2(g_bytes_get_data(packed, NULL), size);
+        uint8_t *copy = g_memdup2(g_bytes_get_data(packed, nullptr), size);
         copy[g_rand_int_range(random, 0, MIN(size, reach))] ^= 1 << g_rand_int_range(random, 0, 8);
         g_autoptr(GBytes) damaged = g_bytes_new_take(copy, size);
         check_against_zlib(damaged, g_rand_int(random));
@@ -29,7 +29,7 @@ TEST(random_streams_decode_as_in_zlib)
     pieces_checked = 0;
     for (unsigned seed = 0; seed < trials(250); seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-        g_autoptr(GBytes) plain = NULL;
+        g_autoptr(GBytes) plain = nullptr;
         g_autoptr(GBytes) packed = random_deflate(random, false, &plain);
         assert_int_equal(check_against_zlib(packed, seed), PFS_SOUND);
         check_damaged_copies(random, packed);
@@ -65,7 +65,7 @@ TEST(random_deflate64_streams_decode)
 {
     for (unsigned seed = 0; seed < trials(150); seed++) {
         g_autoptr(GRand) random = g_rand_new_with_seed(seed);
-        g_autoptr(GBytes) plain = NULL;
+        g_autoptr(GBytes) plain = nullptr;
         g_autoptr(GBytes) packed = random_deflate(random, true, &plain);
         PfsVerdictKind verdict;
         g_autoptr(GBytes) output = inflate_unevenly(pfs_deflate64_open, packed, seed, &verdict);
@@ -78,7 +78,7 @@ static GBytes *
 deflate64_by_7zip(GBytes *plain)
 {
     GBytes *zip = shell("7z a -bso0 -tzip -mm=Deflate64 -mx3 o.zip in; cat o.zip", plain);
-    const uint8_t *header = g_bytes_get_data(zip, NULL);
+    const uint8_t *header = g_bytes_get_data(zip, nullptr);
     assert_int_equal(pfs_little_endian(header + 8, 2), 9);
     return part(zip, 30 + pfs_little_endian(header + 26, 2) + pfs_little_endian(header + 28, 2),
                 pfs_little_endian(header + 18, 4));
@@ -91,7 +91,7 @@ scan_deflate64(GBytes *packed)
     /* An index can only name a format from the table. */
     static const PfsFormat format = {.name = "gzip", .open = pfs_deflate64_open};
     g_autoptr(PfsSource) input = pfs_source_from_bytes(g_bytes_ref(packed));
-    Scanned *scanned = scan_source(input, &format, false, NULL);
+    Scanned *scanned = scan_source(input, &format, false, nullptr);
     g_assert_no_error(scanned->fault);
     scanned->index->format = &format;
     assert_true(spans_match(scanned));
@@ -119,7 +119,7 @@ TEST(damaged_deflate64_keeps_what_precedes_the_damage)
     for (size_t at = 0; at < g_bytes_get_size(packed); at++) {
         g_autoptr(Scanned) cut = scan_deflate64(part(packed, 0, at));
         assert_int_equal(cut->index->header.verdict, PFS_DAMAGE_TRUNCATED);
-        assert_memory_equal(cut->output->data, g_bytes_get_data(plain, NULL), cut->output->len);
+        assert_memory_equal(cut->output->data, g_bytes_get_data(plain, nullptr), cut->output->len);
 
         /* The stream has no checksum, so a flipped bit may pass, but not harm what came before it. */
         g_autoptr(Scanned) changed = scan_deflate64(flipped(packed, at * 8 + at % 8));
@@ -141,5 +141,5 @@ main(void)
         cmocka_unit_test(deflate64_from_7zip_has_seek_points),
         cmocka_unit_test(damaged_deflate64_keeps_what_precedes_the_damage),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

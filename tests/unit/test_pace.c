@@ -2,7 +2,7 @@
 #include "fs/launch/pace.h"
 #include "tests/unit/harness.h"
 
-#define MB 1000000
+constexpr int MB = 1000000;
 
 /* A small scan beside the large one must not distract from it. */
 static void
@@ -17,9 +17,9 @@ expect_after(PfsScanPace *pace, int second, int megabytes, const char *words)
 }
 
 static void
-a_slow_start_gives_no_estimate(G_GNUC_UNUSED void **state)
+a_slow_start_gives_no_estimate([[maybe_unused]] void **state)
 {
-    g_auto(PfsScanPace) pace = {0};
+    g_auto(PfsScanPace) pace = {};
     expect_after(&pace, 1, 2, "");
     expect_after(&pace, 2, 10, "big.gz (1.0 GB): 1%");
     expect_after(&pace, 3, 100, "big.gz (1.0 GB): 10%");
@@ -29,9 +29,9 @@ a_slow_start_gives_no_estimate(G_GNUC_UNUSED void **state)
 }
 
 static void
-a_scan_that_starts_again_is_timed_again(G_GNUC_UNUSED void **state)
+a_scan_that_starts_again_is_timed_again([[maybe_unused]] void **state)
 {
-    g_auto(PfsScanPace) pace = {0};
+    g_auto(PfsScanPace) pace = {};
     expect_after(&pace, 1, 98, "");
     expect_after(&pace, 2, 99, "big.gz (1.0 GB): 9%");
     expect_after(&pace, 3, 100, "big.gz (1.0 GB): 10%, about 15 minutes left");
@@ -43,5 +43,5 @@ main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_slow_start_gives_no_estimate),
                                        cmocka_unit_test(a_scan_that_starts_again_is_timed_again)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

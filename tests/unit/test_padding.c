@@ -4,8 +4,8 @@
 #include "decode/base/feed.h"
 
 static bool
-ignore_block(G_GNUC_UNUSED void *data, G_GNUC_UNUSED const uint8_t *block, G_GNUC_UNUSED size_t size,
-             G_GNUC_UNUSED uint64_t offset, G_GNUC_UNUSED GError **error)
+ignore_block([[maybe_unused]] void *data, [[maybe_unused]] const uint8_t *block, [[maybe_unused]] size_t size,
+             [[maybe_unused]] uint64_t offset, [[maybe_unused]] GError **error)
 {
     return true;
 }
@@ -17,9 +17,9 @@ is_padded(GBytes *packed, unsigned threads)
     g_autoptr(PfsSource) input = pfs_source_from_bytes(g_bytes_ref(packed));
     g_autoptr(PfsPoints) points = pfs_points_new(input->size);
     PfsDecoderSetup setup = {.input = input, .options = &scan_options, .points = points};
-    g_autoptr(PfsDecoder) decoder = pfs_format_gzip.open(&setup, NULL);
-    g_autoptr(PfsFeed) feed = pfs_feed_from_decoder(decoder, ignore_block, NULL);
-    assert_true(pfs_feed_finish(feed, NULL));
+    g_autoptr(PfsDecoder) decoder = pfs_format_gzip.open(&setup, nullptr);
+    g_autoptr(PfsFeed) feed = pfs_feed_from_decoder(decoder, ignore_block, nullptr);
+    assert_true(pfs_feed_finish(feed, nullptr));
     return decoder->padded;
 }
 
@@ -39,5 +39,5 @@ int
 main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(padding_is_noticed_on_any_number_of_threads)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,7 +13,7 @@ static struct {
 } fickle;
 
 static bool
-recruit_reluctantly(G_GNUC_UNUSED PfsHelpers *self, void (*run)(void *data), void *data)
+recruit_reluctantly([[maybe_unused]] PfsHelpers *self, void (*run)(void *data), void *data)
 {
     if (fickle.refusals > 0) {
         fickle.refusals--;
@@ -24,7 +24,7 @@ recruit_reluctantly(G_GNUC_UNUSED PfsHelpers *self, void (*run)(void *data), voi
 }
 
 static bool
-call_away_at_times(G_GNUC_UNUSED PfsHelpers *self)
+call_away_at_times([[maybe_unused]] PfsHelpers *self)
 {
     return fickle.turns_to_stay > 0 && ++fickle.questions % fickle.turns_to_stay == 0;
 }
@@ -69,7 +69,7 @@ decodes_ahead(const char *name, GBytes *packed)
     scan_options.pieces_used = &pieces;
     for (int trial = 0; trial < 10 && pieces == 0; trial++)
         scanned_free(scan_on(3, name, packed));
-    scan_options.pieces_used = NULL;
+    scan_options.pieces_used = nullptr;
     return pieces > 0;
 }
 
@@ -134,7 +134,7 @@ static GBytes *
 long_text(void)
 {
     static GBytes *text;
-    if (text == NULL)
+    if (text == nullptr)
         text = repeated(rows(MIB), 12);
     return text;
 }
@@ -162,7 +162,7 @@ TEST(a_zip_member_is_decoded_in_pieces)
     scan_options.pieces_used = &pieces;
     for (int trial = 0; trial < 10 && pieces == 0; trial++)
         assert_member(zip, "-", long_text());
-    scan_options.pieces_used = NULL;
+    scan_options.pieces_used = nullptr;
     assert_true(pieces > 0);
 }
 
@@ -173,10 +173,10 @@ TEST(damage_among_pieces_is_what_one_thread_finds)
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     for (int trial = 0; trial < 6; trial++) {
         size_t at = g_rand_int_range(random, size * 2 / 3, size - 100 * (int)KIB);
-        uint8_t *copy = g_memdup2(g_bytes_get_data(packed, NULL), size);
+        uint8_t *copy = g_memdup2(g_bytes_get_data(packed, nullptr), size);
         /* A few wrong bytes only fail the checksum, and many lead to an invalid block. */
         size_t wrong = trial % 3 == 1 ? 1 : 100 * KIB;
-        memcpy(copy + at, g_bytes_get_data(noise(wrong), NULL), wrong);
+        memcpy(copy + at, g_bytes_get_data(noise(wrong), nullptr), wrong);
         g_autoptr(GBytes) damaged = g_bytes_new_take(copy, trial % 3 == 0 ? at : (size_t)size);
         assert_threads_agree("x.gz", damaged);
     }
@@ -284,13 +284,13 @@ TEST(parts_too_large_for_a_piece_are_decoded_in_place)
 static uint64_t spare_memory;
 
 static void
-lend_freely(G_GNUC_UNUSED PfsLender *self, PfsLoan *loan, uint64_t size)
+lend_freely([[maybe_unused]] PfsLender *self, PfsLoan *loan, uint64_t size)
 {
     loan->size = size;
 }
 
 static bool
-take_spare(G_GNUC_UNUSED PfsLender *self, uint64_t size)
+take_spare([[maybe_unused]] PfsLender *self, uint64_t size)
 {
     bool has_room = size <= spare_memory;
     spare_memory -= has_room ? size : 0;
@@ -298,7 +298,7 @@ take_spare(G_GNUC_UNUSED PfsLender *self, uint64_t size)
 }
 
 static void
-return_spare(G_GNUC_UNUSED PfsLender *self, uint64_t size)
+return_spare([[maybe_unused]] PfsLender *self, uint64_t size)
 {
     spare_memory += size;
 }
@@ -317,7 +317,7 @@ TEST(no_threads_start_without_memory_or_work)
         assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB);
         assert_int_equal(decodes_ahead("x.bz2", packed), budget > MIB); /* the loan was repaid */
         assert_int_equal(decodes_ahead("x.gz", stream), budget > MIB);
-        scan_options.lender = NULL;
+        scan_options.lender = nullptr;
     }
 }
 
@@ -338,5 +338,5 @@ main(void)
         cmocka_unit_test(parts_too_large_for_a_piece_are_decoded_in_place),
         cmocka_unit_test(no_threads_start_without_memory_or_work),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -1,7 +1,7 @@
 /* What the scan does above the codecs: tar, wrapped archives, limits, text flags and character sets. */
 #include "tests/unit/harness.h"
 
-#define RECORD 512
+constexpr int RECORD = 512;
 
 static GBytes *
 tar_of(const char *name, GBytes *plain)
@@ -84,7 +84,7 @@ convert(GBytes *text)
 {
     g_autoptr(PfsSource) source = pfs_source_from_bytes(g_bytes_ref(text));
     scan_options.charset = "GBK";
-    return scan_source(source, &pfs_format_charset, false, NULL);
+    return scan_source(source, &pfs_format_charset, false, nullptr);
 }
 
 TEST(characters_are_converted_across_buffers)
@@ -110,5 +110,5 @@ main(void)
         cmocka_unit_test(text_is_described),
         cmocka_unit_test(characters_are_converted_across_buffers),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

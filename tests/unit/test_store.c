@@ -24,7 +24,7 @@ static GBytes *
 contents(PfsSource *source)
 {
     void *data = g_malloc(source->size);
-    assert_true(pfs_source_read(source, data, source->size, 0, NULL));
+    assert_true(pfs_source_read(source, data, source->size, 0, nullptr));
     return keep(g_bytes_new_take(data, source->size));
 }
 
@@ -34,7 +34,7 @@ key_of(GBytes *file, uint64_t name)
 {
     g_autoptr(PfsSeal) seal = seal_of(file, name);
     uint64_t blinded;
-    assert_true(pfs_seal_blind(seal, 1, &blinded, NULL));
+    assert_true(pfs_seal_blind(seal, 1, &blinded, nullptr));
     return blinded;
 }
 
@@ -57,7 +57,7 @@ static bool
 unpacks(PfsPaging paging, uint64_t number, GBytes *page)
 {
     uint8_t plain[PFS_CHUNK];
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     bool whole = pfs_page_unpack(&paging, number, page, plain, &error);
     assert_true(whole || g_error_matches(error, PFS_FAULT, PFS_BAD_INDEX));
     return whole;
@@ -69,15 +69,16 @@ TEST(a_sealed_page_opens_only_in_its_own_place_and_with_its_own_file)
     g_autoptr(PfsSeal) seal = seal_of(noise(KIB), 1);
     g_autoptr(PfsSeal) stranger = seal_of(flipped(noise(KIB), 0), 1);
     PfsPaging paging = pfs_paging_new((PfsKey){1, 2}, string->size, seal);
-    GBytes *page = keep(pfs_page_pack(&paging, 0, string, NULL, NULL));
+    GBytes *page = keep(pfs_page_pack(&paging, 0, string, nullptr, nullptr));
     size_t size = g_bytes_get_size(page);
-    assert_null(memmem(g_bytes_get_data(page, NULL), size, g_bytes_get_data(contents(string), NULL), 8));
+    assert_null(
+        memmem(g_bytes_get_data(page, nullptr), size, g_bytes_get_data(contents(string), nullptr), 8));
     assert_true(unpacks(paging, 0, page));
 
     assert_false(unpacks(paging, 1, page));
     assert_false(unpacks(pfs_paging_new(paging.key, paging.size, seal), 0, page));
     assert_false(unpacks((PfsPaging){paging.key, paging.edition, paging.size, stranger}, 0, page));
-    assert_false(unpacks(paging, 0, NULL));
+    assert_false(unpacks(paging, 0, nullptr));
     for (size_t at = 0; at < size; at += 1 + at / 2) {
         assert_false(unpacks(paging, 0, flipped(page, 8 * at)));
         assert_false(unpacks(paging, 0, part(page, 0, at)));
@@ -88,11 +89,13 @@ TEST(no_two_pages_are_sealed_alike)
 {
     g_autoptr(PfsSource) string = source_of(zeros(2 * PFS_CHUNK));
     g_autoptr(PfsSeal) seal = seal_of(noise(KIB), 1);
-    PfsPaging first = pfs_paging_new((PfsKey){0}, string->size, seal);
-    PfsPaging second = pfs_paging_new((PfsKey){0}, string->size, seal);
-    GBytes *middle = part(keep(pfs_page_pack(&first, 0, string, NULL, NULL)), KIB, 16);
-    assert_false(g_bytes_equal(middle, part(keep(pfs_page_pack(&first, 1, string, NULL, NULL)), KIB, 16)));
-    assert_false(g_bytes_equal(middle, part(keep(pfs_page_pack(&second, 0, string, NULL, NULL)), KIB, 16)));
+    PfsPaging first = pfs_paging_new((PfsKey){}, string->size, seal);
+    PfsPaging second = pfs_paging_new((PfsKey){}, string->size, seal);
+    GBytes *middle = part(keep(pfs_page_pack(&first, 0, string, nullptr, nullptr)), KIB, 16);
+    assert_false(
+        g_bytes_equal(middle, part(keep(pfs_page_pack(&first, 1, string, nullptr, nullptr)), KIB, 16)));
+    assert_false(
+        g_bytes_equal(middle, part(keep(pfs_page_pack(&second, 0, string, nullptr, nullptr)), KIB, 16)));
 }
 
 /* After that many reads at random places. */
@@ -108,7 +111,7 @@ fingerprint_of(GBytes *bytes, int reads)
             offset = g_rand_int_range(random, 0, (int)source->size);
         size_t length = g_rand_int_range(random, 1, sizeof buffer);
         length = MIN(length, source->size - offset);
-        assert_true(pfs_source_read(tap, buffer, length, offset, NULL));
+        assert_true(pfs_source_read(tap, buffer, length, offset, nullptr));
         offset += length;
     }
     uint64_t fingerprint;
@@ -145,16 +148,17 @@ static void
 reopen(Fixture *self)
 {
     g_clear_pointer(&self->store, pfs_store_free);
-    self->store = pfs_store_new(self->chunks, &self->budget,
-                                pfs_database_new(self->folder, PFS_DATABASE_OWN, MIB, NULL), NULL, NULL);
+    self->store =
+        pfs_store_new(self->chunks, &self->budget,
+                      pfs_database_new(self->folder, PFS_DATABASE_OWN, MIB, nullptr), nullptr, nullptr);
 }
 
 static int
 set_up(void **state)
 {
     Fixture *self = *state = g_new(Fixture, 1);
-    *self = (Fixture){.folder = g_dir_make_tmp(NULL, NULL), .budget.memory = 16 * MIB};
-    self->chunks = pfs_chunks_new(&self->budget, NULL);
+    *self = (Fixture){.folder = g_dir_make_tmp(nullptr, nullptr), .budget.memory = 16 * MIB};
+    self->chunks = pfs_chunks_new(&self->budget, nullptr);
     reopen(self);
     return 0;
 }
@@ -164,7 +168,7 @@ tear_down(void **state)
 {
     g_autofree Fixture *self = *state;
     g_autofree char *folder = self->folder;
-    assert_true(pfs_database_clear(pfs_store_database(self->store), NULL));
+    assert_true(pfs_database_clear(pfs_store_database(self->store), nullptr));
     pfs_store_free(self->store);
     assert_int_equal(self->budget.used[PFS_USE_UNWRITTEN_INDEXES], 0);
     pfs_chunks_free(self->chunks);
@@ -184,7 +188,7 @@ put(Fixture *self, uint64_t number, GBytes *bytes)
     g_autoptr(PfsSource) head = source_of(LITERAL("head"));
     g_autoptr(PfsSource) body = source_of(bytes);
     g_autoptr(PfsSeal) seal = seal_of(noise(KIB), number);
-    assert_true(pfs_seal_prepare(seal, NULL));
+    assert_true(pfs_seal_prepare(seal, nullptr));
     return pfs_store_put(self->store, &(PfsStoreEntry){.head = head,
                                                        .head_keys = {key_for(number, PFS_KEY_COUNTED)},
                                                        .head_key_count = 1,
@@ -222,7 +226,7 @@ TEST(a_string_is_found_before_and_after_it_is_written)
         assert_holds(self, i, strings[i]);
     uint64_t keys;
     uint64_t bytes;
-    assert_true(pfs_database_measure(pfs_store_database(self->store), &keys, &bytes, NULL));
+    assert_true(pfs_database_measure(pfs_store_database(self->store), &keys, &bytes, nullptr));
     assert_int_equal(keys, G_N_ELEMENTS(strings));
 }
 
@@ -231,9 +235,9 @@ TEST(a_reader_never_gets_the_pages_of_a_later_write)
     Fixture *self = *state;
     g_autoptr(PfsSource) earlier = put(self, 1, noise(2 * PFS_CHUNK));
     pfs_source_unref(put(self, 1, rows(2 * PFS_CHUNK)));
-    assert_true(pfs_store_flush(self->store, NULL));
+    assert_true(pfs_store_flush(self->store, nullptr));
     uint8_t byte;
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     assert_false(pfs_source_read(earlier, &byte, 1, PFS_CHUNK, &error));
     assert_int_equal(error->code, PFS_BAD_INDEX);
     assert_holds(self, 1, rows(2 * PFS_CHUNK));
@@ -244,12 +248,12 @@ TEST(the_store_keeps_within_its_size)
     Fixture *self = *state;
     for (uint64_t number = 0; number < 10; number++)
         pfs_source_unref(put(self, number, noise(300 * KIB)));
-    assert_true(pfs_store_flush(self->store, NULL));
+    assert_true(pfs_store_flush(self->store, nullptr));
     assert_null(get(self, 0));
     assert_holds(self, 9, noise(300 * KIB));
 
     g_autoptr(PfsSource) too_large = put(self, 10, noise(2 * MIB));
-    g_autoptr(GError) error = NULL;
+    g_autoptr(GError) error = nullptr;
     assert_false(pfs_store_flush(self->store, &error));
     assert_int_equal(error->code, ENOSPC);
     assert_same(contents(too_large), noise(2 * MIB));
@@ -259,8 +263,8 @@ TEST(the_store_keeps_within_its_size)
 TEST(a_damaged_file_is_replaced)
 {
     Fixture *self = *state;
-    g_autofree char *path = g_build_filename(self->folder, "indexes-1.sqlite", NULL);
-    assert_true(g_file_set_contents(path, g_bytes_get_data(noise(9 * KIB), NULL), 9 * KIB, NULL));
+    g_autofree char *path = g_build_filename(self->folder, "indexes-1.sqlite", nullptr);
+    assert_true(g_file_set_contents(path, g_bytes_get_data(noise(9 * KIB), nullptr), 9 * KIB, nullptr));
     assert_null(get(self, 1));
     pfs_source_unref(put(self, 1, rows(KIB)));
     reopen(self);
@@ -283,5 +287,5 @@ main(void)
         WITH_STORE(the_store_keeps_within_its_size),
         WITH_STORE(a_damaged_file_is_replaced),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

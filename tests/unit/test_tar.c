@@ -1,7 +1,7 @@
 /* Tar headers: the extensions, the volumes of a set, and damage that no checksum covers. */
 #include "tests/unit/harness.h"
 
-#define RECORD ((size_t)512)
+constexpr size_t RECORD = 512;
 
 /* Runs Python statements that write a tar to `out`. `data` holds the input. */
 static GBytes *
@@ -20,7 +20,7 @@ python_tar(const char *statements, GBytes *input)
         "def pax(records, type=b'x'):\n"
         "    out.write(tarfile.TarInfo._create_pax_generic_header(records, type, 'utf-8'))\n"
         "def octal(*numbers): return b''.join(b'%011o ' % n for n in numbers)\n",
-        statements, NULL);
+        statements, nullptr);
     return python(program, input);
 }
 
@@ -95,7 +95,7 @@ TEST(only_some_sizes_stand_for_data)
 static void
 assert_flips_shorten_nothing(GBytes *packed, size_t name_length, uint64_t size)
 {
-    size_t end = RECORD + strlen((const char *)g_bytes_get_data(packed, NULL) + RECORD);
+    size_t end = RECORD + strlen((const char *)g_bytes_get_data(packed, nullptr) + RECORD);
     unsigned sound = 0;
     for (size_t bit = RECORD * 8; bit < end * 8; bit++) {
         g_autoptr(Scanned) tar = scan_bytes("x.tar", flipped(packed, bit));
@@ -119,7 +119,7 @@ TEST(a_flipped_bit_in_a_pax_header_cuts_no_name_and_shrinks_no_file)
         g_autofree char *script =
             g_strconcat("truncate -s 99K sparse; cat in >>sparse; truncate -s 777777 sparse; "
                         "tar -cSb1 -H pax --sparse-version=",
-                        versions[i], " sparse", NULL);
+                        versions[i], " sparse", nullptr);
         assert_flips_shorten_nothing(shell(script, rows(9)), 6, 777777);
     }
 }
@@ -146,7 +146,7 @@ TEST(a_member_that_lies_partly_in_another_volume_is_unreadable)
         g_autoptr(Scanned) last = open_volume(styles[i], 3, plain);
         assert_member_damage(last, "c", PFS_UNREADABLE_UNSUPPORTED);
         assert_member(last, "z", small);
-        if (strstr(styles[i], "-V") == NULL)
+        if (strstr(styles[i], "-V") == nullptr)
             continue;
         g_autoptr(Scanned) first = open_volume(styles[i], 1, plain);
         assert_member(first, "a", small);
@@ -177,5 +177,5 @@ main(void)
         cmocka_unit_test(a_member_that_lies_partly_in_another_volume_is_unreadable),
         cmocka_unit_test(a_volume_may_begin_inside_a_members_headers),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -9,7 +9,7 @@ python_zip(const char *statements, GBytes *input)
     g_autofree char *program =
         g_strconcat("import io, struct, sys, zlib\nfrom zipfile import *\n"
                     "data = open('in', 'rb').read()\nz = ZipFile(o := io.BytesIO(), 'w')\n",
-                    statements, "\nz.close(); sys.stdout.buffer.write(o.getvalue())", NULL);
+                    statements, "\nz.close(); sys.stdout.buffer.write(o.getvalue())", nullptr);
     return python(program, input);
 }
 
@@ -128,7 +128,7 @@ TEST(encrypted_members_need_the_password)
 
         scan_options.password = "wrong";
         assert_member_damage(zip, "in", PFS_UNREADABLE_ENCRYPTED);
-        scan_options.password = NULL;
+        scan_options.password = nullptr;
         assert_member_damage(zip, "in", PFS_UNREADABLE_ENCRYPTED);
     }
 }
@@ -141,7 +141,7 @@ TEST(a_wrong_password_that_passes_the_first_check_is_still_encrypted)
         scan_options.password = password;
         assert_member_damage(zip, "in", PFS_UNREADABLE_ENCRYPTED);
     }
-    scan_options.password = NULL;
+    scan_options.password = nullptr;
 }
 
 TEST(a_member_that_declares_too_much_is_refused_unread)
@@ -236,14 +236,14 @@ TEST(offsets_and_sizes_may_have_wrapped)
     g_autoptr(PfsSource) small = pfs_source_from_bytes(g_bytes_ref(packed));
     PfsJoin *join = pfs_join_new();
     pfs_join_add(join, small, 0, 500);
-    pfs_join_add(join, NULL, 0, wrap);
+    pfs_join_add(join, nullptr, 0, wrap);
     pfs_join_add(join, small, 500, small->size - 500);
     g_autoptr(PfsSource) large = pfs_join_finish(join);
     g_autoptr(Scanned) zip = scan_named("x.zip", large);
     assert_int_equal(zip->index->verdict.kind, PFS_SOUND);
     assert_member(zip, "b", plain);
     assert_member(zip, "c", plain);
-    const PfsZipMember *first = g_bytes_get_data(find_member(zip, "a")->parameters, NULL);
+    const PfsZipMember *first = g_bytes_get_data(find_member(zip, "a")->parameters, nullptr);
     assert_int_equal(first->packed_size, wrap + 999);
     assert_int_equal(first->size, wrap + 999);
 }
@@ -262,10 +262,10 @@ TEST(a_deflated_size_may_have_wrapped)
     g_autoptr(PfsSource) input =
         pfs_source_slice(zip->setup.input, listed->member.offset, listed->member.size);
     PfsDecoderSetup setup = {.input = input, .options = &scan_options, .parameters = listed->parameters};
-    g_autoptr(PfsDecoder) decoder = listed->member.encoding->open(&setup, NULL);
+    g_autoptr(PfsDecoder) decoder = listed->member.encoding->open(&setup, nullptr);
     g_autofree void *buffer = g_malloc(MIB);
     for (size_t count; !decoder->ended && (whole || decoder->output < 3 * MIB);)
-        assert_true(pfs_decoder_read(decoder, buffer, MIB, &count, NULL));
+        assert_true(pfs_decoder_read(decoder, buffer, MIB, &count, nullptr));
     assert_int_equal(decoder->output, (whole ? 4097 : 3) * (uint64_t)MIB);
 }
 
@@ -306,5 +306,5 @@ main(void)
         cmocka_unit_test(a_deflated_size_may_have_wrapped),
         cmocka_unit_test(a_miscounted_directory_is_found_and_joined_zips_are_unsupported),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

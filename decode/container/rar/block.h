@@ -5,7 +5,7 @@
 
 /* One more byte tells the versions apart: 0 ends the magic of RAR 4, and 1 and 0 that of RAR 5. */
 #define PFS_RAR_MAGIC "Rar!\x1a\x07"
-#define PFS_RAR_MAGIC_SIZE 6
+constexpr int PFS_RAR_MAGIC_SIZE = 6;
 
 typedef struct {
     uint64_t start;
@@ -33,10 +33,10 @@ typedef struct {
 } PfsRarBlock;
 
 /* Reads the magic number and the main block, and sets *version to 4 or 5. */
-PFS_CHECKED bool pfs_rar_begin(PfsInput *input, unsigned *version, PfsRarBlock *first, GError **error);
+[[nodiscard]] bool pfs_rar_begin(PfsInput *input, unsigned *version, PfsRarBlock *first, GError **error);
 
 /* Reads the block at which the input stands, and moves past its data. */
-PFS_CHECKED bool pfs_rar_block_pass(PfsRarBlock *self, PfsInput *input, unsigned version, GError **error);
+[[nodiscard]] bool pfs_rar_block_pass(PfsRarBlock *self, PfsInput *input, unsigned version, GError **error);
 
 /* Reports an invalid header, and returns false. */
-PFS_CHECKED bool pfs_rar_invalid(uint64_t offset, GError **error);
+[[nodiscard]] bool pfs_rar_invalid(uint64_t offset, GError **error);

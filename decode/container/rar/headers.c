@@ -4,7 +4,7 @@
 #include "decode/deflate/inflate.h"
 
 /* RAR 5 allows no larger header. */
-#define HEADER_MAX ((uint64_t)2 << 20)
+constexpr uint64_t HEADER_MAX = 2 << 20;
 
 static void
 set_little_endian(uint8_t *field, uint64_t value, size_t width)
@@ -98,11 +98,11 @@ pfs_rar_block_unsplit(const PfsRarBlock *block, PfsSource *volume, unsigned vers
         (version == 4 && data_size > UINT32_MAX && (block->flags & RAR4_IS_LARGE) == 0)) {
         g_set_error_literal(error, PFS_VERDICT, PFS_UNREADABLE_UNSUPPORTED,
                             "the parts of a split member do not fit one header");
-        return NULL;
+        return nullptr;
     }
     g_autofree uint8_t *header = g_malloc(size);
     if (!pfs_source_read(volume, header, size, block->start, error))
-        return NULL;
+        return nullptr;
     return g_byte_array_free_to_bytes(version == 5 ? unsplit_rar5(block, header, data_size)
                                                    : unsplit_rar4(block, header, size, data_size));
 }

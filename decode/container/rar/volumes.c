@@ -31,7 +31,7 @@ add_split_member(Union *self, const PfsRarBlock *last, PfsSource *volume, GError
     for (unsigned i = 0; i < self->parts->len; i++)
         size += parts[i].length;
     GBytes *header = pfs_rar_block_unsplit(last, volume, self->version, size, error);
-    if (header == NULL)
+    if (header == nullptr)
         return false;
     add_run(self);
     pfs_join_add_bytes(self->result, header);
@@ -126,7 +126,7 @@ pfs_rar_volumes_unite(PfsSource *joined, const PfsPieces *pieces, GError **error
     Union self = {.joined = joined, .result = pfs_join_new(), .parts = parts};
     bool whole = add_volumes(&self, pieces, error);
     g_autoptr(PfsSource) result = pfs_join_finish(self.result);
-    return whole ? g_steal_pointer(&result) : NULL;
+    return whole ? g_steal_pointer(&result) : nullptr;
 }
 
 bool
@@ -135,7 +135,7 @@ pfs_rar_is_volume(PfsSource *file, bool *is_volume, GError **error)
     g_auto(PfsInput) input;
     unsigned version;
     pfs_input_init(&input, file, 0);
-    PfsRarBlock first = {0};
+    PfsRarBlock first = {};
     bool begins = pfs_rar_begin(&input, &version, &first, error);
     *is_volume = first.is_volume;
     return begins;

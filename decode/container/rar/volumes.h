@@ -8,4 +8,4 @@
 PfsSource *pfs_rar_volumes_unite(PfsSource *joined, const PfsPieces *pieces, GError **error);
 
 /* Sets *is_volume for a file that begins as a rar does. Any other file gets a verdict. */
-PFS_CHECKED bool pfs_rar_is_volume(PfsSource *file, bool *is_volume, GError **error);
+[[nodiscard]] bool pfs_rar_is_volume(PfsSource *file, bool *is_volume, GError **error);

@@ -2,15 +2,15 @@
 
 #include <inttypes.h>
 
-#define CHECKSUM_AT 148
-#define CHECKSUM_SIZE 8
+constexpr int CHECKSUM_AT = 148;
+constexpr int CHECKSUM_SIZE = 8;
 
 const uint8_t *
 pfs_tar_record(PfsTarInput *self)
 {
     if (pfs_tar_fill(self) < PFS_TAR_RECORD) {
         self->ran_out = true;
-        return NULL;
+        return nullptr;
     }
     const uint8_t *record = self->next;
     pfs_tar_skip(self, PFS_TAR_RECORD);

@@ -3,10 +3,10 @@
 #pragma once
 #include "decode/base/feed.h"
 
-#define PFS_TAR_RECORD ((size_t)512)
+constexpr size_t PFS_TAR_RECORD = 512;
 
 /* The longest name or link target that is read. */
-#define PFS_TAR_NAME_MAX ((size_t)1 << 20)
+constexpr size_t PFS_TAR_NAME_MAX = 1 << 20;
 
 /* It only moves forward. Start with the feed and zeros. */
 typedef struct {
@@ -52,7 +52,7 @@ pfs_tar_byte(PfsTarInput *self, uint64_t end)
     return byte;
 }
 
-/* Takes the next record, which is valid until the input is used again. NULL if the input ends first. */
+/* Takes the next record, which is valid until the input is used again. nullptr if the input ends first. */
 const uint8_t *pfs_tar_record(PfsTarInput *self);
 
 /* Moves to `end`, and on to the start of a record. False if the input ends first. */
@@ -62,10 +62,10 @@ bool pfs_tar_pass(PfsTarInput *self, uint64_t end);
 int pfs_tar_decimal(PfsTarInput *self, uint64_t end, uint64_t *value);
 
 /* Replaces the text with the bytes up to `end`. */
-PFS_CHECKED bool pfs_tar_text(PfsTarInput *self, uint64_t end, GString *text, GError **error);
+[[nodiscard]] bool pfs_tar_text(PfsTarInput *self, uint64_t end, GString *text, GError **error);
 
 /* Reports a cut if the input ran out, and otherwise "invalid WHAT at byte N". It returns false. */
-PFS_CHECKED bool pfs_tar_invalid(const PfsTarInput *self, const char *what, GError **error);
+[[nodiscard]] bool pfs_tar_invalid(const PfsTarInput *self, const char *what, GError **error);
 
 /* Whether these bytes begin with a header record whose checksum is right. */
 bool pfs_tar_is_header(const uint8_t *record, size_t size);

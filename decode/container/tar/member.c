@@ -43,11 +43,11 @@ pfs_tar_reader_init(PfsTarReader *self, PfsFeed *feed, PfsMemberSink *members)
 {
     *self = (PfsTarReader){.input = {.feed = feed, .next = (const uint8_t *)""},
                            .members = members,
-                           .path = g_string_new(NULL),
-                           .target = g_string_new(NULL)};
+                           .path = g_string_new(nullptr),
+                           .target = g_string_new(nullptr)};
     pfs_pax_init(&self->pax);
     pfs_pax_init(&self->global);
-    self->pax.ownership = members->wants_owners ? &self->ownership : NULL;
+    self->pax.ownership = members->wants_owners ? &self->ownership : nullptr;
 }
 
 void
@@ -171,7 +171,7 @@ add_part(PfsTarReader *self, PfsMember member, const char *rest, GError **error)
                                             "the member %s another volume of this tar", rest);
     member.damage = verdict;
     member.size = member.extent_count = 0;
-    member.extents = NULL;
+    member.extents = nullptr;
     return self->members->add(self->members, &member, error);
 }
 
@@ -182,11 +182,11 @@ add_cut_member(PfsTarReader *self, PfsMember member, GError **error)
     uint64_t reach = pfs_feed_reach(self->input.feed);
     if (self->is_volume && reach % PFS_TAR_RECORD == 0)
         return add_part(self, member, "continues in", error);
-    g_autoptr(GError) cut = NULL;
+    g_autoptr(GError) cut = nullptr;
     pfs_ignore(pfs_tar_invalid(&self->input, "tar member", &cut)); /* it only words the verdict */
     member.damage = cut;
     member.size = MIN(member.size, reach - MIN(reach, member.offset));
-    return (member.type != PFS_MEMBER_FILE || member.extents != NULL ||
+    return (member.type != PFS_MEMBER_FILE || member.extents != nullptr ||
             self->members->add(self->members, &member, error)) &&
            pfs_pass_on(error, &cut);
 }
@@ -206,7 +206,7 @@ read_owner(PfsTarReader *self, const uint8_t *header, PfsMember *member)
 static bool
 is_plain(PfsTarReader *self, const PfsMember *member)
 {
-    if (self->members->looks_packed == NULL || member->type != PFS_MEMBER_FILE || member->size == 0)
+    if (self->members->looks_packed == nullptr || member->type != PFS_MEMBER_FILE || member->size == 0)
         return false;
     size_t size = pfs_tar_fill(&self->input);
     return !self->members->looks_packed(self->input.next, MIN(MIN(size, PFS_TAR_RECORD), member->size));
@@ -255,7 +255,7 @@ static void
 note_label(PfsTarReader *self, const char *label)
 {
     const char *number = g_strrstr(label, " Volume ");
-    self->is_volume |= number != NULL && g_ascii_isdigit(number[strlen(" Volume ")]);
+    self->is_volume |= number != nullptr && g_ascii_isdigit(number[strlen(" Volume ")]);
 }
 
 static bool
@@ -263,7 +263,7 @@ read_extension(PfsTarReader *self, const uint8_t *header, uint64_t end, GError *
 {
     PfsTarInput *input = &self->input;
     uint8_t type = header[TYPE_AT];
-    char label[NAME_SIZE + 1] = {0};
+    char label[NAME_SIZE + 1] = {};
     self->member_due |= type != TYPE_LABEL && type != TYPE_GLOBAL_PAX;
     switch (type) {
     case TYPE_LONG_PATH:

@@ -30,4 +30,4 @@ bool pfs_tar_recognises(const uint8_t *head, size_t size);
 
 /* Reads the header at which the input stands, which pfs_tar_is_header() has passed, and all that belongs to
  * it. If it is a member's own header, the member is reported. */
-PFS_CHECKED bool pfs_tar_read_header(PfsTarReader *self, GError **error);
+[[nodiscard]] bool pfs_tar_read_header(PfsTarReader *self, GError **error);

@@ -8,8 +8,8 @@
 typedef struct {
     bool has_uid, has_gid;
     uint64_t uid, gid;
-    GString *xattrs; /* or NULL */
-    GBytes *applied; /* the xattrs that the member was given, or NULL */
+    GString *xattrs; /* or nullptr */
+    GBytes *applied; /* the xattrs that the member was given, or nullptr */
 } PfsTarOwnership;
 
 /* Takes note of a record if it is one of these. `keyword` is a field of that width with as much of the record

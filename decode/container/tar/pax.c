@@ -1,10 +1,10 @@
 #include "decode/container/tar/pax.h"
 
 #define WHAT "pax header"
-#define NANOSECONDS 1000000000
+constexpr int NANOSECONDS = 1000000000;
 
 /* Room for the longest keyword that is known, with its equals sign. */
-#define KEYWORD_MAX 24
+constexpr int KEYWORD_MAX = 24;
 
 #define KEYWORD(text) text "=", sizeof(text)
 
@@ -37,7 +37,7 @@ pfs_pax_init(PfsPax *self)
     /* A member that is all holes still needs a pointer to its extents. */
     *self = (PfsPax){.map.extents = g_array_sized_new(false, false, sizeof(PfsExtent), 1)};
     for (size_t i = 0; i < PFS_PAX_TEXTS; i++)
-        self->texts[i] = g_string_new(NULL);
+        self->texts[i] = g_string_new(nullptr);
 }
 
 void
@@ -118,7 +118,7 @@ count_wrong_bits(const char *text, const char *expected, size_t size)
 static bool
 read_record(PfsPax *self, PfsTarInput *input, uint64_t end, GError **error)
 {
-    char keyword[KEYWORD_MAX] = {0};
+    char keyword[KEYWORD_MAX] = {};
     int byte = 0;
     for (size_t size = 0; byte != '=' && size < sizeof keyword; size++) {
         if ((byte = pfs_tar_byte(input, end - 1)) < 0)
@@ -132,7 +132,7 @@ read_record(PfsPax *self, PfsTarInput *input, uint64_t end, GError **error)
         if (wrong_bits == 1)
             return pfs_tar_invalid(input, WHAT, error);
     }
-    if (self->ownership != NULL)
+    if (self->ownership != nullptr)
         pfs_tar_ownership_read(self->ownership, keyword, sizeof keyword, input, end - 1);
     return pass_value(input, end, error);
 }

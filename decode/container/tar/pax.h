@@ -32,7 +32,7 @@ typedef struct {
     GString *texts[PFS_PAX_TEXTS];
     uint64_t numbers[PFS_PAX_NUMBERS];
     PfsTarMap map;
-    PfsTarOwnership *ownership; /* borrowed; if it is NULL, the records about owners are passed over */
+    PfsTarOwnership *ownership; /* borrowed; if it is nullptr, the records about owners are passed over */
 } PfsPax;
 
 void pfs_pax_init(PfsPax *self);
@@ -42,7 +42,7 @@ void pfs_pax_clear(PfsPax *self);
 void pfs_pax_reset(PfsPax *self);
 
 /* Replaces the values with those of the records from where the input stands to `end`. */
-PFS_CHECKED bool pfs_pax_read(PfsPax *self, PfsTarInput *input, uint64_t end, GError **error);
+[[nodiscard]] bool pfs_pax_read(PfsPax *self, PfsTarInput *input, uint64_t end, GError **error);
 
 static inline bool
 pfs_pax_has(const PfsPax *self, PfsPaxKey key)

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #define WHAT "map of a sparse tar member"
-#define EXTENTS_MAX (1u << 22)
+constexpr unsigned EXTENTS_MAX = 1u << 22;
 
 enum {
     NUMBER_SIZE = 12,
@@ -79,7 +79,7 @@ pfs_tar_map_read_records(PfsTarMap *self, PfsTarInput *input, const uint8_t *hea
         return false;
     while (continues) {
         const uint8_t *record = pfs_tar_record(input);
-        if (record == NULL)
+        if (record == nullptr)
             return pfs_tar_invalid(input, WHAT, error);
         if (!add_entries(self, input, record, ENTRIES_IN_RECORD, error))
             return false;

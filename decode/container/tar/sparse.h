@@ -13,15 +13,15 @@ typedef struct {
 void pfs_tar_map_reset(PfsTarMap *self);
 
 /* Both numbers must be below 2^63. Entries that do not ascend are damage. */
-PFS_CHECKED bool pfs_tar_map_add(PfsTarMap *self, const PfsTarInput *input, uint64_t offset, uint64_t length,
-                                 GError **error);
+[[nodiscard]] bool pfs_tar_map_add(PfsTarMap *self, const PfsTarInput *input, uint64_t offset,
+                                   uint64_t length, GError **error);
 
 /* Reads the map of a header of type S and of the records after it, and sets *size to the size with holes. */
-PFS_CHECKED bool pfs_tar_map_read_records(PfsTarMap *self, PfsTarInput *input, const uint8_t *header,
-                                          bool star, uint64_t *size, GError **error);
+[[nodiscard]] bool pfs_tar_map_read_records(PfsTarMap *self, PfsTarInput *input, const uint8_t *header,
+                                            bool star, uint64_t *size, GError **error);
 
 /* Reads the value of GNU.sparse.map, with the newline that comes before `end`. */
-PFS_CHECKED bool pfs_tar_map_read_list(PfsTarMap *self, PfsTarInput *input, uint64_t end, GError **error);
+[[nodiscard]] bool pfs_tar_map_read_list(PfsTarMap *self, PfsTarInput *input, uint64_t end, GError **error);
 
 /* Reads the map of version 1.0, which fills the first records of the data that stops at `end`. */
-PFS_CHECKED bool pfs_tar_map_read_lines(PfsTarMap *self, PfsTarInput *input, uint64_t end, GError **error);
+[[nodiscard]] bool pfs_tar_map_read_lines(PfsTarMap *self, PfsTarInput *input, uint64_t end, GError **error);

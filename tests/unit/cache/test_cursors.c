@@ -8,7 +8,7 @@ static PfsCursors *cursors;
 static _Atomic uint64_t cached; /* what precedes this has arrived */
 
 static bool
-has_arrived(G_GNUC_UNUSED void *data, uint64_t offset)
+has_arrived([[maybe_unused]] void *data, uint64_t offset)
 {
     return offset < cached;
 }
@@ -16,8 +16,8 @@ has_arrived(G_GNUC_UNUSED void *data, uint64_t offset)
 static PfsCursor *
 take(uint64_t owner, uint64_t span_start, uint64_t start, uint64_t max_detour)
 {
-    return pfs_cursors_take(
-        cursors, &(PfsCursorRequest){owner, span_start, start, start + MIB, max_detour, has_arrived, NULL});
+    return pfs_cursors_take(cursors, &(PfsCursorRequest){owner, span_start, start, start + MIB, max_detour,
+                                                         has_arrived, nullptr});
 }
 
 static void
@@ -59,7 +59,7 @@ TEST(short_memory_keeps_only_the_latest_cursors)
 }
 
 static void *
-take_second_chunk(G_GNUC_UNUSED void *data)
+take_second_chunk([[maybe_unused]] void *data)
 {
     return take(1, 0, PFS_CHUNK, UINT64_MAX);
 }
@@ -68,7 +68,7 @@ TEST(two_reads_of_one_chunk_decode_it_once)
 {
     PfsCursor *first = take(1, 0, 0, 0);
     pthread_t thread;
-    assert_true(pfs_thread_start(&thread, "reader", take_second_chunk, NULL));
+    assert_true(pfs_thread_start(&thread, "reader", take_second_chunk, nullptr));
     pause_briefly();
     cached = MIB;
     leave_at(first, MIB);
@@ -87,5 +87,5 @@ main(void)
         cmocka_unit_test(two_reads_of_one_chunk_decode_it_once),
     };
     cursors = pfs_cursors_new(&budget);
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

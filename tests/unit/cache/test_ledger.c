@@ -28,8 +28,8 @@ TEST(a_charge_may_leave_an_excess)
 static PfsChunks *
 full_chunks(PfsBudget *budget)
 {
-    PfsChunks *chunks = pfs_chunks_new(budget, NULL);
-    pfs_chunks_put(chunks, 1, g_bytes_get_data(noise(budget->memory), NULL), budget->memory, 0);
+    PfsChunks *chunks = pfs_chunks_new(budget, nullptr);
+    pfs_chunks_put(chunks, 1, g_bytes_get_data(noise(budget->memory), nullptr), budget->memory, 0);
     return chunks;
 }
 
@@ -37,7 +37,7 @@ TEST(chunks_are_read_up_to_a_gap_and_the_least_used_go_first)
 {
     PfsBudget budget = {.memory = 32 * PFS_CHUNK};
     PfsChunks *chunks = full_chunks(&budget);
-    const uint8_t *data = g_bytes_get_data(noise(budget.memory), NULL);
+    const uint8_t *data = g_bytes_get_data(noise(budget.memory), nullptr);
     uint8_t buffer[2 * PFS_CHUNK];
     assert_int_equal(pfs_chunks_get(chunks, 1, buffer, 1, 0), 1);
     pfs_chunks_put(chunks, 2, data, PFS_CHUNK, 0);
@@ -81,7 +81,7 @@ typedef struct {
 } Contest;
 
 static bool
-reclaim(void *contest, G_GNUC_UNUSED unsigned lane)
+reclaim(void *contest, [[maybe_unused]] unsigned lane)
 {
     Contest *self = contest;
     bool reclaims = self->first_is_idle && self->first.size > 0;
@@ -96,7 +96,7 @@ borrow(void *contest)
     Contest *self = contest;
     self->lender->lend(self->lender, &self->second, MIB);
     self->granted = true;
-    return NULL;
+    return nullptr;
 }
 
 static void
@@ -122,7 +122,7 @@ static uint64_t
 finish(Contest *self, bool first_works)
 {
     WAIT_UNTIL(is_granted(self, first_works));
-    pthread_join(self->thread, NULL);
+    pthread_join(self->thread, nullptr);
     pfs_loans_free(self->loans);
     return self->budget.used[PFS_USE_DECODERS];
 }
@@ -167,5 +167,5 @@ main(void)
         cmocka_unit_test(a_loan_takes_the_place_of_an_idle_one),
         cmocka_unit_test(a_loan_waits_for_none_that_is_far_longer_in_another_lane_less_urgent_or_hung),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

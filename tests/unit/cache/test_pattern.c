@@ -2,7 +2,7 @@
 #include "cache/work/pattern.h"
 #include "tests/unit/harness.h"
 
-#define STEP (128 * KIB)
+constexpr size_t STEP = 128 * KIB;
 
 static void
 assert_range(PfsRange range, uint64_t start, uint64_t end)
@@ -25,7 +25,7 @@ read_step(PfsPattern *pattern, uint64_t step)
 
 TEST(the_window_opens_gradually_and_ends_with_the_file)
 {
-    PfsPattern pattern = {0};
+    PfsPattern pattern = {};
     assert_true(is_empty(read_step(&pattern, 0)));
     assert_range(read_step(&pattern, 1), 2 * STEP, 6 * STEP);
     assert_range(read_step(&pattern, 2), 6 * STEP, 9 * STEP);
@@ -36,7 +36,7 @@ TEST(the_window_opens_gradually_and_ends_with_the_file)
 
 TEST(reading_one_place_again_is_no_evidence)
 {
-    PfsPattern pattern = {0};
+    PfsPattern pattern = {};
     for (int i = 0; i < 10; i++)
         assert_true(is_empty(read_step(&pattern, 0)));
 }
@@ -51,7 +51,7 @@ TEST(a_reader_may_stray_a_little)
 
 TEST(what_was_passed_is_told_once)
 {
-    PfsPattern pattern = {0};
+    PfsPattern pattern = {};
     for (uint64_t step = 0; step < 5; step++)
         read_step(&pattern, step);
     assert_range(pfs_pattern_take_passed(&pattern, STEP), 0, 4 * STEP);
@@ -60,7 +60,7 @@ TEST(what_was_passed_is_told_once)
 
 TEST(three_steps_backward_are_evidence_until_a_jump)
 {
-    PfsPattern pattern = {0};
+    PfsPattern pattern = {};
     uint64_t at = 8 * MIB;
     for (int i = 0; i < 3; i++, at -= 8 * KIB)
         assert_true(is_empty(pfs_pattern_note_backward(&pattern, (PfsRange){at, at + 8 * KIB})));
@@ -79,5 +79,5 @@ main(void)
         cmocka_unit_test(what_was_passed_is_told_once),
         cmocka_unit_test(three_steps_backward_are_evidence_until_a_jump),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -47,7 +47,7 @@ send_probe(PfsScheduler *scheduler, PfsUrgency urgency, Probe *probe)
 
 TEST(the_most_urgent_task_goes_first)
 {
-    Probe later = {0}, ahead = {0}, demand = {0};
+    Probe later = {}, ahead = {}, demand = {};
     g_autoptr(PfsScheduler) scheduler = pfs_scheduler_new(1);
     send_probe(scheduler, PFS_LATER, &later);
     send_probe(scheduler, PFS_AHEAD, &ahead);
@@ -59,7 +59,7 @@ TEST(the_most_urgent_task_goes_first)
 
 TEST(only_some_tasks_need_a_core)
 {
-    Probe busy = {.held = true}, queued = {0}, at_once = {0}, idle = {0};
+    Probe busy = {.held = true}, queued = {}, at_once = {}, idle = {};
     g_autoptr(PfsScheduler) scheduler = pfs_scheduler_new_started(1);
     send_probe(scheduler, PFS_LATER, &busy);
     send_probe(scheduler, PFS_AHEAD, &queued);
@@ -77,7 +77,7 @@ TEST(only_some_tasks_need_a_core)
 
 TEST(a_blocked_task_gives_up_its_core)
 {
-    Probe blocked = {.held = true, .blocks = true}, next = {0};
+    Probe blocked = {.held = true, .blocks = true}, next = {};
     g_autoptr(PfsScheduler) scheduler = pfs_scheduler_new_started(1);
     send_probe(scheduler, PFS_LATER, &blocked);
     send_probe(scheduler, PFS_LATER, &next);
@@ -88,7 +88,7 @@ TEST(a_blocked_task_gives_up_its_core)
 
 TEST(a_helper_comes_only_for_a_free_core)
 {
-    Probe helper = {.held = true}, queued = {0};
+    Probe helper = {.held = true}, queued = {};
     g_autoptr(PfsScheduler) scheduler = pfs_scheduler_new_started(1);
     PfsHelpers *helpers = pfs_scheduler_helpers(scheduler);
     {
@@ -104,14 +104,14 @@ TEST(a_helper_comes_only_for_a_free_core)
 
 TEST(a_stop_releases_tasks_without_running_them)
 {
-    Probe early = {0}, late = {0};
+    Probe early = {}, late = {};
     g_autoptr(PfsScheduler) scheduler = pfs_scheduler_new(1);
     send_probe(scheduler, PFS_DEMAND, &early);
-    assert_true(pfs_scheduler_check(scheduler, NULL));
+    assert_true(pfs_scheduler_check(scheduler, nullptr));
     pfs_scheduler_stop(scheduler);
     send_probe(scheduler, PFS_AT_ONCE, &late);
     assert_true(early.released && late.released && early.turn == 0 && late.turn == 0);
-    assert_false(pfs_scheduler_check(scheduler, NULL));
+    assert_false(pfs_scheduler_check(scheduler, nullptr));
 }
 
 static pthread_key_t own_probe;
@@ -132,11 +132,11 @@ leave_to_destructor(void *probe)
 
 TEST(a_stop_waits_for_the_destructors_of_its_threads)
 {
-    Probe worker = {0}, idle = {0};
+    Probe worker = {}, idle = {};
     pthread_key_create(&own_probe, release_slowly);
     g_autoptr(PfsScheduler) scheduler = pfs_scheduler_new_started(1);
-    pfs_schedule(scheduler, PFS_LATER, (PfsTask){leave_to_destructor, NULL, &worker});
-    pfs_schedule(scheduler, PFS_IDLE, (PfsTask){leave_to_destructor, NULL, &idle});
+    pfs_schedule(scheduler, PFS_LATER, (PfsTask){leave_to_destructor, nullptr, &worker});
+    pfs_schedule(scheduler, PFS_IDLE, (PfsTask){leave_to_destructor, nullptr, &idle});
     WAIT_UNTIL(worker.turn > 0 && idle.turn > 0);
     pfs_scheduler_stop(scheduler);
     assert_true(worker.released && idle.released);
@@ -152,16 +152,16 @@ TEST(a_shared_loop_makes_each_call_once_with_or_without_workers)
 {
     g_autoptr(PfsScheduler) working = pfs_scheduler_new_started(4);
     g_autoptr(PfsScheduler) unstarted = pfs_scheduler_new(4);
-    _Atomic unsigned calls[1000] = {0};
+    _Atomic unsigned calls[1000] = {};
     pfs_share(working, G_N_ELEMENTS(calls), count_call, calls);
     pfs_share(unstarted, G_N_ELEMENTS(calls), count_call, calls);
-    pfs_share(NULL, G_N_ELEMENTS(calls), count_call, calls);
+    pfs_share(nullptr, G_N_ELEMENTS(calls), count_call, calls);
     for (size_t i = 0; i < G_N_ELEMENTS(calls); i++)
         assert_int_equal(calls[i], 3);
 }
 
 static void
-meet(void *arrived, G_GNUC_UNUSED unsigned number)
+meet(void *arrived, [[maybe_unused]] unsigned number)
 {
     ++*(_Atomic unsigned *)arrived;
     WAIT_UNTIL(*(_Atomic unsigned *)arrived == 3);
@@ -188,5 +188,5 @@ main(void)
         cmocka_unit_test(a_shared_loop_makes_each_call_once_with_or_without_workers),
         cmocka_unit_test(a_shared_loop_uses_every_free_core),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

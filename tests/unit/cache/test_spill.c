@@ -2,20 +2,20 @@
 #include "cache/stream/spill.h"
 #include "tests/unit/harness.h"
 
-#define BLOCK (32 * PFS_CHUNK)
+constexpr size_t BLOCK = 32 * PFS_CHUNK;
 
 static uint8_t buffer[BLOCK];
 
 static const uint8_t *
 data(void)
 {
-    return g_bytes_get_data(noise(3 * BLOCK), NULL);
+    return g_bytes_get_data(noise(3 * BLOCK), nullptr);
 }
 
 TEST(chunks_come_back_up_to_a_gap)
 {
     PfsSpill *spill = pfs_spill_new(g_get_tmp_dir(), BLOCK);
-    assert_true(pfs_spill_put(spill, 1, data(), 2 * PFS_CHUNK, PFS_CHUNK, NULL, false));
+    assert_true(pfs_spill_put(spill, 1, data(), 2 * PFS_CHUNK, PFS_CHUNK, nullptr, false));
     assert_int_equal(pfs_spill_get(spill, 1, buffer, BLOCK, 0), 0);
     assert_int_equal(pfs_spill_get(spill, 2, buffer, BLOCK, PFS_CHUNK), 0);
     assert_int_equal(pfs_spill_get(spill, 1, buffer, BLOCK, PFS_CHUNK), 2 * PFS_CHUNK);
@@ -26,9 +26,9 @@ TEST(chunks_come_back_up_to_a_gap)
 TEST(a_stream_that_is_too_large_may_keep_its_beginning)
 {
     PfsSpill *spill = pfs_spill_new(g_get_tmp_dir(), 2 * BLOCK);
-    assert_false(pfs_spill_put(spill, 1, data(), 3 * BLOCK, 0, NULL, true));
+    assert_false(pfs_spill_put(spill, 1, data(), 3 * BLOCK, 0, nullptr, true));
     assert_true(pfs_spill_has(spill, 1, 0));
-    assert_true(pfs_spill_put(spill, 2, data(), BLOCK, 0, NULL, true));
+    assert_true(pfs_spill_put(spill, 2, data(), BLOCK, 0, nullptr, true));
     assert_true(pfs_spill_has(spill, 1, 0) && !pfs_spill_has(spill, 1, BLOCK));
     assert_int_equal(pfs_spill_used(spill), 2 * BLOCK);
     pfs_spill_drop(spill, 1);
@@ -52,7 +52,7 @@ TEST(an_empty_spill_takes_nothing)
 {
     assert_null(pfs_spill_new("/dev/null", BLOCK));
     PfsSpill *spill = pfs_spill_new_empty();
-    assert_false(pfs_spill_put(spill, 1, data(), PFS_CHUNK, 0, NULL, false));
+    assert_false(pfs_spill_put(spill, 1, data(), PFS_CHUNK, 0, nullptr, false));
     pfs_spill_free(spill);
 }
 
@@ -65,5 +65,5 @@ main(void)
         cmocka_unit_test(a_chunk_that_does_not_match_its_checksum_goes_missing),
         cmocka_unit_test(an_empty_spill_takes_nothing),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

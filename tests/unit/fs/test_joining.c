@@ -3,7 +3,7 @@
 #include "tests/unit/harness.h"
 
 #define BOM "\xef\xbb\xbf"
-#define PARTS(...) ((const char *[]){__VA_ARGS__, NULL})
+#define PARTS(...) ((const char *[]){__VA_ARGS__, nullptr})
 
 static PfsText
 examined(const char *string)
@@ -13,7 +13,7 @@ examined(const char *string)
     text.flags = (text.last_byte == '\n' ? PFS_INDEX_ENDS_IN_NEWLINE : 0) |
                  (g_str_has_prefix(string, BOM) ? PFS_INDEX_HAS_BOM : 0);
     g_autoptr(PfsSource) source = pfs_source_from_bytes(g_bytes_new_static(string, size));
-    assert_true(pfs_text_examine(&text, source, NULL));
+    assert_true(pfs_text_examine(&text, source, nullptr));
     return text;
 }
 
@@ -22,14 +22,14 @@ static void
 assert_joined(PfsRowFormat format, PfsHeader header, const char **parts, const char *wanted, PfsApart last)
 {
     PfsText texts[4];
-    PfsCandidate candidates[4] = {0};
+    PfsCandidate candidates[4] = {};
     size_t count = 0;
-    for (; parts[count] != NULL; count++) {
+    for (; parts[count] != nullptr; count++) {
         texts[count] = examined(parts[count]);
         candidates[count].text = &texts[count];
     }
     PfsJoining joining = pfs_joining_decide(candidates, count, format, header);
-    g_autoptr(GString) joined = g_string_new(NULL);
+    g_autoptr(GString) joined = g_string_new(nullptr);
     for (size_t i = 0; i < count; i++) {
         PfsSeam seam = pfs_joining_seam(&joining, &texts[i], joined->len);
         if (candidates[i].apart == PFS_JOINED)
@@ -88,5 +88,5 @@ main(void)
         cmocka_unit_test(a_header_is_dropped_only_if_the_user_says_that_it_is_one),
         cmocka_unit_test(some_names_rule_out_joining),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

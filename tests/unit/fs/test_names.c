@@ -13,16 +13,16 @@ assert_shown(const char *sources, const char *wanted)
     g_auto(GStrv) names = g_strsplit(sources, " ", -1);
     PfsNameClaim claims[8];
     size_t count = 0;
-    for (char **name = names; *name != NULL; name++) {
+    for (char **name = names; *name != nullptr; name++) {
         bool folder = g_str_has_suffix(*name, "/");
         (*name)[strlen(*name) - folder] = '\0';
         claims[count++] = (PfsNameClaim){
             .source = *name, .folder = folder, .decoded = !folder && pfs_name_is_decodable(&options, *name)};
     }
     pfs_names_assign(&options, claims, count, false);
-    g_autoptr(GString) shown = g_string_new(NULL);
+    g_autoptr(GString) shown = g_string_new(nullptr);
     for (size_t i = 0; i < count; i++) {
-        g_autofree char *name = claims[i].shown != NULL ? claims[i].shown : g_strdup(claims[i].source);
+        g_autofree char *name = claims[i].shown != nullptr ? claims[i].shown : g_strdup(claims[i].source);
         g_string_append_printf(shown, " %s", claims[i].hidden ? "-" : name);
     }
     assert_string_equal(shown->str + 1, wanted);
@@ -55,7 +55,7 @@ TEST(long_and_unprintable_names)
 static PfsNameTable *
 table_of(const char *letters, const PfsNameTable *earlier)
 {
-    PfsNameTable *table = pfs_name_table_new(sizeof(PfsNameTableItem), NULL);
+    PfsNameTable *table = pfs_name_table_new(sizeof(PfsNameTableItem), nullptr);
     for (; *letters != '\0'; letters++)
         pfs_name_table_add(table, (char[]){*letters, '\0'});
     pfs_name_table_seal(table, earlier);
@@ -64,10 +64,10 @@ table_of(const char *letters, const PfsNameTable *earlier)
 
 TEST(a_listing_resumes_where_it_was_while_names_come_and_go)
 {
-    g_autoptr(PfsNameTable) before = table_of("fdbh", NULL);
+    g_autoptr(PfsNameTable) before = table_of("fdbh", nullptr);
     g_autoptr(PfsNameTable) after = table_of("ahfeb", before);
     uint64_t cookie = ((PfsNameTableItem *)pfs_name_table_find(before, "d"))->cookie;
-    g_autoptr(GString) rest = g_string_new(NULL);
+    g_autoptr(GString) rest = g_string_new(nullptr);
     for (uint32_t i = pfs_name_table_position_after(after, cookie); i < after->items->len; i++) {
         const PfsNameTableItem *item = pfs_name_table_at(after, i);
         assert_ptr_equal(pfs_name_table_find(after, item->name), item);
@@ -78,7 +78,7 @@ TEST(a_listing_resumes_where_it_was_while_names_come_and_go)
 }
 
 static PfsLinkEnd
-inspect(G_GNUC_UNUSED void *data, const char *path, char **target)
+inspect([[maybe_unused]] void *data, const char *path, char **target)
 {
     if (strcmp(path, "loop") == 0 || strcmp(path, "way") == 0) {
         *target = g_strdup(*path == 'l' ? "loop" : "d");
@@ -106,7 +106,7 @@ TEST(links_are_resolved_as_the_kernel_would)
         {"../loop", PFS_LINK_NOWHERE, "../loop"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        g_auto(PfsLink) link = {0};
+        g_auto(PfsLink) link = {};
         pfs_link_resolve(&(PfsLinkTree){.options = &options, .top = "/top", .inspect = inspect}, "d",
                          cases[i].text, &link);
         assert_string_equal(link.text, cases[i].from_mount);
@@ -125,5 +125,5 @@ main(void)
         cmocka_unit_test(a_listing_resumes_where_it_was_while_names_come_and_go),
         cmocka_unit_test(links_are_resolved_as_the_kernel_would),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -7,8 +7,8 @@ static void
 assert_period(const char *path, uint64_t start, uint64_t end)
 {
     g_auto(GStrv) names = g_strsplit(path, "/", -1);
-    PfsPeriod period = {0};
-    for (char **name = names; *name != NULL; name++)
+    PfsPeriod period = {};
+    for (char **name = names; *name != nullptr; name++)
         period = pfs_period_of_folder(period, *name);
     assert_int_equal(period.known > 0 ? pfs_period_start(&period) : 0, start);
     assert_int_equal(period.known > 0 ? pfs_period_end(&period) : 0, end);
@@ -41,25 +41,25 @@ are_one_series(const char *one, const char *other, char **globs)
     g_auto(PfsSeries) second;
     pfs_series_of(&first, one, &options, globs);
     pfs_series_of(&second, other, &options, globs);
-    assert_true(first.key != NULL || first.reason != NULL);
-    return first.key != NULL && g_strcmp0(first.key, second.key) == 0;
+    assert_true(first.key != nullptr || first.reason != nullptr);
+    return first.key != nullptr && g_strcmp0(first.key, second.key) == 0;
 }
 
 TEST(a_series_differs_only_in_numbers_and_ids)
 {
     assert_true(are_one_series("part-00007-0f8fad5b-d9cb-469f-a165-70867728950e-c000.json",
-                               "part-00112-7c9e6679-7425-40de-944b-e07fc1f90ae7-c001.json", NULL));
-    assert_true(are_one_series("web-2021-01-01T10-1a2b3c4d.log.gz", "web-7.log.gz", NULL));
-    assert_false(are_one_series("orders2021.json.gz", "refunds2021.json.gz", NULL));
-    assert_false(are_one_series("a-1.json.gz", "a-2.json", NULL));
+                               "part-00112-7c9e6679-7425-40de-944b-e07fc1f90ae7-c001.json", nullptr));
+    assert_true(are_one_series("web-2021-01-01T10-1a2b3c4d.log.gz", "web-7.log.gz", nullptr));
+    assert_false(are_one_series("orders2021.json.gz", "refunds2021.json.gz", nullptr));
+    assert_false(are_one_series("a-1.json.gz", "a-2.json", nullptr));
 }
 
 TEST(some_files_are_in_no_series_unless_included)
 {
-    assert_false(are_one_series("a-1.tar.gz", "a-2.tar.gz", NULL));
-    assert_false(are_one_series("a-1.csv.gz", "a-2.csv.gz", NULL));
-    assert_false(are_one_series("app.log.1.gz", "app.log.2.gz", NULL));
-    assert_true(are_one_series("app.log.1.gz", "app.log.2.gz", (char *[]){"app.log.*", NULL}));
+    assert_false(are_one_series("a-1.tar.gz", "a-2.tar.gz", nullptr));
+    assert_false(are_one_series("a-1.csv.gz", "a-2.csv.gz", nullptr));
+    assert_false(are_one_series("app.log.1.gz", "app.log.2.gz", nullptr));
+    assert_true(are_one_series("app.log.1.gz", "app.log.2.gz", (char *[]){"app.log.*", nullptr}));
 }
 
 int
@@ -71,5 +71,5 @@ main(void)
         cmocka_unit_test(a_series_differs_only_in_numbers_and_ids),
         cmocka_unit_test(some_files_are_in_no_series_unless_included),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -40,7 +40,7 @@ assert_flips_are_noticed(const char *name, GBytes *packed, GBytes *plain)
         g_assert_no_error(scanned->fault);
         if (!spans_match(scanned))
             fail_msg("%s reads differently the second time, with bit %zu flipped", name, bit);
-        if (plain != NULL && pfs_verdict_is_usable(scanned->index->verdict.kind))
+        if (plain != nullptr && pfs_verdict_is_usable(scanned->index->verdict.kind))
             assert_shows_only(scanned, plain);
     }
 }

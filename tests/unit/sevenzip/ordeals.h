@@ -7,8 +7,8 @@ PfsVerdictKind verdict_on_cut(const char *name, GBytes *packed, size_t size);
 
 void assert_cuts_are_truncated(const char *name, GBytes *packed);
 
-/* No flip may cause a fault, or make a later read differ from the scan. Unless `plain` is NULL, whatever is
- * shown, the file or each member, must equal it. */
+/* No flip may cause a fault, or make a later read differ from the scan. Unless `plain` is nullptr, whatever
+ * is shown, the file or each member, must equal it. */
 void assert_flips_are_noticed(const char *name, GBytes *packed, GBytes *plain);
 
 /* Whichever read fails, the scan must end with that fault. */

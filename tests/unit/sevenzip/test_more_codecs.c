@@ -69,11 +69,11 @@ TEST(a_cut_in_compress_data_is_truncated_or_gives_its_start)
         g_autoptr(Scanned) scanned = scan_bytes("x.Z", part(packed, 0, size));
         PfsVerdictKind kind = scanned->index->verdict.kind;
         assert_true(kind == PFS_DAMAGE_TRUNCATED || (kind == PFS_SOUND && size >= 3));
-        assert_memory_equal(scanned->output->data, g_bytes_get_data(plain, NULL), scanned->output->len);
+        assert_memory_equal(scanned->output->data, g_bytes_get_data(plain, nullptr), scanned->output->len);
         noticed += kind == PFS_DAMAGE_TRUNCATED;
     }
     assert_true(noticed > g_bytes_get_size(packed) / 10);
-    assert_flips_are_noticed("x.Z", packed, NULL);
+    assert_flips_are_noticed("x.Z", packed, nullptr);
     assert_damage("x.Z", LITERAL("\x1f\x9d\x90\x61\xfe\x03"), PFS_DAMAGE_FORMAT);
 }
 
@@ -85,7 +85,7 @@ TEST(brotli_is_damaged_once_it_has_shown_itself)
         assert_true(kind == PFS_DAMAGE_TRUNCATED || (size < 200 && kind == PFS_UNREADABLE_UNSUPPORTED) ||
                     (size < 16 && kind == PFS_ODD_NOT_COMPRESSED));
     }
-    assert_flips_are_noticed("x.br", packed, NULL);
+    assert_flips_are_noticed("x.br", packed, nullptr);
     assert_decodes("x.br", JOIN(packed, packed), JOIN(rows(3000), rows(3000)));
     assert_damage("x.br", zeros(9000), PFS_DAMAGE_FORMAT);
 }
@@ -102,7 +102,7 @@ TEST(what_is_only_named_like_brotli_is_never_damaged)
     }
     for (size_t size = 500; size < 2500; size++) {
         GBytes *other = noise(size);
-        if (pfs_format_by_head(g_bytes_get_data(other, NULL), size) == NULL)
+        if (pfs_format_by_head(g_bytes_get_data(other, nullptr), size) == nullptr)
             assert_int_equal(verdict_on_cut("example.com.br", other, size), PFS_UNREADABLE_UNSUPPORTED);
     }
 }
@@ -110,13 +110,13 @@ TEST(what_is_only_named_like_brotli_is_never_damaged)
 TEST(brotli_can_tell_its_own_start_from_gzip)
 {
     /* The first two bytes hold the window and the length, which here make gzip's magic number. */
-    const uint8_t *own = g_bytes_get_data(shell("cat | brotli -cw 24", rows(0x208c)), NULL);
+    const uint8_t *own = g_bytes_get_data(shell("cat | brotli -cw 24", rows(0x208c)), nullptr);
     assert_ptr_equal(pfs_format_by_head(own, 2), &pfs_format_gzip);
     assert_decodes("x.br", shell("cat | brotli -cw 24", rows(0x208c)), rows(0x208c));
     assert_decodes("x.br", shell("gzip", rows(9999)), rows(9999));
     assert_true(pfs_format_brotli.could_begin_with(own, PFS_HEAD_SIZE));
-    assert_false(
-        pfs_format_brotli.could_begin_with(g_bytes_get_data(shell("gzip", rows(9999)), NULL), PFS_HEAD_SIZE));
+    assert_false(pfs_format_brotli.could_begin_with(g_bytes_get_data(shell("gzip", rows(9999)), nullptr),
+                                                    PFS_HEAD_SIZE));
 }
 
 TEST(a_failing_read_is_a_fault)
@@ -142,5 +142,5 @@ main(void)
         cmocka_unit_test(brotli_can_tell_its_own_start_from_gzip),
         cmocka_unit_test(a_failing_read_is_a_fault),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

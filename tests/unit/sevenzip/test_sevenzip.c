@@ -16,7 +16,7 @@ program(size_t size)
 {
     static const uint8_t common[] = {0,    0,    0,    0,    0xff, 0xe8, 0xe9, 0x0f,
                                      0x84, 0xeb, 0x94, 0x48, 0x40, 0xf0, 0xf8, 0x01};
-    const uint8_t *random = g_bytes_get_data(noise(size), NULL);
+    const uint8_t *random = g_bytes_get_data(noise(size), nullptr);
     uint8_t *data = g_malloc(size);
     for (size_t i = 0; i < size; i++)
         data[i] = random[i] % 8 == 0 ? random[size - 1 - i] : common[random[i] >> 4];
@@ -24,9 +24,9 @@ program(size_t size)
 }
 
 static int
-forget_options(G_GNUC_UNUSED void **state)
+forget_options([[maybe_unused]] void **state)
 {
-    scan_options.password = NULL;
+    scan_options.password = nullptr;
     scan_options.max_window = 2048 * MIB;
     return 0;
 }
@@ -65,7 +65,7 @@ TEST(every_method_is_read)
     GBytes *plain = program(140 * KIB + 3);
     scan_options.password = "secret";
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        g_autofree char *quick = g_strconcat("-mx1 ", options[i], NULL);
+        g_autofree char *quick = g_strconcat("-mx1 ", options[i], nullptr);
         g_autoptr(Scanned) archive = open_archive("x.7z", pack(quick, "a", plain));
         assert_member(archive, "a", plain);
     }
@@ -152,7 +152,7 @@ TEST(a_long_block_shares_no_chunk_with_the_next)
     g_autoptr(Scanned) archive = open_archive("x.7z", pack("-mx1 -ms=off", "a b c", rows(300 * KIB + 1)));
     uint64_t offset = find_member(archive, "c")->member.offset;
     PfsSpan span;
-    assert_true(pfs_index_find_span(archive->index, offset - offset % PFS_CHUNK, &span, NULL));
+    assert_true(pfs_index_find_span(archive->index, offset - offset % PFS_CHUNK, &span, nullptr));
     assert_int_equal(span.start, offset);
     assert_int_equal(span.number, 2);
 }
@@ -251,5 +251,5 @@ main(void)
         CASE(encrypted_names_are_secret_even_without_data),
         CASE(cuts_flips_and_faults_are_noticed),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -20,7 +20,7 @@ number(uint64_t value)
 static GBytes *
 crc_of(GBytes *bytes)
 {
-    return fixed(pfs_crc32(0, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)), 4);
+    return fixed(pfs_crc32(0, g_bytes_get_data(bytes, nullptr), g_bytes_get_size(bytes)), 4);
 }
 
 static GBytes *
@@ -131,5 +131,5 @@ main(void)
         cmocka_unit_test(a_directory_that_holds_itself_is_refused),
         cmocka_unit_test(costly_keys_are_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
