@@ -77,7 +77,6 @@ pfs_private_mount_start(PfsPrivateMount *self, PfsMountOptions options, PfsServe
         return false;
     if (pipe2(ends, O_CLOEXEC) != 0)
         return pfs_fault(error, errno, "making a pipe");
-    g_auto(PfsFd) reader = ends[0];
     options.mount_point = self->point;
     options.foreground = options.remove_point = true;
     pid_t parent = getpid();
@@ -86,10 +85,11 @@ pfs_private_mount_start(PfsPrivateMount *self, PfsMountOptions options, PfsServe
         be_daemon(parent, ends[1], &options, serve, data);
     int code = errno;
     close(ends[1]);
+    char message[PIPE_BUF] = "";
+    ssize_t size = TEMP_FAILURE_RETRY(read(ends[0], message, sizeof message - 1));
+    close(ends[0]);
     if (self->daemon < 0)
         return pfs_fault(error, code, "starting the daemon");
-    char message[PIPE_BUF] = "";
-    ssize_t size = TEMP_FAILURE_RETRY(read(reader, message, sizeof message - 1));
     if (strcmp(message, MOUNTED) == 0)
         return true;
     g_set_error_literal(error, PFS_FAULT, EIO, size > 0 ? message : "the daemon ended before it had mounted");
