@@ -15,6 +15,7 @@ struct PfsFiles {
     void *follower_data;
     PfsOpenFiles *pool;
     PfsCounters *counters;
+    int high; /* a descriptor with a high number, or -1 */
 };
 
 PfsFiles *
@@ -26,9 +27,10 @@ pfs_files_new(int root, PfsScheduler *scheduler, PfsCounters *counters, PfsFollo
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     unsigned max_idle = MIN(MAX_IDLE, limit.rlim_cur / 4);
     PfsFiles *self = g_new(PfsFiles, 1);
-    *self = (PfsFiles){root, follower, data, pfs_open_files_new(scheduler, max_idle), counters};
-    /* Growing the descriptor table stalls a process for milliseconds once it has threads. */
-    [[maybe_unused]] g_auto(PfsFd) high = fcntl(root, F_DUPFD_CLOEXEC, 2 * max_idle);
+    /* Growing the descriptor table stalls a process for milliseconds once it has threads. The descriptor that
+     * grows it now stays open, as a fork would else shrink the table again. */
+    int high = fcntl(root, F_DUPFD_CLOEXEC, 2 * max_idle);
+    *self = (PfsFiles){root, follower, data, pfs_open_files_new(scheduler, max_idle), counters, high};
     return self;
 }
 
@@ -37,6 +39,7 @@ pfs_files_free(PfsFiles *self)
 {
     pfs_open_files_free(self->pool);
     close(self->root);
+    [[maybe_unused]] g_auto(PfsFd) high = self->high;
     g_free(self);
 }
 

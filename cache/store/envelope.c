@@ -67,7 +67,7 @@ static PfsIndex *
 open_index(const Head *head, PfsSource *body, GError **error)
 {
     const HeadHeader *header = &head->header;
-    g_autoptr(PfsSource) clear = pfs_source_from_bytes(g_bytes_new(head->rest, clear_size(head)));
+    g_autoptr(PfsSource) clear = pfs_source_new_copy(head->rest, clear_size(head));
     if (body == nullptr)
         return pfs_index_open(clear, error);
     PfsIndexHeader index;
@@ -144,7 +144,7 @@ static PfsSource *
 put(const PfsEnvelope *self, Head *head, size_t size, PfsStore *store, PfsStoreEntry *entry)
 {
     head->header.provenance = self->provenance;
-    g_autoptr(PfsSource) bytes = pfs_source_from_bytes(g_bytes_new(head, size));
+    g_autoptr(PfsSource) bytes = pfs_source_new_copy(head, size);
     entry->head = bytes;
     return pfs_store_put(store, entry);
 }

@@ -106,9 +106,8 @@ pfs_stored_open(const PfsPageReader *reader, PfsDatabase *database, PfsKey key, 
     if (seal != nullptr || paging.size > PFS_SHORT_STRING)
         return stored_new(reader, paging, nullptr, database);
     uint8_t plain[PFS_SHORT_STRING];
-    return pfs_page_unpack(&paging, 0, page, plain, nullptr)
-               ? pfs_source_from_bytes(g_bytes_new(plain, paging.size))
-               : nullptr;
+    return pfs_page_unpack(&paging, 0, page, plain, nullptr) ? pfs_source_new_copy(plain, paging.size)
+                                                             : nullptr;
 }
 
 void

@@ -10,6 +10,8 @@ constexpr uint64_t JOB = 1 << 20;
 constexpr uint64_t RESERVE = 8 << 20;
 /* In less memory than this, the reserve would push out what is yet to be read. */
 constexpr uint64_t RESERVE_FROM = 8 * RESERVE;
+/* A short run in an archive is mostly one folder, and its reader may have come from what follows it. */
+constexpr uint64_t ARCHIVE_EVIDENCE = 4 << 20;
 
 typedef struct {
     PfsStream *stream;
@@ -56,6 +58,8 @@ note_read(PfsStream *stream, PfsRange read, PfsReader **found)
     /* Enough readers keep every CPU busy by themselves. */
     uint64_t window =
         active > 2 * threads ? 0 : MIN((threads + 1) * reader->job + reserve, memory / 2 / active);
+    if (stream->index->header.content == PFS_CONTENT_ARCHIVE && pattern->run < ARCHIVE_EVIDENCE)
+        window = 0;
     PfsRange wanted = pfs_pattern_note_forward(pattern, read, window, stream->source.size);
     reader->finished = pattern->position == stream->source.size;
 

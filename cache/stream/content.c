@@ -274,8 +274,13 @@ pfs_stream_read(PfsStream *self, PfsIndex *index, uint8_t *buffer, size_t length
 void
 pfs_stream_decode_missing(PfsStream *self, uint64_t start, uint64_t end, bool to_disk)
 {
-    if (self->source.size <= PFS_SMALL_STREAM)
+    if (self->source.size <= PFS_SMALL_STREAM) {
+        uint8_t whole[PFS_SMALL_STREAM];
+        if (self->small == nullptr &&
+            pfs_stream_read(self, self->index, whole, self->source.size, 0, nullptr))
+            pfs_small_stream_keep(self, whole, self->source.size);
         return;
+    }
     for (bool decoded = false; start < end && !decoded; start += PFS_CHUNK) {
         if (!is_cached(self, start) &&
             !decode(self, self->index, &(Want){nullptr, start, end, to_disk}, &decoded, nullptr))

@@ -17,7 +17,8 @@ is_due(PfsStream *stream)
     const PfsIndex *index = stream->index;
     uint64_t size = stream->source.size;
     uint64_t detours = stream->detours;
-    return detours > stream->delivered && detours / EVIDENCE > size / (index->header.point_count + 1) &&
+    /* One who reads backward makes as many detours as it reads, and all of them prove useful. */
+    return detours / 2 > stream->delivered && detours / EVIDENCE > size / (index->header.point_count + 1) &&
            stream->filled < MIN(size, PACE * detours) && cache->options.decode.threads > 1 &&
            !stream->secret && size <= MIN(cache->quick_spill, pfs_spill_budget(cache->spill) / 2);
 }

@@ -2,6 +2,7 @@
 
 #include <time.h>
 
+#include "cache/store/envelope.h"
 #include "cache/stream/content.h"
 #include "cache/stream/scan_run.h"
 #include "decode/base/lock.h"
@@ -16,8 +17,10 @@ constexpr uint64_t MAX_LEAD = 16 << 20;
 constexpr GTimeSpan READER_IS_ACTIVE = 50 * G_TIME_SPAN_MILLISECOND;
 /* An index larger than this lives in a database, of which only pages are in memory. */
 constexpr uint64_t PAGED_INDEX = 4 << 10;
-/* What an index takes beside its struct and its bytes, measured with 60,000 small files. */
-constexpr int INDEX_OVERHEAD = 512;
+/* What an index takes beside its struct and its bytes, measured with 60,000 small files. One that needs no
+ * seal is a single allocation. */
+constexpr int INDEX_OVERHEAD = 64;
+constexpr int SEAL_OVERHEAD = 448;
 
 struct PfsScanJob {
     PfsScanRun run;
@@ -111,7 +114,8 @@ memory_of(const PfsIndex *index, const PfsScanJob *job)
 {
     const PfsCache *cache = job->run.stream->cache;
     bool is_paged = index->bytes->size > PAGED_INDEX && !job->run.stream->secret && cache->spill_folder >= 0;
-    return sizeof *index + INDEX_OVERHEAD + (is_paged ? PAGED_INDEX : index->bytes->size);
+    return sizeof *index + INDEX_OVERHEAD + (pfs_envelope_needs_seal(index) ? SEAL_OVERHEAD : 0) +
+           (is_paged ? PAGED_INDEX : index->bytes->size);
 }
 
 /* Takes over the index, which may be nullptr. */

@@ -1,5 +1,5 @@
 /* Keeps in memory the decoded bytes of a stream so short that it would waste most of a chunk. They are kept
- * from the stream's scan until they are read. Safe from any thread. */
+ * from the stream's scan, or a prefetch, until they are read. Safe from any thread. */
 #pragma once
 #include "cache/stream/state.h"
 

@@ -99,6 +99,15 @@ pfs_stream_retire(PfsStream *self)
         pfs_chunks_retire(cache->chunks, self->owner, 0, MIN(self->source.size, cache->options.memory));
 }
 
+void
+pfs_stream_note_taken(PfsStream *self, uint64_t offset, uint64_t length)
+{
+    PfsCache *cache = self->cache;
+    if (length > 0 && !pfs_index_is_direct(self->index))
+        cache->counters.chunks_used_up +=
+            pfs_chunks_note_taken(cache->chunks, self->owner, offset, offset + length);
+}
+
 static bool
 read_catalog([[maybe_unused]] PfsStream *self, PfsIndex *index, void *buffer, size_t length, uint64_t offset,
              GError **error)

@@ -37,6 +37,9 @@ void pfs_stream_prefetch(PfsStream *self, uint64_t offset, uint64_t length);
 /* Says that the content is unlikely to be read again, so that the memory of its beginning is reused first. */
 void pfs_stream_retire(PfsStream *self);
 
+/* Says that the reader of a range keeps its bytes, so that their memory can be reused. */
+void pfs_stream_note_taken(PfsStream *self, uint64_t offset, uint64_t length);
+
 [[nodiscard]] bool pfs_stream_read_catalog(PfsStream *self, void *buffer, size_t length, uint64_t offset,
                                            GError **error);
 

@@ -11,11 +11,15 @@ constexpr int SHORT_COPY = 512;
 /* Retired chunks are reused before any others, but not at once, in case the guess was wrong. */
 constexpr int RETIRED_GRACE = 128;
 
+/* A chunk has 64 records, of the size that a tar has. */
+constexpr size_t RECORD = PFS_CHUNK / 64;
+
 typedef struct {
     PfsKey key; /* owner and chunk number */
     GList link;
     GQueue *queue; /* that holds link; nullptr while the slot is being filled */
     unsigned pins;
+    uint64_t taken; /* a bit for each record; see pfs_chunks_note_taken() */
 } Slot;
 
 struct PfsChunks {
@@ -153,6 +157,7 @@ publish(PfsChunks *self, Slot *slot, uint64_t owner, uint64_t offset)
     PFS_LOCKED(&self->lock);
     bool duplicate = find(self, owner, offset) != nullptr;
     slot->key = (PfsKey){duplicate ? 0 : owner, offset / PFS_CHUNK};
+    slot->taken = 0;
     if (!duplicate)
         g_hash_table_add(self->by_key, slot);
     move_to(slot, duplicate ? &self->retired : &self->live);
@@ -208,6 +213,33 @@ pfs_chunks_retire(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end)
         if (slot != nullptr)
             move_to(slot, &self->retired);
         count += slot != nullptr;
+    }
+    return count;
+}
+
+/* Up to three records in a row are likely to be headers, which no reader takes. */
+static bool
+is_used_up(const Slot *slot)
+{
+    uint64_t left = ~slot->taken;
+    return (left & left >> 1 & left >> 2 & left >> 3) == 0;
+}
+
+unsigned
+pfs_chunks_note_taken(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end)
+{
+    PFS_LOCKED(&self->lock);
+    unsigned count = 0;
+    for (uint64_t chunk = start - start % PFS_CHUNK; chunk < end; chunk += PFS_CHUNK) {
+        Slot *slot = find(self, owner, chunk);
+        if (slot == nullptr)
+            continue;
+        unsigned first = (MAX(start, chunk) - chunk) / RECORD;
+        unsigned last = (MIN(end, chunk + PFS_CHUNK) - 1 - chunk) / RECORD;
+        slot->taken |= UINT64_MAX << first & UINT64_MAX >> (63 - last);
+        if (is_used_up(slot))
+            move_to(slot, &self->retired);
+        count += is_used_up(slot);
     }
     return count;
 }

@@ -25,3 +25,7 @@ bool pfs_chunks_has(PfsChunks *self, uint64_t owner, uint64_t offset);
 /* Says that the chunks within the range are unlikely to be wanted again, so their memory is reused first.
  * Returns their number. */
 unsigned pfs_chunks_retire(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end);
+
+/* Says that the reader of a range keeps its bytes, and retires each chunk of which all has been taken so.
+ * Returns their number. This is for the members of an archive, which are seldom read in their own order. */
+unsigned pfs_chunks_note_taken(PfsChunks *self, uint64_t owner, uint64_t start, uint64_t end);

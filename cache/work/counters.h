@@ -3,7 +3,8 @@
 #include <stdint.h>
 
 #define PFS_COUNTERS(X)                                                                                      \
-    X(folders_read) /* in the source */                                                                      \
+    X(calls_awaited) /* by a thread that stayed awake for them */                                            \
+    X(folders_read)  /* in the source */                                                                     \
     X(scans)                                                                                                 \
     X(scans_joined)         /* a caller waited for a scan that another thread had begun */                   \
     X(scans_taken_over)     /* a caller began anew what an idle thread was scanning */                       \
@@ -23,11 +24,15 @@
     X(bytes_filled)             /* decoded for a reader who jumps about */                                   \
     X(bytes_pushed_by_scans)    /* into the kernel's cache, under a provisional id */                        \
     X(bytes_pushed_backward)    /* for a reader who goes from the end to the start */                        \
+    X(bytes_pushed_forward)     /* of a long plain file */                                                   \
     X(files_pushed)             /* the next ones in a folder */                                              \
+    X(bytes_pushed_by_walks)    /* of those */                                                               \
+    X(folders_pushed_from_last) /* for a reader who begins each folder with its last file */                 \
     X(files_pushed_by_listings) /* tiny ones, while somebody was taking such files */                        \
     X(parts_read_ahead)         /* of a merged file */                                                       \
     X(parts_resumed)            /* a part had only grown, so its start was not read again */                 \
     X(chunks_retired)           /* marked for reuse once their reader had passed */                          \
+    X(chunks_used_up)           /* marked for reuse once every member in them had been read */               \
     X(nodes_shed)               /* that the kernel was asked to drop */
 
 typedef struct {

@@ -5,6 +5,7 @@
 /* After this many steps backward the window opens. It then doubles with each step. */
 constexpr int BACKWARD_EVIDENCE = 3;
 constexpr int MAX_DOUBLINGS = 4;
+constexpr int STRIDES_AHEAD = 4;
 
 PfsPattern
 pfs_pattern_starting_at(uint64_t offset)
@@ -57,4 +58,24 @@ pfs_pattern_note_backward(PfsPattern *self, PfsRange read)
         self->advised = MIN(end, start - start % PFS_BACKWARD_PIECE);
     }
     return (PfsRange){self->advised, end};
+}
+
+PfsRange
+pfs_pattern_note_strides(PfsPattern *self, PfsRange read)
+{
+    if (!pfs_pattern_is_continued(self, read.start))
+        *self = pfs_pattern_starting_at(read.start);
+    /* Gaps count against the reader, so that one who samples a file does not get all of it. */
+    bool is_marker = read.start % PFS_STRIDE == 0 && read.start <= self->advised;
+    uint64_t gap = is_marker ? 0 : read.start - MIN(read.start, MAX(self->position, self->advised));
+    self->run += read.end - read.start;
+    self->run -= MIN(self->run, gap);
+    bool has_moved_on = read.end > self->position && (is_marker || read.start >= self->advised);
+    self->position = MAX(self->position, read.end);
+    if (self->run < PFS_STRIDE || !has_moved_on)
+        return (PfsRange){};
+    uint64_t next = (self->position / PFS_STRIDE + 1) * PFS_STRIDE;
+    PfsRange wanted = {MAX(self->advised, next), next + STRIDES_AHEAD * PFS_STRIDE};
+    self->advised = wanted.end;
+    return wanted;
 }

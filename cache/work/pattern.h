@@ -38,3 +38,10 @@ constexpr uint64_t PFS_BACKWARD_PIECE = 256 << 10;
 
 /* Notes any read, and returns what precedes it if the reads have been going backward. */
 PfsRange pfs_pattern_note_backward(PfsPattern *self, PfsRange read);
+
+constexpr uint64_t PFS_STRIDE = 2 << 20;
+
+/* For a forward reader that is given the bytes ahead of it, and so stops asking for them. The caller leaves
+ * out the first page of each stride, whose read then *marks* the reader's progress. Notes any read, and
+ * returns the whole strides that have newly come near. */
+PfsRange pfs_pattern_note_strides(PfsPattern *self, PfsRange read);

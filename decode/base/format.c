@@ -11,6 +11,8 @@
 
 /* Raise it when a scan comes to accept what it used to reject, so that stored verdicts are made again. */
 constexpr int RULES_REVISION = 1;
+/* With its dot. */
+constexpr int LONGEST_SUFFIX = 16;
 
 const PfsFormat pfs_format_stored = {.name = "stored"};
 
@@ -98,16 +100,30 @@ pfs_has_suffix(const char *name, size_t length, const char *suffix)
            g_ascii_strncasecmp(name + length - size, suffix, size) == 0;
 }
 
-/* `extension` is what follows a name's last dot, and has `size` bytes. */
-static bool
-is_among(const char *const *suffixes, const char *extension, size_t size)
+static void
+add_suffixes(GHashTable *table, const PfsFormat *format, const char *const *suffixes, bool archive)
 {
     for (; suffixes != nullptr && *suffixes != nullptr; suffixes++) {
-        bool begins_alike = **suffixes == *extension || **suffixes == (*extension | ('a' - 'A'));
-        if (begins_alike && g_ascii_strncasecmp(extension, *suffixes, size) == 0 && (*suffixes)[size] == '\0')
-            return true;
+        PfsSuffix meaning = {format, strlen(*suffixes) + 1, archive};
+        g_assert(meaning.length <= LONGEST_SUFFIX);
+        g_hash_table_insert(table, (char *)*suffixes, g_memdup2(&meaning, sizeof meaning));
     }
-    return false;
+}
+
+/* From each suffix, without its dot, to its PfsSuffix. */
+static GHashTable *
+known_suffixes(void)
+{
+    static GHashTable *known;
+    if (g_once_init_enter(&known)) {
+        GHashTable *table = g_hash_table_new(g_str_hash, g_str_equal);
+        for (const PfsFormat *const *format = pfs_formats; *format != nullptr; format++) {
+            add_suffixes(table, *format, (*format)->file_suffixes, false);
+            add_suffixes(table, *format, (*format)->archive_suffixes, true);
+        }
+        g_once_init_leave(&known, table);
+    }
+    return known;
 }
 
 bool
@@ -115,15 +131,18 @@ pfs_format_by_suffix(const char *name, size_t length, PfsSuffix *suffix)
 {
     const char *dot = memrchr(name, '.', length);
     size_t size = dot != nullptr ? length - (size_t)(dot - name) : 0;
-    for (const PfsFormat *const *format = pfs_formats; size > 1 && *format != nullptr; format++) {
-        bool archive = is_among((*format)->archive_suffixes, dot + 1, size - 1);
-        if (archive || is_among((*format)->file_suffixes, dot + 1, size - 1)) {
-            size_t tar = !archive && pfs_has_suffix(name, length - size, "tar") ? strlen(".tar") : 0;
-            *suffix = (PfsSuffix){*format, size + tar, archive || tar > 0};
-            return true;
-        }
-    }
-    return false;
+    if (size > LONGEST_SUFFIX)
+        return false;
+    char extension[LONGEST_SUFFIX] = "";
+    /* Case matters only in a single letter: .Z is compress, and .z is not. */
+    for (size_t i = 1; i < size; i++)
+        extension[i - 1] = (char)(size == 2 ? dot[i] : g_ascii_tolower(dot[i]));
+    const PfsSuffix *known = g_hash_table_lookup(known_suffixes(), extension);
+    if (known == nullptr)
+        return false;
+    size_t tar = !known->archive && pfs_has_suffix(name, length - size, "tar") ? strlen(".tar") : 0;
+    *suffix = (PfsSuffix){known->format, size + tar, known->archive || tar > 0};
+    return true;
 }
 
 const PfsFormat *

@@ -70,6 +70,28 @@ pfs_source_from_bytes(GBytes *bytes)
 }
 
 typedef struct {
+    PfsSource source;
+    uint8_t bytes[];
+} Copy;
+
+static bool
+copy_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, [[maybe_unused]] GError **error)
+{
+    memcpy(buffer, ((Copy *)source)->bytes + offset, length);
+    return true;
+}
+
+PfsSource *
+pfs_source_new_copy(const void *data, size_t size)
+{
+    static const PfsSourceOps ops = {copy_read, (void (*)(PfsSource *))g_free};
+    Copy *self = g_malloc(sizeof *self + size);
+    pfs_source_init(&self->source, &ops, size);
+    memcpy(self->bytes, data, size);
+    return &self->source;
+}
+
+typedef struct {
     PfsSource *source;
     uint64_t offset; /* in source */
     uint64_t start;  /* in the join */

@@ -38,6 +38,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsSource, pfs_source_unref)
 /* Takes over the caller's reference to bytes. */
 PfsSource *pfs_source_from_bytes(GBytes *bytes);
 
+/* For a few bytes, as it takes only one allocation. */
+PfsSource *pfs_source_new_copy(const void *data, size_t size);
+
 /* Appends ranges of other sources into a new one. */
 typedef struct PfsJoin PfsJoin;
 PfsJoin *pfs_join_new(void);

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 constexpr size_t EDGE = 1024;
+#define FEW_CHECKSUMS (32 * sizeof(uint32_t))
 
 static uint64_t
 reason_at(const PfsIndex *self)
@@ -63,25 +64,36 @@ find_digest(const PfsIndexHeader *header, GBytes *checksums, PfsSource *catalog,
 PfsSource *
 pfs_index_assemble(PfsIndexHeader header, const GError *verdict, PfsIndexParts parts, GError **error)
 {
+    g_autoptr(GBytes) checksums = parts.checksums;
+    g_autoptr(GBytes) points = parts.points;
+    g_autoptr(GBytes) states = parts.states;
     g_autoptr(PfsSource) catalog = parts.catalog;
     const char *message = verdict != nullptr ? verdict->message : "";
     header.version = PFS_INDEX_VERSION;
     header.verdict = verdict != nullptr ? verdict->code : PFS_SOUND;
     header.message_size = MIN(strlen(message), UINT8_MAX);
-    header.point_count = g_bytes_get_size(parts.points) / sizeof(PfsPointRecord);
-    header.states_size = g_bytes_get_size(parts.states);
+    header.point_count = g_bytes_get_size(points) / sizeof(PfsPointRecord);
+    header.states_size = g_bytes_get_size(states);
     header.catalog_size = catalog != nullptr ? catalog->size : 0;
-    bool digested = find_digest(&header, parts.checksums, catalog, &header.digest, error);
+    if (!find_digest(&header, checksums, catalog, &header.digest, error))
+        return nullptr;
 
+    /* For most files this is all, and there may be very many of them. */
+    uint8_t front[sizeof header + UINT8_MAX + FEW_CHECKSUMS];
+    uint8_t *end = mempcpy(mempcpy(front, &header, sizeof header), message, header.message_size);
+    size_t size = g_bytes_get_size(checksums);
+    if (size > 0 && size <= FEW_CHECKSUMS && header.point_count + header.states_size == 0 &&
+        catalog == nullptr) {
+        memcpy(end, g_bytes_get_data(checksums, nullptr), size);
+        return pfs_source_new_copy(front, end + size - front);
+    }
     PfsJoin *join = pfs_join_new();
-    pfs_join_add_bytes(join, g_bytes_new(&header, sizeof header));
-    pfs_join_add_bytes(join, g_bytes_new(message, header.message_size));
-    pfs_join_add_bytes(join, parts.checksums);
-    pfs_join_add_bytes(join, parts.points);
-    pfs_join_add_bytes(join, parts.states);
+    pfs_join_add_bytes(join, g_bytes_new(front, end - front));
+    pfs_join_add_bytes(join, g_steal_pointer(&checksums));
+    pfs_join_add_bytes(join, g_steal_pointer(&points));
+    pfs_join_add_bytes(join, g_steal_pointer(&states));
     pfs_join_add(join, catalog, 0, header.catalog_size);
-    g_autoptr(PfsSource) bytes = pfs_join_finish(join);
-    return digested ? g_steal_pointer(&bytes) : nullptr;
+    return pfs_join_finish(join);
 }
 
 static bool

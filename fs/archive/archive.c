@@ -78,9 +78,11 @@ archive_read(PfsNode *node, uint32_t member, void *buffer, size_t length, uint64
     if (self->archive == nullptr)
         return pfs_packed_ops.read(node, 0, buffer, length, offset, count, error);
     PfsRecord record;
-    return read_record(self, member, PFS_MEMBER_FILE, EISDIR, &record, error) &&
-           pfs_read_range(self->layers.bytes, record.offset, record.size, buffer, length, offset, count,
-                          error);
+    if (!read_record(self, member, PFS_MEMBER_FILE, EISDIR, &record, error) ||
+        !pfs_read_range(self->layers.bytes, record.offset, record.size, buffer, length, offset, count, error))
+        return false;
+    pfs_stream_note_taken(self->layers.layer, record.offset + offset, *count);
+    return true;
 }
 
 static char *

@@ -1,5 +1,6 @@
 fuse_sources = files(
   'calls.c',
+  'channel.c',
   'json.c',
   'lengthen.c',
   'keeper.c',

@@ -1,11 +1,10 @@
 #include "fs/fuse/mount.h"
 
-#include <linux/fuse.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <sys/uio.h>
 
 #include "fs/fuse/calls.h"
+#include "fs/fuse/channel.h"
 #include "fs/fuse/keeper.h"
 #include "fs/fuse/notices.h"
 #include "fs/fuse/opening.h"
@@ -23,26 +22,19 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FuseLoopConfig, fuse_loop_cfg_destroy)
 typedef struct {
     PfsSession session;
     _Atomic pid_t keeper;
-    _Atomic bool greeted; /* the kernel has had its INIT reply */
+    PfsChannel channel;
 } Mount;
 
 static ssize_t
-read_request(int fd, void *buffer, size_t size, [[maybe_unused]] void *mount)
+read_request(int fd, void *buffer, size_t size, void *mount)
 {
-    return read(fd, buffer, size);
+    return pfs_channel_read(&((Mount *)mount)->channel, fd, buffer, size);
 }
 
-/* Before 3.17, libfuse forgets to ask for parallel lookups, and one slow scan would block its whole folder.
- * The first thing written is the INIT reply, so the flag is added here. */
 static ssize_t
-write_reply(int fd, struct iovec *parts, int count, void *data)
+write_reply(int fd, struct iovec *parts, int count, void *mount)
 {
-    Mount *self = data;
-    if (!self->greeted && count == 2 && parts[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE) {
-        ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
-        self->greeted = true;
-    }
-    return writev(fd, parts, count);
+    return pfs_channel_write(&((Mount *)mount)->channel, fd, parts, count);
 }
 
 static G_GNUC_PRINTF(2, 0) void log_for_libfuse(enum fuse_log_level level, const char *format,
@@ -197,7 +189,8 @@ bool
 pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError **error)
 {
     Mount self = {
-        .session = {.options = options, .view = view, .cache = cache, .generation = g_random_int() | 1}};
+        .session = {.options = options, .view = view, .cache = cache, .generation = g_random_int() | 1},
+        .channel.cache = cache};
     g_autoptr(FuseSession) fuse = self.session.fuse = create_session(&self, error);
     if (fuse == nullptr || !attach(&self, error))
         return false;

@@ -7,8 +7,8 @@
 #include "fs/fuse/opening.h"
 #include "fs/fuse/shedding.h"
 #include "fs/fuse/xattrs.h"
-#include "fs/predict/backward.h"
 #include "fs/predict/listed.h"
+#include "fs/predict/long_reads.h"
 #include "fs/predict/walk.h"
 
 /* Read-ahead requests that may be outstanding. Each takes a thread. Beyond this many, slow ones hold up all
@@ -153,10 +153,13 @@ on_read(fuse_req_t request, fuse_ino_t id, size_t size, off_t offset, struct fus
     fuse_reply_buf(request, buffer, count);
     if (reader != nullptr)
         return;
-    if (offset == 0)
+    if (offset == 0) {
         pfs_walk_note_read(call.entry, size, count);
-    else
-        pfs_backward_note_read(call.entry, offset, count);
+        return;
+    }
+    pfs_walk_note_further_read(call.entry, offset);
+    if ((file->flags & O_DIRECT) == 0)
+        pfs_long_reads_note(call.entry, offset, count);
 }
 
 static void
@@ -243,8 +246,12 @@ on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
         return;
     if (!listing->lasting)
         pfs_notices_expire_listing(call.session->notices, id);
+    bool has_ended = page.used == 0 && !page.follows_pushes;
+    bool pushes_first = has_ended && pfs_walk_starts_from_last(call.session->view);
+    if (pushes_first)
+        pfs_walk_note_listed(call.entry, listing);
     if (pfs_call_claim(&call) != nullptr && fuse_reply_buf(request, buffer, page.used) == 0) {
-        if (page.used == 0 && !page.follows_pushes)
+        if (has_ended && !pushes_first)
             pfs_walk_note_listed(call.entry, listing);
         return;
     }

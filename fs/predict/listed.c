@@ -82,7 +82,7 @@ push_file(void *data, unsigned index)
     g_auto(PfsEntry) file = pfs_view_find(view, g_array_index(self->files, uint64_t, index));
     if (file.node != nullptr)
         view->cache->counters.files_pushed_by_listings +=
-            pfs_entry_push(file, ((PfsPacked *)file.node)->size);
+            pfs_entry_push(file, 0, ((PfsPacked *)file.node)->size);
 }
 
 PfsPage *
@@ -126,6 +126,10 @@ prepare(PfsPage *self, unsigned index)
     /* One that stays unready is looked up, which reports the fault. */
     pfs_ignore(pfs_child_settle(
         child, child->cheap || listed->is_wanted ? PFS_EFFORT_SPECULATE : PFS_EFFORT_PEEK, nullptr));
+    listed->is_wanted &= child->ready && child->attr.lasting && child->attr.stat.st_size <= TINY_OUTPUT;
+    /* The reader gets the page before its files can be pushed, so the pushes must outrun it. */
+    if (listed->is_wanted)
+        pfs_entry_prefetch(child->entry, child->attr.stat.st_size);
 }
 
 static void
@@ -179,7 +183,7 @@ pfs_page_advance(PfsPage *self)
 {
     const PfsListedChild *listed = &self->children[self->next++];
     const PfsChild *child = &listed->child;
-    if (!listed->is_wanted || !child->ready || !child->attr.lasting || child->attr.stat.st_size > TINY_OUTPUT)
+    if (!listed->is_wanted)
         return;
     if (self->files == nullptr)
         self->files = g_array_new(false, false, sizeof(uint64_t));

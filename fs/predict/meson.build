@@ -1,5 +1,5 @@
 predict_sources = files(
-  'backward.c',
   'listed.c',
+  'long_reads.c',
   'walk.c',
 )

@@ -2,14 +2,17 @@
 
 #include "cache/work/share.h"
 #include "fs/archive/lazy.h"
+#include "fs/tree/plain.h"
 
 constexpr int MAX_WALKS = 32;
 /* A step may skip this many children: subfolders, links, empty files, or names sorted another way. */
 constexpr int NEAR = 8;
 /* A walk that has taken this many steps is evident. Its window then doubles with each step. */
 constexpr int EVIDENT = 2;
-constexpr int MAX_STREAK = 8;
-constexpr int MAX_WINDOW = 64;
+constexpr int MAX_STREAK = 9;
+/* The most files in a window. A wrong guess wastes less of a push than of a scan. */
+constexpr unsigned MOST_SCANS = 64;
+constexpr unsigned MOST_PUSHES = 256;
 /* How far ahead to work, judging the coming files by the recent ones. */
 constexpr uint64_t WINDOW_BYTES = 4 << 20;
 /* Where each file costs a request, a walk looks this much further, to have more of them in flight. */
@@ -27,11 +30,11 @@ constexpr uint64_t SHARED_BYTES = 1 << 20;
 constexpr int STRAYS = 64;
 constexpr int STRAY_STEP = 32;
 constexpr uint64_t SMALL_FILE = 32 << 10;
-/* A plain file that has changed within this time is not pushed, as it may well change again. */
-constexpr GTimeSpan AT_REST = 2 * G_TIME_SPAN_SECOND;
 constexpr size_t PUSH_LIMIT = 1 << 20;
-/* A first read shorter than this, of a longer file, comes from a reader who wants only its beginning. */
+/* A first read shorter than this, of a longer file, may come from a reader who wants only its beginning. It
+ * takes several in a row with no read further on, as ripgrep also starts with a peek. */
 constexpr size_t WHOLE_FILE_READ = 64 << 10;
+constexpr unsigned BEGINNINGS = 3;
 
 typedef struct {
     uint64_t folder;
@@ -47,15 +50,18 @@ typedef struct {
 typedef struct {
     Walk walks[MAX_WALKS];
     unsigned momentum; /* the streak of the last step in any folder */
+    int heading;       /* the recent steps added up, each as 1 or -1 */
     gint64 time;
     uint64_t typical_size;
     uint64_t window_bytes;
+    unsigned most_files;
 } Tracker;
 
 struct PfsWalks {
     pthread_mutex_t lock; /* guards the rest */
     Tracker lookups, reads;
     size_t push_limit;
+    unsigned beginnings; /* short first reads since one went on */
     gint64 last_read;
     uint64_t on_trust; /* bytes given out since then, as estimated */
 };
@@ -77,6 +83,8 @@ pfs_walks_new(uint64_t memory)
     PfsWalks *self = g_new0(PfsWalks, 1);
     pthread_mutex_init(&self->lock, nullptr);
     self->push_limit = PUSH_LIMIT;
+    self->lookups.most_files = MOST_SCANS;
+    self->reads.most_files = MOST_PUSHES;
     /* What a walk passes over must stay cached until it is read, or a solid archive is decoded anew. */
     self->lookups.window_bytes = self->reads.window_bytes = MIN(WINDOW_BYTES, memory / 8);
     return self;
@@ -130,6 +138,14 @@ take_step(Walk *walk, int64_t position)
     }
 }
 
+/* A walk that a listing began stands outside its folder, so its first step shows no heading. */
+static void
+note_heading(Tracker *tracker, int64_t from, int64_t to, uint32_t count)
+{
+    if (from >= 0 && from < count)
+        tracker->heading = CLAMP(tracker->heading + (to > from) - (to < from), -MAX_STREAK, MAX_STREAK);
+}
+
 static bool
 is_remote(const Stretch *stretch)
 {
@@ -143,10 +159,12 @@ advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsig
     gint64 now = g_get_monotonic_time();
     uint64_t folder = pfs_entry_id(stretch->folder);
     Walk *walk = find_walk(tracker, folder);
-    if (walk->folder != folder)
+    if (walk->folder != folder) {
         enter_folder(tracker, walk, folder, position, count, now);
-    else
+    } else {
+        note_heading(tracker, walk->position, position, count);
         take_step(walk, position);
+    }
     walk->position = position;
     tracker->time = walk->time = now;
     tracker->momentum = walk->streak;
@@ -158,7 +176,7 @@ advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsig
     if (walk->streak < EVIDENT)
         return;
     uint64_t reach = tracker->window_bytes * (is_remote(stretch) ? REMOTE_REACH : 1);
-    uint64_t window = CLAMP(reach / (tracker->typical_size + 1), least, MAX_WINDOW);
+    uint64_t window = CLAMP(reach / (tracker->typical_size + 1), least, MAX(least, tracker->most_files));
     window = MIN(window, 1U << (walk->streak - 1));
     int64_t end = CLAMP(position + direction * (int64_t)(window + 1), -1, (int64_t)count);
     stretch->first = walk->frontier;
@@ -199,6 +217,7 @@ scan_stretch(void *data)
     for (uint32_t i = 0; listing != nullptr && i < stretch->count; i++) {
         g_auto(PfsChild) child = {};
         if (!child_in(listing, stretch, i, &child) || pfs_lazy_defers(&child) ||
+
             pfs_child_settle(&child, PFS_EFFORT_PEEK, nullptr))
             continue;
         child.entry.node->foreseen = true;
@@ -223,15 +242,6 @@ typedef struct {
     const Stretch *stretch;
 } Share;
 
-/* Whether the file is a plain one that has been as it is for a while. */
-static bool
-is_plain_and_at_rest(const PfsChild *child)
-{
-    const PfsStamp *stamp = &child->entry.node->origin->stamp;
-    return child->entry.node->ops->shows_origin && pfs_same_time(child->attr.stat.st_ctim, stamp->ctime) &&
-           pfs_stamp_age(stamp) > AT_REST && pfs_device_gives(stamp->device, PFS_GIVES_LOCAL);
-}
-
 static void
 push_child(void *data, unsigned index)
 {
@@ -240,8 +250,8 @@ push_child(void *data, unsigned index)
     g_auto(PfsChild) child = {};
     int64_t position = stretch->first + (int64_t)index * stretch->direction;
     if (!child_in(listing, stretch, index, &child) || !pfs_child_settle(&child, PFS_EFFORT_PEEK, nullptr) ||
-        !S_ISREG(child.attr.stat.st_mode) || !(child.attr.lasting || is_plain_and_at_rest(&child)) ||
-        is_overtaken(stretch, position))
+        !S_ISREG(child.attr.stat.st_mode) ||
+        !(child.attr.lasting || pfs_plain_is_at_rest(child.entry.node)) || is_overtaken(stretch, position))
         return;
     PfsNode *node = child.entry.node;
     if (node->foreseen) /* its scan has just put it in a cache */
@@ -252,10 +262,12 @@ push_child(void *data, unsigned index)
     bool marker = position % stretch->marker == 0 && position >= stretch->marker &&
                   position + stretch->marker < listing->count;
     size_t size = MIN(stretch->push_limit, (size_t)child.attr.stat.st_size);
-    if (wanted && !marker)
-        node->view->cache->counters.files_pushed += pfs_entry_push(child.entry, size);
-    else
+    if (!wanted || marker) {
         pfs_entry_prefetch(child.entry, size);
+    } else if (pfs_entry_push(child.entry, 0, size)) {
+        node->view->cache->counters.files_pushed++;
+        node->view->cache->counters.bytes_pushed_by_walks += size;
+    }
 }
 
 static void
@@ -300,6 +312,13 @@ pfs_walk_takes_small_files(PfsView *view)
     gint64 now = g_get_monotonic_time();
     PFS_LOCKED(&view->walks->lock);
     return takes_small_files(&view->walks->lookups, now) || takes_small_files(&view->walks->reads, now);
+}
+
+bool
+pfs_walk_starts_from_last(PfsView *view)
+{
+    PFS_LOCKED(&view->walks->lock);
+    return view->walks->reads.heading < 0;
 }
 
 void
@@ -363,7 +382,7 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
         PFS_LOCKED(&walks->lock);
         if (length >= WHOLE_FILE_READ)
             walks->push_limit = PUSH_LIMIT;
-        else if (count == length)
+        else if (count == length && ++walks->beginnings >= BEGINNINGS)
             walks->push_limit = length;
         stretch.push_limit = walks->push_limit;
         walks->last_read = g_get_monotonic_time();
@@ -374,6 +393,17 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
     }
     if (stretch.count > 0)
         push_from(listing, &stretch);
+}
+
+void
+pfs_walk_note_further_read(PfsEntry file, uint64_t offset)
+{
+    PfsWalks *walks = file.node->view->walks;
+    if (offset >= WHOLE_FILE_READ)
+        return;
+    PFS_LOCKED(&walks->lock);
+    walks->beginnings = 0;
+    walks->push_limit = PUSH_LIMIT;
 }
 
 void
@@ -389,8 +419,10 @@ pfs_walk_note_listed(PfsEntry folder, PfsListing *listing)
             return;
         find_walk(reads, pfs_entry_id(folder))->folder = 0;
         stretch.push_limit = walks->push_limit;
-        advance(reads, -1, listing->count, reads->typical_size, 2, &stretch);
+        advance(reads, reads->heading < 0 ? (int64_t)listing->count : -1, listing->count, reads->typical_size,
+                2, &stretch);
         walks->on_trust += stretch.count * reads->typical_size;
     }
+    folder.node->view->cache->counters.folders_pushed_from_last += stretch.direction < 0;
     push_from(listing, &stretch);
 }

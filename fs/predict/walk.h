@@ -23,6 +23,13 @@ void pfs_walk_note_lookup(PfsEntry file);
  */
 void pfs_walk_note_read(PfsEntry file, size_t length, size_t count);
 
+/* Notes a read that does not start at 0. */
+void pfs_walk_note_further_read(PfsEntry file, uint64_t offset);
+
+/* Whether folders are being read from their last file to their first, as ripgrep does. */
+bool pfs_walk_starts_from_last(PfsView *view);
+
 /* Notes that a listing was read to its end, by one who may be reading every file of a tree. Call it after
- * answering, too. */
+ * answering, so that the pushes and the reader run side by side. But a walk that starts from the last file
+ * has a thread on each core, and would only race the pushes: for that, call it before. */
 void pfs_walk_note_listed(PfsEntry folder, PfsListing *listing);

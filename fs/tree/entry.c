@@ -32,7 +32,7 @@ pfs_attr_set_size(PfsAttr *attr, uint64_t size)
 void
 pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t inode, mode_t type)
 {
-    g_strlcpy(self->name, name, sizeof self->name);
+    *(char *)mempcpy(self->name, name, strnlen(name, NAME_MAX)) = '\0';
     self->cookie = cookie;
     self->attr = (PfsAttr){.stat = {.st_ino = MAX(inode, 1), .st_mode = type}};
     self->ready = self->cheap = self->lasting = self->as_stored = false;
@@ -176,17 +176,19 @@ pfs_entry_prefetch(PfsEntry self, uint64_t length)
 }
 
 bool
-pfs_entry_push(PfsEntry self, size_t length)
+pfs_entry_push(PfsEntry self, uint64_t offset, size_t length)
 {
     const PfsViewClient *client = &self.node->view->client;
+
     g_autofree void *buffer = g_malloc(length);
-    if (length == 0 || !pfs_entry_read(self, buffer, length, 0, &length, nullptr))
+    if (length == 0 || !pfs_entry_read(self, buffer, length, offset, &length, nullptr) || length == 0)
         return false;
-    bool pushed = client->push(client->data, pfs_entry_id(self), buffer, length, 0);
+    bool pushed = client->push(client->data, pfs_entry_id(self), buffer, length, offset);
     /* The client may have heard of a change between our read and the push, and would then keep old bytes. */
-    if (self.node->ops->shows_origin && !pfs_file_check(self.node->origin, nullptr))
-        client->forget_contents(client->data, pfs_entry_id(self));
-    return pushed;
+    if (!self.node->ops->shows_origin || pfs_file_check(self.node->origin, nullptr))
+        return pushed;
+    client->forget_contents(client->data, pfs_entry_id(self));
+    return false;
 }
 
 bool

@@ -75,7 +75,7 @@ struct PfsNode {
 /* Scans made ahead of need would be lost with their nodes, so the latest are kept. */
 constexpr int PFS_RECENT_NODES = 1024;
 
-typedef struct PfsBackward PfsBackward;
+typedef struct PfsLongReads PfsLongReads;
 typedef struct PfsPieceSet PfsPieceSet;
 typedef struct PfsSightings PfsSightings;
 typedef struct PfsWalks PfsWalks;
@@ -105,7 +105,7 @@ struct PfsView {
     PfsEntry source_folder; /* the top folder, or one of the named sources alone; the root may wrap it */
     PfsVerdictLog *verdict_log;
     PfsWalks *walks;
-    PfsBackward *backward;
+    PfsLongReads *long_reads;
     PfsWatch *watch;
     PfsSightings *sightings;
 
@@ -161,8 +161,8 @@ void pfs_child_pass_over(const PfsChild *self);
 /* Decodes the first bytes of a ready file into the cache, if they are not there. */
 void pfs_entry_prefetch(PfsEntry self, uint64_t length);
 
-/* Offers the first bytes of a ready file to the client, and returns whether that took them. */
-bool pfs_entry_push(PfsEntry self, size_t length);
+/* Offers bytes of a ready file to the client, and returns whether that took them. */
+bool pfs_entry_push(PfsEntry self, uint64_t offset, size_t length);
 
 /* Gives the child its entry, and the caller's reference to the node. */
 void pfs_child_set_node(PfsChild *self, PfsNode *node, PfsEntry folder);

@@ -2,6 +2,9 @@
 
 #include <stdatomic.h>
 
+/* A file that has changed within this time may well change again. */
+constexpr GTimeSpan AT_REST = 2 * G_TIME_SPAN_SECOND;
+
 typedef struct {
     PfsNode node;
     /* Hashes of the last stamp shown: what the kernel watches for changes, and all of it. */
@@ -71,6 +74,15 @@ bool
 pfs_is_plain(const PfsNode *node)
 {
     return node->ops == &plain_ops;
+}
+
+bool
+pfs_plain_is_at_rest(const PfsNode *node)
+{
+    const PfsStamp *first = &node->origin->stamp;
+    return pfs_is_plain(node) &&
+           ((const Plain *)node)->version == pfs_key_add_version((PfsKey){}, first).low &&
+           pfs_stamp_age(first) > AT_REST && pfs_device_gives(first->device, PFS_GIVES_LOCAL);
 }
 
 /* A path at which a file was found. */

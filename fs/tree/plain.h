@@ -18,3 +18,7 @@ bool pfs_is_plain(const PfsNode *node);
 /* `text` is what the link shows. */
 PfsNode *pfs_link_get(PfsView *view, PfsEntry parent, const char *path, const PfsStamp *stamp,
                       const char *text);
+
+/* Whether the node is that of a plain file on a local disk which, when last examined, had been as it is for a
+ * while. Only such a file is worth pushing to the client. */
+bool pfs_plain_is_at_rest(const PfsNode *node);

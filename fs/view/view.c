@@ -3,7 +3,7 @@
 #include "fs/archive/archive.h"
 #include "fs/archive/sightings.h"
 #include "fs/archive/watch.h"
-#include "fs/predict/backward.h"
+#include "fs/predict/long_reads.h"
 #include "fs/predict/walk.h"
 #include "fs/reshape/filtered.h"
 #include "fs/reshape/flat.h"
@@ -127,7 +127,7 @@ pfs_view_new(const char *const *sources, const char *mount_point, const PfsViewO
         .mount_point = g_strdup(mount_point),
         .verdict_log = pfs_verdict_log_new(),
         .walks = pfs_walks_new(cache->options.memory),
-        .backward = pfs_backward_new(),
+        .long_reads = pfs_long_reads_new(),
         .watch = pfs_watch_new(),
         .sightings = pfs_sightings_new(),
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -158,7 +158,7 @@ pfs_view_free(PfsView *self)
     g_hash_table_unref(self->by_number);
     pfs_watch_free(self->watch);
     pfs_sightings_free(self->sightings);
-    pfs_backward_free(self->backward);
+    pfs_long_reads_free(self->long_reads);
     pfs_walks_free(self->walks);
     pfs_verdict_log_free(self->verdict_log);
     g_clear_pointer(&self->files, pfs_files_free);

@@ -99,7 +99,8 @@ def test_workers_decode_ahead_of_a_forward_reader(plainfs):
 def test_one_read_sets_off_no_predictor(plainfs):
     mount = indexed(plainfs, {"a.gz": PACKED} | packed_parts())
     assert uncached(mount / "a", 5 * MIB, 100) == TEXT[5 * MIB:][:100]
-    assert {name for name, count in mount.status()["counters"].items() if count} == {"folders_read", "indexes_loaded"}
+    assert {name for name, count in mount.status()["counters"].items() if count} - {"calls_awaited"} == {
+        "folders_read", "indexes_loaded"}
 
 
 def test_a_forward_reader_reuses_the_memory_behind_it(plainfs):
@@ -170,6 +171,83 @@ def test_a_listing_scans_and_pushes_tiny_files_only_while_somebody_takes_such_fi
     for entry in os.scandir(mount / "read"):
         assert Path(entry.path).read_bytes() == files[f"read/{entry.name}"]
     assert mount.count("files_pushed_by_listings") > 0
+
+
+def test_a_listing_decodes_indexed_tiny_files_before_it_pushes_them(plainfs):
+    files = {f"{number:04}": b"row %d\n" % number for number in range(3000)}
+    mount = indexed(plainfs, {f"{name}.gz": gz(data) for name, data in files.items()})
+    for entry in os.scandir(mount.point):
+        assert Path(entry.path).read_bytes() == files[entry.name]
+    assert mount.count("bytes_from_small_streams") >= len(files["0000"]) * mount.count("files_pushed_by_listings") > 0
+
+
+def tree_of_folders():
+    return {f"{folder:03}/{file:02}": TEXT[(folder * 20 + file) * 1000:][:25_000]
+            for folder in range(100) for file in range(20)}
+
+
+def read_from_last(top):
+    """Goes through a tree as ripgrep does."""
+    for folder in sorted(os.listdir(top), reverse=True):
+        for name in reversed(os.listdir(top / folder)):
+            yield f"{folder}/{name}", (top / folder / name).read_bytes()
+
+
+def test_a_walk_from_the_last_file_is_served_in_its_order_and_in_little_memory(plainfs):
+    members = tree_of_folders()
+    mount = indexed(plainfs, {"t.tgz": gz(tar(members.items()), 1)})
+    assert dict(read_from_last(mount / "t")) == members
+    assert mount.count("folders_pushed_from_last") > 0
+    assert mount.count("chunks_used_up") > 0 and mount.status()["memory"]["uses"]["chunks"] < 24 * MIB
+
+
+def test_a_folder_of_an_archive_is_no_evidence_that_the_next_is_wanted(plainfs):
+    members = tree_of_folders()
+    mount = indexed(plainfs, {"t.tgz": gz(tar(members.items()), 1)}, "threads=2")
+    for name in members:
+        assert not name.startswith("050/") or (mount / "t" / name).read_bytes() == members[name]
+    assert mount.count("bytes_read_ahead") == 0
+    assert mount.snapshot() == {f"t/{name}": data for name, data in members.items()}
+    assert mount.count("bytes_read_ahead") > 0
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_whole_files_are_pushed_only_for_a_reader_who_goes_on_after_a_peek(plainfs, goes_on):
+    members = {f"{number:03}": TEXT[number * 1000:][:100_000] for number in range(200)}
+    mount = indexed(plainfs, {"t.tgz": gz(tar(members.items()), 1)})
+    for name in os.listdir(mount / "t"):
+        with open(mount / "t" / name, "rb", buffering=0) as file:
+            assert file.read(3) == members[name][:3]
+            assert not goes_on or file.read() == members[name][3:]
+    assert (mount.count("bytes_pushed_by_walks") / mount.count("files_pushed") > 80_000) == goes_on
+
+
+def test_a_long_plain_file_is_pushed_ahead_of_its_reader_and_still_shows_a_rewrite(plainfs):
+    text = TEXT * 4 + b"an odd end"
+    plainfs.write({"a": text})
+    time.sleep(2.1)  # newer files are left alone
+    mount = plainfs.mount("threads=2")
+    with open(mount / "a", "rb", buffering=0) as file:
+        start = b"".join(file.read(65536) for _ in range(48))
+        wait_until(lambda: mount.count("bytes_pushed_forward") > 4 * MIB, "what follows is pushed")
+        assert start + file.read() == text
+    before = (plainfs.source / "a").stat()
+    (plainfs.source / "a").write_bytes(text.upper())
+    os.utime(plainfs.source / "a", ns=(before.st_atime_ns, before.st_mtime_ns))
+    wait_until(lambda: (mount / "a").read_bytes() == text.upper(), "the rewrite shows", 5)
+
+
+def test_a_thread_stays_awake_between_close_calls_if_there_is_a_core_to_spare(plainfs):
+    plainfs.write({"a": b""})
+
+    def awaited(mount):
+        for _ in range(2000):
+            os.statvfs(mount.point)
+        return mount.count("calls_awaited")
+
+    assert awaited(plainfs.mount("threads=1")) == 0
+    mount = plainfs.mount("threads=2", point=plainfs.home / "other")
+    wait_until(lambda: awaited(mount) > 0, "a call finds a thread awake")
 
 
 def test_a_reader_whose_detours_all_prove_useful_has_nothing_written_to_disk(plainfs):

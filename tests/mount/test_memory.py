@@ -31,11 +31,11 @@ def test_the_kernel_is_made_to_drop_the_oldest_nodes(plainfs, body):
 
 
 def test_nodes_that_outgrow_their_room_by_being_scanned_are_dropped(plainfs):
-    plainfs.write({f"{number}.gz": gz(b"row") for number in range(1500)})
+    plainfs.write({f"{number}.gz": gz(bytes(40_000)) for number in range(1500)})
     mount = plainfs.mount("memory=2304K")
     names = os.listdir(mount.point)
     assert mount.count("nodes_shed") == 0
-    assert all((mount / name).stat().st_size == 3 for name in names)
+    assert all((mount / name).stat().st_size == 40_000 for name in names)
     wait_until(lambda: mount.count("nodes_shed") > 0, "nodes are dropped")
 
 
@@ -58,7 +58,7 @@ if CAN_PRUNE:
                    "folders are dropped", pause=0.03)
 
     def test_the_peak_after_a_walk_over_many_folders(plainfs):
-        count, memory = (300_000, 64) if LONG else (20_000, 4)
+        count, memory = (300_000, 64) if LONG else (50_000, 12)
         shell(f"seq {count} | sed -E 's,.*(..),\\1/&,' | xargs mkdir -p", plainfs.source)
         mount = plainfs.mount(f"memory={memory}M")
         at_rest = mount.megabytes("VmRSS")

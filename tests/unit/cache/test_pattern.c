@@ -69,6 +69,32 @@ TEST(three_steps_backward_are_evidence_until_a_jump)
     assert_true(is_empty(pfs_pattern_note_backward(&pattern, (PfsRange){MIB, MIB + 8 * KIB})));
 }
 
+static PfsRange
+read_at(PfsPattern *pattern, uint64_t offset, uint64_t length)
+{
+    return pfs_pattern_note_strides(pattern, (PfsRange){offset, offset + length});
+}
+
+TEST(each_marker_brings_one_more_stride)
+{
+    PfsPattern pattern = {};
+    for (uint64_t at = 0; at + STEP < PFS_STRIDE; at += STEP)
+        assert_true(is_empty(read_at(&pattern, at, STEP)));
+    assert_range(read_at(&pattern, PFS_STRIDE - STEP, STEP), 2 * PFS_STRIDE, 6 * PFS_STRIDE);
+    for (uint64_t at = PFS_STRIDE; at < 2 * PFS_STRIDE; at += STEP)
+        assert_true(is_empty(read_at(&pattern, at, STEP)));
+    assert_range(read_at(&pattern, 2 * PFS_STRIDE, 4 * KIB), 6 * PFS_STRIDE, 7 * PFS_STRIDE);
+    assert_range(read_at(&pattern, 3 * PFS_STRIDE, 4 * KIB), 7 * PFS_STRIDE, 8 * PFS_STRIDE);
+    assert_true(is_empty(read_at(&pattern, 99 * PFS_STRIDE, STEP)));
+}
+
+TEST(one_who_samples_a_file_gets_no_strides)
+{
+    PfsPattern pattern = {};
+    for (uint64_t at = 0; at < 100 * PFS_STRIDE; at += 3 * STEP)
+        assert_true(is_empty(read_at(&pattern, at, STEP)));
+}
+
 int
 main(void)
 {
@@ -78,6 +104,8 @@ main(void)
         cmocka_unit_test(a_reader_may_stray_a_little),
         cmocka_unit_test(what_was_passed_is_told_once),
         cmocka_unit_test(three_steps_backward_are_evidence_until_a_jump),
+        cmocka_unit_test(each_marker_brings_one_more_stride),
+        cmocka_unit_test(one_who_samples_a_file_gets_no_strides),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }
