@@ -89,6 +89,18 @@ pfs_cache_start(PfsCache *self)
     pfs_scheduler_start(self->scheduler);
 }
 
+static void
+open_store_early(void *store)
+{
+    pfs_ignore(pfs_store_owns(store, (PfsKey){})); /* asking is what opens it */
+}
+
+void
+pfs_cache_warm_up(PfsCache *self)
+{
+    pfs_schedule(self->scheduler, PFS_AT_ONCE, (PfsTask){open_store_early, nullptr, self->store});
+}
+
 void
 pfs_cache_stop(PfsCache *self)
 {

@@ -57,3 +57,6 @@ void pfs_cache_stop(PfsCache *self);
 /* Writes the indexes that are still queued. Every PfsStream must be gone. */
 void pfs_cache_free(PfsCache *self);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PfsCache, pfs_cache_free)
+
+/* Has a worker open the store, so that the first lookup need not. Call it once the cache has started. */
+void pfs_cache_warm_up(PfsCache *self);

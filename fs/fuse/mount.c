@@ -161,6 +161,7 @@ serve(Mount *self, GError **error)
 {
     PfsSession *session = &self->session;
     pfs_cache_start(session->cache);
+    pfs_cache_warm_up(session->cache);
     session->calls = pfs_calls_new();
     session->handles = pfs_handles_new();
     session->listed = pfs_listed_new();

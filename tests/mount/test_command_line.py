@@ -3,6 +3,7 @@ import contextlib
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -57,6 +58,8 @@ def test_the_daemon_answers_on_return_decodes_nothing_first_and_ends_with_the_mo
     try:
         status = json.loads(plainfs.run("status", "--json", point, check=True).stdout)
         assert status["decoded_bytes"] == 0
+        # To grow its table of descriptors later would stall the daemon.
+        assert int(re.search(r"FDSize:\s*(\d+)", Path(f"/proc/{status['pid']}/status").read_text())[1]) > 128
         assert snapshot(point) == SHOWN
     finally:
         subprocess.run(["fusermount3", "-u", point], check=True)
