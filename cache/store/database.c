@@ -167,7 +167,7 @@ has_pages(const PfsDatabase *self)
 static gint64
 seconds_now(void)
 {
-    return g_get_real_time() / G_USEC_PER_SEC;
+    return time(nullptr);
 }
 
 /* Binds the parameters that the statement has, and takes its first step. The caller resets it. */

@@ -62,24 +62,72 @@ clear_size(const Head *head)
     return (size_t)head->header.front_size + head->header.catalog_size;
 }
 
+/* The bytes of an index that has a body. It takes one allocation, as there may be very many. */
+typedef struct {
+    PfsSource source;
+    PfsSource *body;
+    uint64_t catalog_at;
+    uint16_t front_size, catalog_size; /* as in HeadHeader */
+    uint8_t clear[];
+} Rejoined;
+
+static bool
+rejoined_read(PfsSource *source, void *buffer, size_t length, uint64_t offset, GError **error)
+{
+    const Rejoined *self = (Rejoined *)source;
+    const struct {
+        uint64_t end;
+        uint64_t shift; /* from an offset in the index to one in the clear bytes or the body */
+        bool is_clear;
+    } parts[] = {{self->front_size, 0, true},
+                 {self->catalog_at, self->front_size, false},
+                 {self->catalog_at + self->catalog_size, self->catalog_at - self->front_size, true},
+                 {source->size, self->front_size + self->catalog_size, false}};
+    uint8_t *out = buffer;
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        size_t count = MIN(length, parts[i].end - MIN(parts[i].end, offset));
+        if (count > 0 && parts[i].is_clear)
+            memcpy(out, self->clear + (offset - parts[i].shift), count);
+        else if (count > 0 && !pfs_source_read(self->body, out, count, offset - parts[i].shift, error))
+            return false;
+        out += count;
+        offset += count;
+        length -= count;
+    }
+    return true;
+}
+
+static void
+rejoined_destroy(PfsSource *source)
+{
+    pfs_source_unref(((Rejoined *)source)->body);
+    g_free(source);
+}
+
+static PfsSource *
+rejoin(const Head *head, PfsSource *body)
+{
+    static const PfsSourceOps ops = {rejoined_read, rejoined_destroy};
+    const HeadHeader *header = &head->header;
+    PfsIndexHeader index;
+    memcpy(&index, head->rest, sizeof index);
+    uint64_t after_catalog_header = MIN(index.catalog_size - header->catalog_size, body->size);
+    Rejoined *self = g_malloc(sizeof *self + clear_size(head));
+    *self = (Rejoined){.body = pfs_source_ref(body),
+                       .catalog_at = header->front_size + body->size - after_catalog_header,
+                       .front_size = header->front_size,
+                       .catalog_size = header->catalog_size};
+    memcpy(self->clear, head->rest, clear_size(head));
+    pfs_source_init(&self->source, &ops, clear_size(head) + body->size);
+    return &self->source;
+}
+
 /* Puts the index together from its head and its body, which may be nullptr. */
 static PfsIndex *
 open_index(const Head *head, PfsSource *body, GError **error)
 {
-    const HeadHeader *header = &head->header;
-    g_autoptr(PfsSource) clear = pfs_source_new_copy(head->rest, clear_size(head));
-    if (body == nullptr)
-        return pfs_index_open(clear, error);
-    PfsIndexHeader index;
-    memcpy(&index, head->rest, sizeof index);
-    uint64_t after_catalog_header = MIN(index.catalog_size - header->catalog_size, body->size);
-    uint64_t before_catalog = body->size - after_catalog_header;
-    PfsJoin *join = pfs_join_new();
-    pfs_join_add(join, clear, 0, header->front_size);
-    pfs_join_add(join, body, 0, before_catalog);
-    pfs_join_add(join, clear, header->front_size, header->catalog_size);
-    pfs_join_add(join, body, before_catalog, after_catalog_header);
-    g_autoptr(PfsSource) bytes = pfs_join_finish(join);
+    g_autoptr(PfsSource) bytes =
+        body != nullptr ? rejoin(head, body) : pfs_source_new_copy(head->rest, clear_size(head));
     return pfs_index_open(bytes, error);
 }
 

@@ -112,7 +112,6 @@ pfs_cache_free(PfsCache *self)
 {
     pfs_scheduler_stop(self->scheduler);
     pfs_store_free(self->store);
-
     pfs_cursors_free(self->cursors);
     pfs_loans_free(self->loans);
     pfs_scheduler_free(self->scheduler);

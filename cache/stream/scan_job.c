@@ -20,7 +20,7 @@ constexpr uint64_t PAGED_INDEX = 4 << 10;
 /* What an index takes beside its struct and its bytes, measured with 60,000 small files. One that needs no
  * seal is a single allocation. */
 constexpr int INDEX_OVERHEAD = 64;
-constexpr int SEAL_OVERHEAD = 448;
+constexpr int SEAL_OVERHEAD = 384;
 
 struct PfsScanJob {
     PfsScanRun run;

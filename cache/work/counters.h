@@ -3,8 +3,9 @@
 #include <stdint.h>
 
 #define PFS_COUNTERS(X)                                                                                      \
-    X(calls_awaited) /* by a thread that stayed awake for them */                                            \
-    X(folders_read)  /* in the source */                                                                     \
+    X(calls_awaited)    /* by a thread that stayed awake for them */                                         \
+    X(folders_read)     /* in the source */                                                                  \
+    X(folders_prepared) /* for one who lists folders in their order */                                       \
     X(scans)                                                                                                 \
     X(scans_joined)         /* a caller waited for a scan that another thread had begun */                   \
     X(scans_taken_over)     /* a caller began anew what an idle thread was scanning */                       \

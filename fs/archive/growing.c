@@ -238,10 +238,10 @@ review(PfsGrowing *self)
 }
 
 static PfsGrowing *
-growing_of(const PfsNode *node)
+growing_of(PfsNode *node)
 {
-    return node != nullptr && node->ops->settle == pfs_packed_ops.settle ? ((PfsPacked *)node)->growing
-                                                                         : nullptr;
+    const PfsPacked *packed = pfs_packed_of(node);
+    return packed != nullptr ? packed->growing : nullptr;
 }
 
 PfsNode *

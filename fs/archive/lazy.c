@@ -161,8 +161,7 @@ bool
 pfs_lazy_defers(const PfsChild *child)
 {
     const PfsNode *node = child->entry.node;
-    if (node == nullptr || !node->view->options->lazy || node->ops->settle != pfs_packed_ops.settle ||
-        child->entry.member != 0)
+    if (pfs_packed_of(node) == nullptr || !node->view->options->lazy || child->entry.member != 0)
         return false;
     const PfsPacked *packed = (const PfsPacked *)node;
     bool has_stored_owner = packed->id != 0 && node->view->options->owners;

@@ -55,7 +55,7 @@ pfs_owners_apply(PfsPacked *archive, uint32_t member, PfsAttr *attr, GError **er
 GBytes *
 pfs_owners_xattrs(PfsEntry entry, GError **error)
 {
-    if (!entry.node->view->options->owners || entry.node->ops->settle != pfs_packed_ops.settle)
+    if (!entry.node->view->options->owners || pfs_packed_of(entry.node) == nullptr)
         return g_bytes_new(nullptr, 0);
     const PfsPacked *packed = (PfsPacked *)entry.node;
     uint32_t member = entry.member != 0 ? entry.member : packed->id;

@@ -91,7 +91,6 @@ conclude(PfsPacked *self, const PfsLayers *layers, GError **error)
             pfs_provisional_finish(&self->node, usable && is_decoder_output(layers) ? size : 0);
         self->size = size;
         self->archive = g_steal_pointer(&archive);
-
         self->settled = true;
     }
     log_verdict(self);
@@ -211,7 +210,6 @@ static bool
 packed_stat(PfsNode *node, [[maybe_unused]] uint32_t member, PfsAttr *attr, [[maybe_unused]] GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
-
     if (self->archive != nullptr) {
         pfs_packed_attr((PfsEntry){node, 0}, S_IFDIR | pfs_access_mode(self->mode, true), self->mtime, attr);
         return true;
@@ -239,7 +237,6 @@ packed_read(PfsNode *node, [[maybe_unused]] uint32_t member, void *buffer, size_
             size_t *count, GError **error)
 {
     PfsPacked *self = (PfsPacked *)node;
-
     if (is_unreadable(self))
         return pfs_fault(error, pfs_verdict_errno(self->layers.verdict.kind), "%s",
                          self->layers.verdict.reason);
@@ -295,7 +292,6 @@ static bool
 packed_text_flags(PfsNode *node, uint8_t *flags)
 {
     PfsPacked *self = (PfsPacked *)node;
-
     if (self->layers.verdict.kind != PFS_SOUND || self->layers.layer == nullptr)
         return false;
     *flags = pfs_stream_settle(self->layers.layer, PFS_EFFORT_PEEK, nullptr)->header.flags;
@@ -317,7 +313,6 @@ packed_clear(PfsNode *node)
     pfs_layers_clear(&self->layers);
     g_clear_pointer(&self->extents, g_bytes_unref);
     g_free(self->archive);
-
     g_free(self->shown);
 }
 
@@ -364,9 +359,8 @@ uint64_t
 pfs_child_provisional_id(PfsChild *self)
 {
     PfsNode *node = self->entry.node;
-    if (self->ready || node == nullptr || node->ops->settle != packed_settle ||
-        !S_ISREG(self->attr.stat.st_mode) || self->entry.member != 0 || node->view->client.push == nullptr ||
-        node->view->options->lazy)
+    if (self->ready || pfs_packed_of(node) == nullptr || !S_ISREG(self->attr.stat.st_mode) ||
+        self->entry.member != 0 || node->view->client.push == nullptr || node->view->options->lazy)
         return 0;
     const PfsPacked *packed = (PfsPacked *)node;
     uint64_t id = packed->input_size <= node->view->cache->quick_spill ? pfs_provisional_open(node) : 0;

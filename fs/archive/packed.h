@@ -53,6 +53,13 @@ struct PfsPacked {
 /* The operations of the node itself. Those of an archive's members are added to them in archive.c. */
 extern const PfsNodeOps pfs_packed_ops;
 
+/* The node as what it is, or nullptr if it is of another kind or is nullptr itself. */
+static inline PfsPacked *
+pfs_packed_of(PfsNode *node)
+{
+    return node != nullptr && node->ops->settle == pfs_packed_ops.settle ? (PfsPacked *)node : nullptr;
+}
+
 /* Makes a node whose layers have their `bytes`, `key` and limits. The caller sets the member's fields,
  * starts the layers and publishes it. */
 PfsPacked *pfs_packed_new(const PfsNodeOps *ops, PfsKey key, PfsFile *origin, PfsEntry parent,

@@ -47,7 +47,6 @@ static void
 tune_memory(void)
 {
     mallopt(M_ARENA_MAX, 4);
-
     mallopt(M_MMAP_THRESHOLD, 2 << 20);
     mallopt(M_TOP_PAD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);

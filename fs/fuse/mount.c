@@ -165,6 +165,7 @@ serve(Mount *self, GError **error)
     session->calls = pfs_calls_new();
     session->handles = pfs_handles_new();
     session->listed = pfs_listed_new();
+    session->siblings = pfs_siblings_new();
     session->shedding = pfs_shedding_new(session);
     session->notices = pfs_notices_new(session, shut_down, self);
     if (session->options->prescan)
@@ -180,6 +181,7 @@ serve(Mount *self, GError **error)
     pfs_cache_stop(session->cache);
     pfs_notices_free(session->notices);
     pfs_shedding_free(session->shedding);
+    pfs_siblings_free(session->siblings);
     pfs_listed_free(session->listed);
     pfs_handles_free(session->handles);
     pfs_calls_free(session->calls);

@@ -178,6 +178,7 @@ typedef struct {
     size_t size, used;
     GArray *held; /* the ids that the kernel will hold if the answer reaches it */
     bool follows_pushes;
+    bool has_scanned_file;
 } Page;
 
 static void
@@ -196,6 +197,7 @@ add_child(PfsCall *call, PfsChild *child, Page *page)
     if (!child->ready && (entry.ino = pfs_child_provisional_id(child)) != 0) /* its timeouts are 0 */
         entry.attr = prepare_stat(call->session, child->entry, &child->attr);
     add_to_page(page, child->name, &entry, child->cookie);
+    page->has_scanned_file |= child->ready && child->attr.lasting && !S_ISLNK(child->attr.stat.st_mode);
     if (entry.ino != 0) {
         pfs_shedding_hold(call->session->shedding, pfs_entry_id(call->entry), child, entry.ino);
         g_array_append_val(page->held, entry.ino);
@@ -251,6 +253,8 @@ on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
     if (pushes_first)
         pfs_walk_note_listed(call.entry, listing);
     if (pfs_call_claim(&call) != nullptr && fuse_reply_buf(request, buffer, page.used) == 0) {
+        if (cookie == 0 && page.has_scanned_file)
+            pfs_siblings_note_listed(call.session->siblings, call.entry);
         if (has_ended && !pushes_first)
             pfs_walk_note_listed(call.entry, listing);
         return;

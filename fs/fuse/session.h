@@ -5,6 +5,7 @@
 
 #include "fs/fuse/mount_options.h"
 #include "fs/predict/listed.h"
+#include "fs/predict/siblings.h"
 #include "fs/view/survey.h"
 #include "fs/view/view.h"
 
@@ -25,6 +26,7 @@ typedef struct PfsSession {
     PfsCalls *calls;
     PfsHandles *handles;
     PfsListed *listed;
+    PfsSiblings *siblings;
     PfsNotices *notices;
     PfsShedding *shedding;
     PfsSurvey *prescan;  /* or nullptr */

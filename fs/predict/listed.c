@@ -107,10 +107,10 @@ pfs_page_begin(PfsListed *listed, PfsEntry folder, PfsListing *listing, uint32_t
 static bool
 is_to_be_pushed(const PfsPage *self, const PfsChild *child)
 {
-    const PfsPacked *packed = (PfsPacked *)child->entry.node;
-    return self->keeps_pace && S_ISREG(child->attr.stat.st_mode) &&
-           packed->node.ops->settle == pfs_packed_ops.settle && child->entry.member == 0 && packed->id == 0 &&
-           packed->input_size <= TINY_INPUT && !pfs_node_is_held(child->entry.node);
+    const PfsPacked *packed = pfs_packed_of(child->entry.node);
+    return self->keeps_pace && S_ISREG(child->attr.stat.st_mode) && packed != nullptr &&
+           child->entry.member == 0 && packed->id == 0 && packed->input_size <= TINY_INPUT &&
+           !pfs_node_is_held(child->entry.node);
 }
 
 static void

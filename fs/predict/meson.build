@@ -1,5 +1,6 @@
 predict_sources = files(
   'listed.c',
   'long_reads.c',
+  'siblings.c',
   'walk.c',
 )

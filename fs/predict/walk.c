@@ -187,18 +187,6 @@ advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsig
     walk->frontier += direction * (int64_t)stretch->count;
 }
 
-static PfsListing *
-locate(PfsEntry file, PfsEntry *folder, int64_t *position)
-{
-    uint64_t cookie;
-    PfsListing *listing = pfs_entry_place(file, folder, &cookie) && cookie != 0
-                              ? pfs_entry_list(*folder, PFS_LIST_KNOWN, nullptr)
-                              : nullptr;
-    if (listing != nullptr)
-        *position = pfs_listing_position_after(listing, cookie - 1);
-    return listing;
-}
-
 static bool
 child_in(PfsListing *listing, const Stretch *stretch, uint32_t index, PfsChild *child)
 {
@@ -343,7 +331,7 @@ pfs_walk_note_lookup(PfsEntry file)
     PfsView *view = file.node->view;
     Stretch stretch = {};
     int64_t position;
-    g_autoptr(PfsListing) listing = locate(file, &stretch.folder, &position);
+    g_autoptr(PfsListing) listing = pfs_entry_locate(file, &stretch.folder, &position);
     if (listing == nullptr)
         return;
     {
@@ -375,7 +363,7 @@ pfs_walk_note_read(PfsEntry file, size_t length, size_t count)
     PfsWalks *walks = view->walks;
     Stretch stretch = {};
     int64_t position;
-    g_autoptr(PfsListing) listing = locate(file, &stretch.folder, &position);
+    g_autoptr(PfsListing) listing = pfs_entry_locate(file, &stretch.folder, &position);
     if (listing == nullptr)
         return;
     {

@@ -248,6 +248,18 @@ pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie)
     return folder->node != nullptr;
 }
 
+PfsListing *
+pfs_entry_locate(PfsEntry self, PfsEntry *folder, int64_t *position)
+{
+    uint64_t cookie;
+    PfsListing *listing = pfs_entry_place(self, folder, &cookie) && cookie != 0
+                              ? pfs_entry_list(*folder, PFS_LIST_KNOWN, nullptr)
+                              : nullptr;
+    if (listing != nullptr)
+        *position = pfs_listing_position_after(listing, cookie - 1);
+    return listing;
+}
+
 uint64_t
 pfs_entry_dots_inode(PfsEntry self, unsigned dots)
 {

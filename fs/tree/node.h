@@ -148,6 +148,11 @@ PfsKey pfs_key_with_inode_of(PfsKey key, PfsEntry member);
 /* The folder in which the entry was first found, borrowed, and its cookie there. False for a root. */
 bool pfs_entry_place(PfsEntry self, PfsEntry *folder, uint64_t *cookie);
 
+/* The listing of that folder, as it was last read, and the entry's position in it. nullptr if that is
+ * unknown.
+ */
+PfsListing *pfs_entry_locate(PfsEntry self, PfsEntry *folder, int64_t *position);
+
 /* Starts a child that has no entry yet. */
 void pfs_child_init(PfsChild *self, const char *name, uint64_t cookie, uint64_t inode, mode_t type);
 

@@ -181,6 +181,20 @@ def test_a_listing_decodes_indexed_tiny_files_before_it_pushes_them(plainfs):
     assert mount.count("bytes_from_small_streams") >= len(files["0000"]) * mount.count("files_pushed_by_listings") > 0
 
 
+def test_listings_in_a_folders_order_have_the_next_folders_prepared_and_nothing_scanned(plainfs):
+    plainfs.write({f"dt={day}/{part}.gz": gz(b"row") for day in range(9) for part in range(10)})
+    plainfs.run("index", plainfs.source, check=True)
+    plainfs.write({"dt=3/new.gz": gz(b"row")})
+    mount = plainfs.mount()
+    days = os.listdir(mount.point)
+    assert len(os.listdir(mount / days[0])) == 10 and mount.count("folders_prepared") == 0
+    assert len(os.listdir(mount / days[1])) == 10
+    wait_until(lambda: mount.count("indexes_loaded") == 50, "three more folders are ready")
+    assert (mount.count("folders_prepared"), mount.count("scans")) == (3, 0)
+    plainfs.write({"dt=2/late.gz": gz(b"late")})
+    assert "late" in os.listdir(mount / "dt=2")
+
+
 def tree_of_folders():
     return {f"{folder:03}/{file:02}": TEXT[(folder * 20 + file) * 1000:][:25_000]
             for folder in range(100) for file in range(20)}
