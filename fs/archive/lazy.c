@@ -160,7 +160,7 @@ make_stand_in(PfsPacked *packed)
 bool
 pfs_lazy_defers(const PfsChild *child)
 {
-    const PfsNode *node = child->entry.node;
+    PfsNode *node = child->entry.node;
     if (pfs_packed_of(node) == nullptr || !node->view->options->lazy || child->entry.member != 0)
         return false;
     const PfsPacked *packed = (const PfsPacked *)node;
