@@ -3,7 +3,6 @@
 #include <stdint.h>
 
 #define PFS_COUNTERS(X)                                                                                      \
-    X(calls_awaited)    /* by a thread that stayed awake for them */                                         \
     X(folders_read)     /* in the source */                                                                  \
     X(folders_prepared) /* for one who lists folders in their order */                                       \
     X(scans)                                                                                                 \

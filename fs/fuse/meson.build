@@ -1,6 +1,5 @@
 fuse_sources = files(
   'calls.c',
-  'channel.c',
   'json.c',
   'lengthen.c',
   'keeper.c',

@@ -1,10 +1,11 @@
 #include "fs/fuse/mount.h"
 
+#include <linux/fuse.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/uio.h>
 
 #include "fs/fuse/calls.h"
-#include "fs/fuse/channel.h"
 #include "fs/fuse/keeper.h"
 #include "fs/fuse/notices.h"
 #include "fs/fuse/opening.h"
@@ -22,19 +23,26 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FuseLoopConfig, fuse_loop_cfg_destroy)
 typedef struct {
     PfsSession session;
     _Atomic pid_t keeper;
-    PfsChannel channel;
+    _Atomic bool greeted; /* the kernel has had its INIT reply */
 } Mount;
 
 static ssize_t
-read_request(int fd, void *buffer, size_t size, void *mount)
+read_request(int fd, void *buffer, size_t size, [[maybe_unused]] void *mount)
 {
-    return pfs_channel_read(&((Mount *)mount)->channel, fd, buffer, size);
+    return read(fd, buffer, size);
 }
 
+/* Before 3.17, libfuse forgets to ask for parallel lookups, and one slow scan would block its whole folder.
+ * The first thing written is the INIT reply, so the flag is added here. */
 static ssize_t
-write_reply(int fd, struct iovec *parts, int count, void *mount)
+write_reply(int fd, struct iovec *parts, int count, void *data)
 {
-    return pfs_channel_write(&((Mount *)mount)->channel, fd, parts, count);
+    Mount *self = data;
+    if (!self->greeted && count == 2 && parts[1].iov_len >= FUSE_COMPAT_22_INIT_OUT_SIZE) {
+        ((struct fuse_init_out *)parts[1].iov_base)->flags |= FUSE_PARALLEL_DIROPS;
+        self->greeted = true;
+    }
+    return writev(fd, parts, count);
 }
 
 static G_GNUC_PRINTF(2, 0) void log_for_libfuse(enum fuse_log_level level, const char *format,
@@ -192,8 +200,7 @@ bool
 pfs_mount(const PfsMountOptions *options, PfsView *view, PfsCache *cache, GError **error)
 {
     Mount self = {
-        .session = {.options = options, .view = view, .cache = cache, .generation = g_random_int() | 1},
-        .channel.cache = cache};
+        .session = {.options = options, .view = view, .cache = cache, .generation = g_random_int() | 1}};
     g_autoptr(FuseSession) fuse = self.session.fuse = create_session(&self, error);
     if (fuse == nullptr || !attach(&self, error))
         return false;

@@ -99,8 +99,7 @@ def test_workers_decode_ahead_of_a_forward_reader(plainfs):
 def test_one_read_sets_off_no_predictor(plainfs):
     mount = indexed(plainfs, {"a.gz": PACKED} | packed_parts())
     assert uncached(mount / "a", 5 * MIB, 100) == TEXT[5 * MIB:][:100]
-    assert {name for name, count in mount.status()["counters"].items() if count} - {"calls_awaited"} == {
-        "folders_read", "indexes_loaded"}
+    assert {name for name, count in mount.status()["counters"].items() if count} == {"folders_read", "indexes_loaded"}
 
 
 def test_a_forward_reader_reuses_the_memory_behind_it(plainfs):
@@ -249,19 +248,6 @@ def test_a_long_plain_file_is_pushed_ahead_of_its_reader_and_still_shows_a_rewri
     (plainfs.source / "a").write_bytes(text.upper())
     os.utime(plainfs.source / "a", ns=(before.st_atime_ns, before.st_mtime_ns))
     wait_until(lambda: (mount / "a").read_bytes() == text.upper(), "the rewrite shows", 5)
-
-
-def test_a_thread_stays_awake_between_close_calls_if_there_is_a_core_to_spare(plainfs):
-    plainfs.write({"a": b""})
-
-    def awaited(mount):
-        for _ in range(2000):
-            os.statvfs(mount.point)
-        return mount.count("calls_awaited")
-
-    assert awaited(plainfs.mount("threads=1")) == 0
-    mount = plainfs.mount("threads=2", point=plainfs.home / "other")
-    wait_until(lambda: awaited(mount) > 0, "a call finds a thread awake")
 
 
 def test_a_reader_whose_detours_all_prove_useful_has_nothing_written_to_disk(plainfs):
