@@ -30,7 +30,7 @@ struct PfsChunks {
 
     pthread_mutex_t lock; /* guards the rest; a slot's bytes do not change while it is pinned */
     Slot *slots;
-    size_t touched;
+    size_t touched; /* the slots from here on are not initialised */
     GHashTable *by_key;
     GQueue live; /* oldest first, like retired */
     GQueue retired;
@@ -42,7 +42,7 @@ PfsChunks *
 pfs_chunks_new(PfsBudget *budget, GError **error)
 {
     size_t capacity = MAX(MIN(budget->memory, SIZE_MAX / 2) / PFS_CHUNK, 1);
-    Slot *slots = g_try_new0(Slot, capacity);
+    Slot *slots = g_try_new(Slot, capacity);
     void *memory = mmap(nullptr, capacity * PFS_CHUNK, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED || slots == nullptr) {
@@ -144,8 +144,10 @@ claim(PfsChunks *self, uint64_t owner, uint64_t offset)
     Slot *slot = self->retired.length > MIN(RETIRED_GRACE, self->capacity / 16) ? evict(self, &self->retired)
                                                                                 : nullptr;
     if (slot == nullptr && self->touched < self->capacity &&
-        pfs_budget_take(self->budget, PFS_USE_CHUNKS, PFS_CHUNK))
+        pfs_budget_take(self->budget, PFS_USE_CHUNKS, PFS_CHUNK)) {
         slot = &self->slots[self->touched++];
+        *slot = (Slot){};
+    }
     if (slot == nullptr)
         slot = evict(self, &self->live);
     return slot != nullptr ? slot : evict(self, &self->retired);

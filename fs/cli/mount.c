@@ -119,10 +119,11 @@ static bool
 check_order(const char *source, const char *mount_point, bool meant, GError **error)
 {
     bool missing = access(source, F_OK) != 0 && errno == ENOENT && strstr(source, "://") == nullptr;
+    if (meant || !(missing || is_empty_folder(source)))
+        return true;
     bool on_file = g_file_test(mount_point, G_FILE_TEST_IS_REGULAR);
     g_autoptr(GPtrArray) table = pfs_mount_table_read();
-    if (meant || pfs_mount_table_find_point(table, mount_point) != nullptr ||
-        !(missing || is_empty_folder(source)) ||
+    if (pfs_mount_table_find_point(table, mount_point) != nullptr ||
         !(on_file || (g_file_test(mount_point, G_FILE_TEST_IS_DIR) && !is_empty_folder(mount_point))))
         return true;
     g_autofree char *first = pfs_shell_word(mount_point);
