@@ -93,6 +93,8 @@ restrict_calls(void)
                          SCMP_A1(SCMP_CMP_MASKED_EQ, UINT32_MAX, refused_ioctls[i]));
     /* Older kernels would otherwise turn off speculative store bypass, which slows inflating. */
     seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1);
+    /* A binary tree of rules loads sooner than a list, as the kernel tries every call against it. */
+    seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
     seccomp_load(filter);
     seccomp_release(filter);
 }

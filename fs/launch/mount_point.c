@@ -26,11 +26,20 @@ refuse_taken(const PfsMounted *mounted, GError **error)
                 source != nullptr ? source : "something", path, word);
 }
 
+/* It asks no server, and is quicker than reading the table of mounts. */
+static bool
+may_be_mount_root(const char *path)
+{
+    struct statx info;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, 0, &info) != 0 ||
+           ((info.stx_attributes | ~info.stx_attributes_mask) & STATX_ATTR_MOUNT_ROOT) != 0;
+}
+
 char *
 pfs_mount_point_prepare(const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) table = pfs_mount_table_read();
-    const PfsMounted *mounted = pfs_mount_table_find_point(table, path);
+    g_autoptr(GPtrArray) table = may_be_mount_root(path) ? pfs_mount_table_read() : nullptr;
+    const PfsMounted *mounted = table != nullptr ? pfs_mount_table_find_point(table, path) : nullptr;
     if (mounted != nullptr)
         refuse_taken(mounted, error);
     else if (g_mkdir_with_parents(path, 0777) != 0)

@@ -36,6 +36,12 @@ def test_a_stored_index_spares_a_scan(plainfs):
     assert (mount.count("indexes_loaded"), mount.count("scans")) == (1, 0)
 
 
+def test_a_mount_opens_its_store_before_anybody_asks(plainfs):
+    mount = indexed(plainfs, {"a.gz": PACKED})
+    wait_until(lambda: any(os.path.realpath(fd).endswith(".sqlite") for fd in mount.process("fd").iterdir()),
+               "the store is open")
+
+
 def test_a_second_caller_joins_the_scan_of_the_first(plainfs):
     plainfs.write({"a.gz": PACKED})
     plainfs.play_faults()
