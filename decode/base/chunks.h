@@ -12,6 +12,7 @@ constexpr int PFS_BLOCK_CHUNKS = 8;
 typedef struct {
     uint32_t values[PFS_BLOCK_CHUNKS];
     size_t count;
+    bool has_nul; /* found here, so that the thread that takes the blocks in order need not read them */
 } PfsChunkSums;
 
 uint32_t pfs_chunk_checksum(const void *chunk, size_t size);

@@ -24,16 +24,23 @@ typedef struct {
     bool ends_in_zeros; /* the output so far ends as a tar does */
 } Scan;
 
-uint8_t
-pfs_text_flags(uint8_t flags, const uint8_t *data, size_t size, uint64_t offset)
+/* All that a block's ends tell. */
+static uint8_t
+add_flags_of_ends(uint8_t flags, const uint8_t *data, size_t size, uint64_t offset)
 {
     if (offset == 0 && size >= PFS_BOM_SIZE && memcmp(data, PFS_BOM, PFS_BOM_SIZE) == 0)
         flags |= PFS_INDEX_HAS_BOM;
-    bool utf16 =
-        offset == 0 && size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0);
-    if ((flags & PFS_INDEX_NOT_TEXT) == 0 && (utf16 || memchr(data, 0, size) != nullptr))
+    if (offset == 0 && size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0))
         flags |= PFS_INDEX_NOT_TEXT;
     return data[size - 1] == '\n' ? flags | PFS_INDEX_ENDS_IN_NEWLINE : flags & ~PFS_INDEX_ENDS_IN_NEWLINE;
+}
+
+uint8_t
+pfs_text_flags(uint8_t flags, const uint8_t *data, size_t size, uint64_t offset)
+{
+    if ((flags & PFS_INDEX_NOT_TEXT) == 0 && memchr(data, 0, size) != nullptr)
+        flags |= PFS_INDEX_NOT_TEXT;
+    return add_flags_of_ends(flags, data, size, offset);
 }
 
 static bool
@@ -58,7 +65,8 @@ take_block(void *data, const uint8_t *block, size_t size, uint64_t offset, GErro
     size_t known = self->checksums->len;
     const PfsChunkSums *sums = pfs_feed_chunk_sums(self->feed);
     g_byte_array_append(self->checksums, (const guint8 *)sums->values, sums->count * sizeof *sums->values);
-    self->header.flags = pfs_text_flags(self->header.flags, block, size, offset);
+    self->header.flags =
+        add_flags_of_ends(self->header.flags | (sums->has_nul ? PFS_INDEX_NOT_TEXT : 0), block, size, offset);
     self->header.size = offset + size;
     self->ends_in_zeros = size % TAR_RECORD == 0 && pfs_all_zeros(block + size - TAR_RECORD, TAR_RECORD);
 

@@ -216,7 +216,7 @@ def test_a_walk_from_the_last_file_is_served_in_its_order_and_in_little_memory(p
     members = tree_of_folders()
     mount = indexed(plainfs, {"t.tgz": gz(tar(members.items()), 1)})
     assert dict(read_from_last(mount / "t")) == members
-    assert mount.count("folders_pushed_from_last") > 0
+    assert mount.count("folders_pushed_from_last") > 0 and mount.count("bytes_filled") == 0
     assert mount.count("chunks_used_up") > 0 and mount.status()["memory"]["uses"]["chunks"] < 24 * MIB
 
 
@@ -247,7 +247,7 @@ def test_a_long_plain_file_is_pushed_ahead_of_its_reader_and_still_shows_a_rewri
     time.sleep(2.1)  # newer files are left alone
     mount = plainfs.mount("threads=2")
     with open(mount / "a", "rb", buffering=0) as file:
-        start = b"".join(file.read(65536) for _ in range(48))
+        start = b"".join(file.read(65536) for _ in range(160))
         wait_until(lambda: mount.count("bytes_pushed_forward") > 4 * MIB, "what follows is pushed")
         assert start + file.read() == text
     before = (plainfs.source / "a").stat()
