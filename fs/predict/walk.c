@@ -10,9 +10,9 @@ constexpr int NEAR = 8;
 /* A walk that has taken this many steps is evident. Its window then doubles with each step. */
 constexpr int EVIDENT = 2;
 constexpr int MAX_STREAK = 9;
-/* The most files in a window. A wrong guess wastes less of a push than of a scan. */
-constexpr unsigned MOST_SCANS = 64;
-constexpr unsigned MOST_PUSHES = 256;
+/* The most children in a window. A member costs no system call, and no listing pushes it as well. */
+constexpr unsigned MOST_FILES = 64;
+constexpr unsigned MOST_MEMBERS = 256;
 /* How far ahead to work, judging the coming files by the recent ones. */
 constexpr uint64_t WINDOW_BYTES = 4 << 20;
 /* Where each file costs a request, a walk looks this much further, to have more of them in flight. */
@@ -54,7 +54,6 @@ typedef struct {
     gint64 time;
     uint64_t typical_size;
     uint64_t window_bytes;
-    unsigned most_files;
 } Tracker;
 
 struct PfsWalks {
@@ -83,8 +82,6 @@ pfs_walks_new(uint64_t memory)
     PfsWalks *self = g_new0(PfsWalks, 1);
     pthread_mutex_init(&self->lock, nullptr);
     self->push_limit = PUSH_LIMIT;
-    self->lookups.most_files = MOST_SCANS;
-    self->reads.most_files = MOST_PUSHES;
     /* What a walk passes over must stay cached until it is read, or a solid archive is decoded anew. */
     self->lookups.window_bytes = self->reads.window_bytes = MIN(WINDOW_BYTES, memory / 8);
     return self;
@@ -176,7 +173,8 @@ advance(Tracker *tracker, int64_t position, uint32_t count, uint64_t size, unsig
     if (walk->streak < EVIDENT)
         return;
     uint64_t reach = tracker->window_bytes * (is_remote(stretch) ? REMOTE_REACH : 1);
-    uint64_t window = CLAMP(reach / (tracker->typical_size + 1), least, MAX(least, tracker->most_files));
+    unsigned most = pfs_packed_of(stretch->folder.node) != nullptr ? MOST_MEMBERS : MOST_FILES;
+    uint64_t window = CLAMP(reach / (tracker->typical_size + 1), least, most);
     window = MIN(window, 1U << (walk->streak - 1));
     int64_t end = CLAMP(position + direction * (int64_t)(window + 1), -1, (int64_t)count);
     stretch->first = walk->frontier;
