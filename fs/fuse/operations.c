@@ -249,7 +249,7 @@ on_readdirplus(fuse_req_t request, fuse_ino_t id, size_t size, off_t cookie,
     if (!listing->lasting)
         pfs_notices_expire_listing(call.session->notices, id);
     bool has_ended = page.used == 0 && !page.follows_pushes;
-    bool pushes_first = has_ended && pfs_walk_starts_from_last(call.session->view);
+    bool pushes_first = has_ended && pfs_walk_pushes_first(call.entry);
     if (pushes_first)
         pfs_walk_note_listed(call.entry, listing);
     if (pfs_call_claim(&call) != nullptr && fuse_reply_buf(request, buffer, page.used) == 0) {

@@ -301,10 +301,12 @@ pfs_walk_takes_small_files(PfsView *view)
 }
 
 bool
-pfs_walk_starts_from_last(PfsView *view)
+pfs_walk_pushes_first(PfsEntry folder)
 {
-    PFS_LOCKED(&view->walks->lock);
-    return view->walks->reads.heading < 0;
+    PfsWalks *walks = folder.node->view->walks;
+    bool is_local = pfs_device_gives(folder.node->origin->stamp.device, PFS_GIVES_LOCAL);
+    PFS_LOCKED(&walks->lock);
+    return is_local && walks->reads.heading < 0;
 }
 
 void

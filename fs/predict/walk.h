@@ -26,10 +26,10 @@ void pfs_walk_note_read(PfsEntry file, size_t length, size_t count);
 /* Notes a read that does not start at 0. */
 void pfs_walk_note_further_read(PfsEntry file, uint64_t offset);
 
-/* Whether folders are being read from their last file to their first, as ripgrep does. */
-bool pfs_walk_starts_from_last(PfsView *view);
-
 /* Notes that a listing was read to its end, by one who may be reading every file of a tree. Call it after
- * answering, so that the pushes and the reader run side by side. But a walk that starts from the last file
- * has a thread on each core, and would only race the pushes: for that, call it before. */
+ * answering, so that the pushes and the reader run side by side, unless the next function says otherwise. */
 void pfs_walk_note_listed(PfsEntry folder, PfsListing *listing);
+
+/* Whether to note that before answering. A walk that takes each folder from its last file is ripgrep's, which
+ * has a thread on each core and would only race the pushes. No listing waits for a remote source, though. */
+bool pfs_walk_pushes_first(PfsEntry folder);

@@ -57,7 +57,7 @@ def test_200_waiting_callers_hold_up_nobody_else(plainfs, waiting_for):
     mount, results = plainfs.mount(preexec_fn=limited("NOFILE", 1024)), []
     assert uncached(mount / "quick") == uncached(mount / "t/m") == TEXT
     if waiting_for == "reads":
-        assert all((mount / name[:-3]).stat() for name in slow)
+        assert all((mount / name[:-3]).stat() for name in slow) and mount.count("scans") == 0
     callers = [threading.Thread(target=lambda path: results.append(path.read_bytes()), args=[mount / name[:-3]])
                for name in slow]
     at_rest = calls_waiting(mount)
@@ -68,7 +68,7 @@ def test_200_waiting_callers_hold_up_nobody_else(plainfs, waiting_for):
         time.sleep(0.3)
         assert len(os.listdir(mount.point)) == 203
         assert uncached(mount / "quick") == uncached(mount / "t/m") == uncached(mount / "plain") == TEXT
-        assert not results
+        assert len(results) == 0, mount.status()["counters"]
     for caller in callers:
         caller.join()
     assert results == [TEXT[:20_000]] * 200
