@@ -2,6 +2,7 @@
 
 #include <linux/magic.h>
 #include <signal.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "cache/origin/descriptor.h"
@@ -142,4 +143,20 @@ pfs_lease_take(int fd)
     return errno == EAGAIN   ? PFS_LEASE_WRITTEN
            : errno == EACCES ? PFS_LEASE_NOT_OWNER
                              : PFS_LEASE_MEANINGLESS;
+}
+
+static bool
+is_rclone(uint64_t device)
+{
+    g_autofree char *mounts = nullptr;
+    g_autofree char *line =
+        g_strdup_printf("^\\d+ \\d+ %u:%u .* - fuse\\.rclone ", major(device), minor(device));
+    return g_file_get_contents("/proc/self/mountinfo", &mounts, nullptr, nullptr) &&
+           g_regex_match_simple(line, mounts, G_REGEX_MULTILINE | G_REGEX_RAW, 0);
+}
+
+bool
+pfs_device_lacks_xattrs(uint64_t device, int code)
+{
+    return code == EOPNOTSUPP || (code == EIO && is_rclone(device));
 }

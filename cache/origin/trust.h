@@ -51,3 +51,7 @@ typedef enum {
 /* Asks for a read lease on a file that is open for reading. Until it is given up or the descriptor is closed,
  * whoever opens the file for writing waits. That sends us a signal which is ignored by default. */
 PfsLease pfs_lease_take(int fd);
+
+/* Whether the errno of a call about xattrs says that this file system has none. rclone says so with EIO. From
+ * any other, that is a failure, which must not pass for a file without an ACL. */
+bool pfs_device_lacks_xattrs(uint64_t device, int code);

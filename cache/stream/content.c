@@ -64,6 +64,13 @@ is_costly(const PfsStream *self, const PfsIndex *index, const PfsSpan *span)
            (self->detours > MAX(size, self->delivered) && size > self->cache->options.memory / 2);
 }
 
+bool
+pfs_index_has_quick_access(const PfsIndex *index)
+{
+    return !pfs_index_is_direct(index) && !index->format->slow &&
+           index->header.size / (index->header.point_count + 1) <= LONG_SPAN;
+}
+
 static bool
 decode_batch(PfsStream *self, PfsIndex *index, PfsDecoder *decoder, uint8_t *batch, size_t size,
              GError **error)

@@ -15,3 +15,6 @@ void pfs_stream_decode_missing(PfsStream *self, uint64_t start, uint64_t end, bo
 
 /* Frees what the stream holds in the cache, other than memory, which ages out. */
 void pfs_stream_drop(PfsStream *self);
+
+/* Whether the stream has chunks, and any of them is cheap to decode again. */
+bool pfs_index_has_quick_access(const PfsIndex *index);

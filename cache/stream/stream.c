@@ -103,7 +103,8 @@ void
 pfs_stream_note_taken(PfsStream *self, uint64_t offset, uint64_t length)
 {
     PfsCache *cache = self->cache;
-    if (length > 0 && !pfs_index_is_direct(self->index))
+    /* A push and its reader may both ask for a member, and the second must not set a solid archive back. */
+    if (length > 0 && pfs_index_has_quick_access(self->index))
         cache->counters.chunks_used_up +=
             pfs_chunks_note_taken(cache->chunks, self->owner, offset, offset + length);
 }

@@ -1,5 +1,6 @@
 #include "fs/tidy/attributes.h"
 
+#include "cache/origin/trust.h"
 #include <linux/limits.h>
 #include <sys/xattr.h>
 
@@ -26,13 +27,16 @@ bool
 pfs_attributes_read(PfsAttributes *self, int fd, GError **error)
 {
     self->xattrs = xattrs_new();
+    if (!pfs_stamp_at(fd, "", &self->stamp, error))
+        return false;
     char names[XATTR_LIST_MAX];
     /* Asking for the size first spares the kernel a large buffer where there are none. */
     ssize_t size = flistxattr(fd, nullptr, 0);
     if (size > 0)
         size = flistxattr(fd, names, sizeof names);
-    if (size < 0 && errno != EOPNOTSUPP)
-        return pfs_fault(error, errno, "listing xattrs");
+    int code = errno;
+    if (size < 0 && !pfs_device_lacks_xattrs(self->stamp.device, code))
+        return pfs_fault(error, code, "listing xattrs");
     for (ssize_t at = 0; at < size; at += (ssize_t)strlen(names + at) + 1) {
         if (g_strv_contains(not_copied, names + at))
             continue;
@@ -45,7 +49,7 @@ pfs_attributes_read(PfsAttributes *self, int fd, GError **error)
     if (fstat(fd, &info) != 0)
         return pfs_fault(error, errno, "examining a file");
     self->atime = info.st_atim;
-    return pfs_stamp_at(fd, "", &self->stamp, error);
+    return true;
 }
 
 static void

@@ -22,7 +22,9 @@ pfs_access_read_acl(PfsFile *file, bool same_file, GError **error)
     g_autofree char *handle = g_strdup_printf("/proc/self/fd/%d", fd);
     g_autofree void *acl = g_malloc(XATTR_SIZE_MAX);
     ssize_t size = getxattr(handle, PFS_ACL_XATTR, acl, XATTR_SIZE_MAX);
-    int code = errno == EOPNOTSUPP ? ENODATA : errno;
+    int code = errno;
+    if (size < 0 && pfs_device_lacks_xattrs(stamp.device, code))
+        code = ENODATA;
     if (same_file && !pfs_file_recognise(file, &stamp))
         code = ESTALE;
     else if (size >= 0)

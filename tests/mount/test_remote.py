@@ -8,8 +8,8 @@ from contextlib import ExitStack
 import pytest
 
 import remotes
-from commands import report, small_disk
-from harness import PATIENCE, needs_root, shell, uncached, wait_until
+from commands import content, report, small_disk
+from harness import NOBODY, PATIENCE, needs_root, shell, uncached, wait_until
 from inputs import gz, rows, tar, tgz, write_tree
 from s3_server import S3Server
 from test_change import FILLER, replace, shows
@@ -116,6 +116,22 @@ def test_an_open_file_outlasts_new_inode_and_device_numbers(plainfs, remote):
     assert (below / "first").stat().st_ino == before.st_ino or (below / "plain").stat().st_ino != before.st_ino
     assert [uncached(f"/proc/self/fd/{file.fileno()}") for file in files] == [text] * 3
     assert [(mount / "r" / path).stat().st_ino for path in paths] == shown
+
+
+def test_a_table_on_rclone_is_compacted_into_a_local_folder(plainfs, remote):
+    remote.write({f"part-{number}.json.gz": gz(b'{"row": %d}\n' % number) for number in range(4)})
+    remote.serve("rclone")
+    report(plainfs, "compact", plainfs.source, "--output", plainfs.home / "out")
+    assert [content(path) for path in (plainfs.home / "out").iterdir()] == [
+        b"".join(b'{"row": %d}\n' % number for number in range(4))]
+
+
+@needs_root
+def test_other_users_can_read_through_rclone(plainfs, remote):
+    remote.write({"a.gz": gz(b"row"), "plain": b"text"})
+    remote.serve("rclone")
+    mount = plainfs.mount("allow_other")
+    assert shell("cat a plain", mount.point, **NOBODY) == b"rowtext"
 
 
 def test_small_sources_are_fetched_once_and_then_the_mount_is_quiet(plainfs, remote):
