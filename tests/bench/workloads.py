@@ -88,9 +88,10 @@ CASES: dict[str, tuple[Callable[[], Path], Work]] = {
     "gz-in-tar": (partial(corpora.nested, 10_000), command(COUNT_MATCHES.format("-r ."))),
     "tiny": (partial(corpora.parts, 1, 100), command("cat *")),
 }
-# fuse-archive leaves gzip members as they are. ratarmount cannot mount so many files, and takes minutes over `tac`.
+# fuse-archive leaves gzip members as they are. ratarmount cannot mount so many files, and takes minutes over `tac`,
+# over slices read at once, and over `rg`.
 SITS_OUT = {"fuse-archive": ["gz-in-tar"],
-            "ratarmount": ["gz-in-tar", "tac", *(name for name in CASES if "parts" in name)]}
+            "ratarmount": ["gz-in-tar", "tac", "slices-at-once", "rg", *(name for name in CASES if "parts" in name)]}
 
 
 def measure(name: str, runs: int) -> list[object]:
