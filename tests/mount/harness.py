@@ -152,6 +152,15 @@ class Mount:
     def process(self, name):
         return Path(f"/proc/{self.daemon.pid}/{name}")
 
+    def open_paths(self):
+        paths = []
+        for descriptor in self.process("fd").iterdir():
+            try:
+                paths.append(os.readlink(descriptor))
+            except FileNotFoundError:  # it was closed after it was listed
+                pass
+        return paths
+
     def megabytes(self, field):
         """A figure from the daemon's status, such as VmHWM."""
         return int(self.process("status").read_text().split(f"{field}:")[1].split()[0]) / 1024

@@ -38,8 +38,7 @@ def test_a_stored_index_spares_a_scan(plainfs):
 
 def test_a_mount_opens_its_store_before_anybody_asks(plainfs):
     mount = indexed(plainfs, {"a.gz": PACKED})
-    wait_until(lambda: any(os.path.realpath(fd).endswith(".sqlite") for fd in mount.process("fd").iterdir()),
-               "the store is open")
+    wait_until(lambda: any(path.endswith(".sqlite") for path in mount.open_paths()), "the store is open")
 
 
 def test_a_second_caller_joins_the_scan_of_the_first(plainfs):

@@ -54,8 +54,7 @@ def remote(plainfs):
 
 def open_sources(mount, source):
     """The files below the source that the daemon has open."""
-    targets = map(os.path.realpath, mount.process("fd").iterdir())
-    return [target for target in targets if target.startswith(f"{source}/")]
+    return [target for target in mount.open_paths() if target.startswith(f"{source}/")]
 
 
 @pytest.mark.parametrize("program", ["rclone", "sshfs", "bindfs"])
