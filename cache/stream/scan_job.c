@@ -17,8 +17,8 @@ constexpr uint64_t MAX_LEAD = 16 << 20;
 constexpr GTimeSpan READER_IS_ACTIVE = 50 * G_TIME_SPAN_MILLISECOND;
 /* An index larger than this lives in a database, of which only pages are in memory. */
 constexpr uint64_t PAGED_INDEX = 4 << 10;
-/* What an index takes beside its struct and its bytes, measured with 60,000 small files. One that needs no
- * seal is a single allocation. */
+/* An estimate of what an index takes beside its struct and its bytes. Unless it needs a seal, its bytes are
+ * a single allocation. */
 constexpr int INDEX_OVERHEAD = 64;
 constexpr int SEAL_OVERHEAD = 384;
 

@@ -5,7 +5,7 @@
 #include <xxhash.h>
 
 constexpr size_t EDGE = 1024;
-#define FEW_CHECKSUMS (32 * sizeof(uint32_t))
+constexpr size_t FEW_CHECKSUMS = 32 * sizeof(uint32_t);
 
 static uint64_t
 reason_at(const PfsIndex *self)

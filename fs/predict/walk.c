@@ -203,7 +203,6 @@ scan_stretch(void *data)
     for (uint32_t i = 0; listing != nullptr && i < stretch->count; i++) {
         g_auto(PfsChild) child = {};
         if (!child_in(listing, stretch, i, &child) || pfs_lazy_defers(&child) ||
-
             pfs_child_settle(&child, PFS_EFFORT_PEEK, nullptr))
             continue;
         child.entry.node->foreseen = true;

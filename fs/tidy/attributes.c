@@ -1,8 +1,9 @@
 #include "fs/tidy/attributes.h"
 
-#include "cache/origin/trust.h"
 #include <linux/limits.h>
 #include <sys/xattr.h>
+
+#include "cache/origin/trust.h"
 
 static const char *const acl_names[] = {"system.posix_acl_access", "system.posix_acl_default"};
 

@@ -179,7 +179,6 @@ bool
 pfs_entry_push(PfsEntry self, uint64_t offset, size_t length)
 {
     const PfsViewClient *client = &self.node->view->client;
-
     g_autofree void *buffer = g_malloc(length);
     if (length == 0 || !pfs_entry_read(self, buffer, length, offset, &length, nullptr) || length == 0)
         return false;
